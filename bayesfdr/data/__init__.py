@@ -1,0 +1,1 @@
+"""The experiment: its checks, its readers and example data sets."""

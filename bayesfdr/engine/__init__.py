@@ -1,0 +1,1 @@
+"""From any two-condition PyMC model to its posterior, scores and effects."""

@@ -1,0 +1,1 @@
+"""From scalar expressions to cached functions that run on all cores."""

@@ -1,0 +1,1 @@
+"""From a PyMC model to each gene's likelihood, as scalar expressions."""

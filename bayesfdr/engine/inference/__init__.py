@@ -1,0 +1,1 @@
+"""From marginal likelihoods to the posterior, the scores and the effects."""

@@ -1,0 +1,1 @@
+"""Each gene's marginal likelihood, by quadrature or by nested MCMC."""

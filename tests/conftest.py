@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public data sets. Tests that need it skip without it, except in CI."""
+    if folder := os.environ.get("BAYESFDR_DATA"):
+        return Path(folder).resolve()
+    if os.environ.get("CI"):
+        pytest.fail("CI must set BAYESFDR_DATA")
+    pytest.skip("BAYESFDR_DATA is not set")
