@@ -1,1 +1,45 @@
-"""The command."""
+"""The command. Its modules import the rest of the package only when they run, so that help comes at once."""
+
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from bayesfdr.cli.command import command
+
+app = typer.Typer(
+    name="bayesfdr",
+    help="Gene lists with a true false discovery rate, from any model written in PyMC.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _register(name: str) -> None:
+    """Add the function `name` of the module `name` as a command."""
+    app.command()(command(getattr(import_module(f"{__name__}.{name}"), name)))
+
+
+_register("models")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"bayesfdr {version('bayesfdr')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command line."""
+    app(prog_name="bayesfdr")

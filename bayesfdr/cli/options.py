@@ -1,0 +1,129 @@
+"""Options that several commands take, each declared once.
+
+Annotate a command's parameter with one of the dataclasses to get all its options, or with an alias to get
+that one: ``def study(data: DataOptions, seed: Seed = 0)``.
+"""
+
+import ast
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from bayesfdr.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def _rate(value: float) -> float:
+    if not 0 < value < 1:
+        raise BadParameter(f"{value:g} is not between 0 and 1. For 5%, give 0.05.")
+    return value
+
+
+Out = Annotated[Path, Option(metavar="DIR", help="Folder for the results.")]
+Null = Annotated[str, Option(metavar="NAME", help="How null data are made; auto suits the design.")]
+Resamples = Annotated[int, Option(min=1, metavar="N", help="Number of null data sets.")]
+Fdr = Annotated[float, Option(callback=_rate, metavar="RATE", help="False discovery rate of the list.")]
+Seed = Annotated[int, Option(min=0, max=2**63 - 1, metavar="N", help="The same seed gives the same result.")]
+Threads = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use.  [default: all cores]")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions:
+    """The keywords of `bayesfdr.read`."""
+
+    matrix: Annotated[list[Path], Argument(help="Genes by samples, or one count file for each sample.")]
+    samples: Annotated[Path | None, Option(metavar="SHEET", help="Table of each sample's condition.")] = None
+    control: Annotated[str, Option(metavar="LABEL", help="The reference condition.")]
+    treatment: Annotated[str, Option(metavar="LABEL", help="Fold changes are this over the control.")]
+    values: Annotated[str | None, Option(metavar="log2|linear|counts", help="What the matrix holds.")] = None
+    normalize: Annotated[str, Option(metavar="auto|none|METHOD", help="How samples are levelled.")] = "auto"
+    block: Annotated[str | None, Option(metavar="COLUMN", help="Sheet column of pairs or batches.")] = None
+    covariates: Annotated[
+        list[str] | None,
+        Option("--covariate", metavar="COLUMN", help="Sheet column to adjust for; repeatable."),
+    ] = None
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that is read."""
+        return [*self.matrix, *(value for value in asdict(self).values() if isinstance(value, Path))]
+
+    def read(self) -> "xr.Dataset":
+        """Read the experiment."""
+        from bayesfdr.data.read import read
+
+        given = {key: value for key, value in asdict(self).items() if value is not None}
+        matrix = given.pop("matrix")
+        return read(matrix[0] if len(matrix) == 1 else matrix, given.pop("samples", None), **given)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """A model and its prior settings."""
+
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME|FILE.py:FUNCTION", help="See 'bayesfdr models'.  [default: suits the values]"),
+    ] = None
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the model; repeatable.")
+    ] = None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The values of ``--set``."""
+        return {key: literal(text) for key, text in split_assignments(self.assignments, "--set").items()}
+
+    def load(self, data: "xr.Dataset") -> Callable:
+        """Load the model function. This imports PyMC, so do it after the quick checks."""
+        from bayesfdr import catalog
+
+        return catalog.load(self.model) if self.model else catalog.default(data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyOptions:
+    """Where the parts of a study run. Pass `executor` and `checkpoint` on to the study."""
+
+    workers: Annotated[int | None, Option(min=1, metavar="N", help="Run on this many local processes.")] = (
+        None
+    )
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None
+    checkpoint: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep finished parts here, and resume from them.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.workers and self.scheduler:
+            raise InputError("Give --workers or --scheduler, not both.")
+
+    @property
+    def executor(self) -> str | int | None:
+        """The ``executor=`` of a study."""
+        return self.scheduler or self.workers
+
+
+def split_assignments(assignments: list[str] | None, option: str) -> dict[str, str]:
+    """Split each KEY=VALUE given to `option`."""
+    pairs: dict[str, str] = {}
+    for assignment in assignments or []:
+        key, _, text = (part.strip() for part in assignment.partition("="))
+        if not key or not text:
+            raise InputError(f"{option} takes KEY=VALUE, such as prior=1, but got {assignment!r}.")
+        if key in pairs:
+            raise InputError(f"{option} gives {key} twice ({pairs[key]} and {text}). Give it once.")
+        pairs[key] = text
+    return pairs
+
+
+def literal(text: str) -> Any:
+    """Read a setting as a number, None, True or False in any case, or another Python literal; else as text."""
+    try:
+        return ast.literal_eval(text.capitalize() if text.lower() in ("none", "true", "false") else text)
+    except (ValueError, SyntaxError):
+        return text
