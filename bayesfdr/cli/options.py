@@ -122,7 +122,7 @@ def split_assignments(assignments: list[str] | None, option: str) -> dict[str, s
 
 
 def literal(text: str) -> Any:
-    """Read a setting as a number, None, True or False in any case, or another Python literal; else as text."""
+    """Read a setting as a Python literal (None, True and False in any case), or else as text."""
     try:
         return ast.literal_eval(text.capitalize() if text.lower() in ("none", "true", "false") else text)
     except (ValueError, SyntaxError):

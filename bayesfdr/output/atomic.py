@@ -88,6 +88,7 @@ def replacing_together(folder: PathLike) -> Iterator[Path]:
             _swap(folder, new, old)
         except BaseException:
             if not any(old.iterdir()):
+                old.rmdir()
                 shutil.rmtree(staging)
             raise
         shutil.rmtree(staging)
