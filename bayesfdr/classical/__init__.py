@@ -1,1 +1,26 @@
-"""Classical."""
+"""The classical statistics. Each maps ``(data, null)`` to scores, as ``bf.score`` does for a model.
+
+Whatever a statistic tunes is estimated once, on the observed genes, and held fixed for the null genes.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import xarray as xr
+
+from bayesfdr.classical.discovery import odp
+from bayesfdr.classical.fudge import sam
+from bayesfdr.classical.moderated import b_statistic, limma_p_values, moderated_t
+from bayesfdr.classical.plain_t import student_t, welch
+
+STATISTICS: dict[str, Callable[[xr.Dataset, xr.Dataset], xr.Dataset]] = {
+    "student_t": student_t,
+    "welch": welch,
+    "sam": sam,
+    "moderated_t": moderated_t,
+    "moderated_t_trend": partial(moderated_t, trend=True),
+    "b_statistic": b_statistic,
+    "odp": odp,
+}
+
+__all__ = ["STATISTICS", "b_statistic", "limma_p_values", "moderated_t", "odp", "sam", "student_t", "welch"]

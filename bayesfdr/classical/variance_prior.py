@@ -1,0 +1,85 @@
+"""The scaled inverse chi-squared prior on gene variances, fitted by moments as in Smyth (2004)."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma, polygamma
+
+from bayesfdr.classical.linear import Fit
+
+
+class VariancePrior(NamedTuple):
+    """Prior degrees of freedom, the prior variance at a gene's mean level, and the data's total df."""
+
+    df: float
+    scale: Callable[[np.ndarray], np.ndarray]
+    pooled_df: float
+
+    def variance(self, fit: Fit) -> np.ndarray:
+        """Each gene's variance, shrunk toward the prior's."""
+        if np.isinf(self.df):
+            return self.scale(fit.level)
+        own = np.where(fit.df > 0, fit.df * fit.variance, 0)
+        with np.errstate(invalid="ignore"):
+            return (self.df * self.scale(fit.level) + own) / (self.df + fit.df)
+
+    def total_df(self, fit: Fit) -> np.ndarray:
+        """The degrees of freedom of each gene's moderated t."""
+        return np.minimum(self.df + fit.df, self.pooled_df)
+
+
+def floored(variance: np.ndarray) -> np.ndarray:
+    """Variances kept away from zero, so that they have logarithms."""
+    return np.maximum(variance, 1e-5 * (np.nanmedian(variance) or 1))
+
+
+def _inverse_trigamma(target: float) -> float:
+    # Newton's method on 1 / trigamma, which is convex and nearly linear, so it descends without overshoot.
+    x = 0.5 + 1 / target
+    for _ in range(100):
+        value = polygamma(1, x)
+        step = value * (1 - value / target) / polygamma(2, x)
+        x += step
+        if -step < 1e-10 * x:
+            break
+    return float(x)
+
+
+def _natural_spline(level: np.ndarray, columns: int) -> Callable[[np.ndarray], np.ndarray]:
+    """A natural cubic spline basis with knots at quantiles of ``level``; it is linear beyond them."""
+    knots = np.unique(np.quantile(level, np.linspace(0, 1, columns)))
+    low, span = knots[0], knots[-1] - knots[0]
+    knots = (knots - low) / span
+
+    def basis(at: np.ndarray) -> np.ndarray:
+        x = (at[..., None] - low) / span
+        beyond = np.maximum(x - knots, 0)
+        cubes = beyond * beyond * beyond
+        bends = (cubes[..., :-1] - cubes[..., -1:]) / (1 - knots[:-1])
+        return np.concatenate([np.ones_like(x), x, bends[..., :-1] - bends[..., -1:]], axis=-1)
+
+    return basis
+
+
+def fit_prior(fit: Fit, *, trend: bool) -> VariancePrior:
+    """Match the mean and the variance of the log variances. With ``trend`` the mean follows the level."""
+    usable = ~np.isnan(fit.variance)
+    variance, df, level = floored(fit.variance[usable]), fit.df[usable], fit.level[usable]
+    genes, pooled_df = variance.size, float(df.sum())
+    if genes == 1:
+        return VariancePrior(0.0, lambda _: variance[0], pooled_df)
+
+    halves, index = np.unique(df / 2, return_inverse=True)
+    logs = np.log(variance) + (np.log(halves) - digamma(halves))[index]
+    columns = min(1 + (genes >= 3) + (genes >= 6) + (genes >= 30), np.unique(level).size) if trend else 1
+    basis = _natural_spline(level, columns) if columns > 1 else lambda _: np.ones((1, 1))
+    terms = np.broadcast_to(basis(level), (genes, basis(level[:1]).shape[-1]))
+    weights, _, rank, _ = np.linalg.lstsq(terms, logs)
+    excess = np.sum((logs - terms @ weights) ** 2) / (genes - rank) - polygamma(1, halves)[index].mean()
+
+    if excess <= 0 and columns == 1:
+        return VariancePrior(np.inf, lambda _: variance.mean(), pooled_df)
+    half = _inverse_trigamma(excess) if excess > 0 else np.inf
+    shift = digamma(half) - np.log(half) if excess > 0 else 0
+    return VariancePrior(2 * half, lambda at: np.exp(basis(at) @ weights + shift), pooled_df)

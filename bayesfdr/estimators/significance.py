@@ -1,0 +1,156 @@
+"""From observed and null scores to p-values, the predictive FDR and a gene list."""
+
+import json
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+
+from bayesfdr.errors import InputError
+from bayesfdr.estimators.null_share import check_pi0, estimate_pi0
+from bayesfdr.estimators.rates import bayesian_fdr, step_up
+from bayesfdr.estimators.values import check_level, numbers, tie_ends, unsort
+
+BLOCK = 1 << 22  # null scores that are copied at a time
+TIE = 1e-9  # relative distance within which two scores differ only by rounding
+PSEUDO_COUNT = 1.0  # the observed gene, counted among its null scores
+BOUND_LEVEL = 0.9
+BOUND_RESAMPLES = 19
+
+
+def _blocks(null: xr.Variable) -> Iterator[np.ndarray]:
+    step = max(1, BLOCK // max(1, null.shape[1]))
+    for start in range(0, null.shape[0], step):
+        yield null[start : start + step].values
+
+
+def _cuts(ordered: np.ndarray, null: xr.Variable) -> np.ndarray:
+    """Each score, lowered just enough that a null score tied with it counts as at least as extreme."""
+    tolerance = max(TIE, float(np.finfo(null.dtype).eps)) if null.dtype.kind == "f" else TIE
+    return ordered * (1 - tolerance * np.sign(ordered))
+
+
+def _exceedances(null: xr.Variable, cuts: np.ndarray) -> tuple[np.ndarray, int]:
+    """How many null scores reach each of the descending ``cuts``, and how many are not NaN."""
+    ascending = np.ascontiguousarray(cuts[::-1])
+    counts, total = np.zeros(cuts.size, dtype=np.int64), 0
+    for block in _blocks(null):
+        pool = block.astype(float, order="C").ravel()
+        pool.sort()
+        known = int(np.searchsorted(pool, np.nan))  # NaN sorts last
+        counts += known - np.searchsorted(pool, ascending)
+        total += known
+    return counts[::-1], total
+
+
+def _false_share_bound(null: xr.Variable, cut: float) -> float:
+    """An upper prediction bound on the share of one experiment's null genes that reach ``cut``.
+
+    A resample moves whole arrays, so the spread between resamples carries the correlation between genes.
+    """
+    shares = np.concatenate(
+        [
+            np.count_nonzero(block >= np.float64(cut), axis=1)
+            / np.maximum(1, np.count_nonzero(~np.isnan(block), axis=1))
+            for block in _blocks(null)
+        ]
+    )
+    return float(np.sort(shares)[math.ceil(BOUND_LEVEL * (shares.size + 1) - 1e-9) - 1])
+
+
+def _checked(scores: xr.Dataset) -> tuple[xr.Variable, xr.Variable]:
+    found = {name: set(array.dims) for name, array in getattr(scores, "variables", {}).items()}
+    if found.get("observed") != {"gene"} or found.get("null") != {"resample", "null_gene"}:
+        raise InputError(
+            "Scores must be a Dataset with observed(gene) and null(resample, null_gene), as bf.score and "
+            f"bf.classical return; got a {type(scores).__name__} with the variables {list(found)}."
+        )
+    return scores.variables["observed"], scores.variables["null"].transpose("resample", "null_gene")
+
+
+def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None = None) -> xr.Dataset:
+    r"""Turn scores into p-values, q-values and a gene list: equations (4) and (6) of Cao & Zhang (2010).
+
+    The null scores :math:`s` of all genes and resamples are pooled, :math:`n_0` in all:
+
+    .. math:: P_i = (1 + \#\{s \ge z_i\}) / (1 + n_0), \quad \mathrm{PBFDR}(j) = \pi_0 n P_{(j)} / j
+
+    A gene's q-value is the smallest PBFDR among the lists that hold it. Tied genes enter a list together.
+
+    Parameters
+    ----------
+    scores : Dataset
+        ``observed(gene)`` and ``null(resample, null_gene)``, larger meaning more changed, and optionally
+        ``prob_de(gene)``. A NaN score is left out.
+    fdr : float
+        A gene is called if its q-value is at most this.
+    pi0 : float or str, optional
+        The share of unchanged genes, or a method of :func:`bayesfdr.estimators.pi0`.
+
+    Returns
+    -------
+    Dataset
+        ``p_value``, ``q_value``, ``called`` and ``bfdr`` by gene; ``pbfdr_curve`` and ``bfdr_curve`` by
+        ``list_length``. The Bayesian FDR needs ``prob_de``. The attributes are ``pi0``, ``pi0_method``,
+        ``fdr``, ``resamples``, ``smallest_p`` (the least that this null can give), ``fdp_bound`` (a 90% upper
+        bound on the share of false calls in the list; NaN below 19 resamples) and ``notes`` (a JSON list).
+    """
+    check_level(fdr)
+    check_pi0(pi0)
+    observed, null = _checked(scores)
+    values = numbers(observed.values, "observed scores")
+    genes, resamples = values.known.size, null.shape[0]
+    order = np.argsort(-values.known)
+    ordered = values.known[order]
+    cuts = _cuts(ordered, null)
+    counts, pooled = _exceedances(null, cuts)
+    if not pooled:
+        raise InputError(f"None of the {null.size} null scores is a number, so no p-value can be computed.")
+
+    p = (counts + PSEUDO_COUNT) / (pooled + 1)
+    smallest_p = PSEUDO_COUNT / (pooled + 1)
+    share = estimate_pi0(p, pi0)
+    curve = np.minimum(share.value * genes * p / (tie_ends(ordered) + 1), 1)
+    q = step_up(curve)
+    calls = int(np.count_nonzero(q <= fdr))
+
+    notes = [share.note] if share.note else []
+    shortest = math.ceil(share.value * genes * smallest_p / fdr)
+    if not calls and shortest > 1:
+        notes.append(
+            f"With {resamples} resamples no p-value can be below {smallest_p:.2g}, so a list of fewer than "
+            f"{shortest} genes cannot reach an FDR of {fdr:g}."
+        )
+    if resamples < BOUND_RESAMPLES:
+        bound = math.nan
+        notes.append(
+            f"The bound on the false discovery proportion needs {BOUND_RESAMPLES} distinct resamples and is "
+            f"withheld: there are {resamples}."
+        )
+    else:
+        # No factor pi0: its estimate is too low in just those experiments that have many false calls.
+        bound = min(1.0, genes * _false_share_bound(null, cuts[calls - 1]) / calls) if calls else 0.0
+
+    q_value = values.restore(unsort(q, order), "q_value")
+    variables = {
+        "p_value": ("gene", values.restore(unsort(p, order), "p_value")),
+        "q_value": ("gene", q_value),
+        "called": ("gene", q_value <= fdr),
+        "pbfdr_curve": ("list_length", curve),
+    }
+    if "prob_de" in scores:
+        bfdr = bayesian_fdr(scores.variables["prob_de"].values[values.is_known])
+        variables["bfdr"] = ("gene", values.restore(bfdr, "bfdr"))
+        variables["bfdr_curve"] = ("list_length", np.sort(bfdr))
+    attrs = {
+        "pi0": share.value,
+        "pi0_method": share.method,
+        "fdr": float(fdr),
+        "resamples": resamples,
+        "smallest_p": smallest_p,
+        "fdp_bound": bound,
+        "notes": json.dumps(notes),
+    }
+    result = xr.Dataset(variables, coords=scores["observed"].coords, attrs=attrs)
+    return result.assign_coords(list_length=np.arange(1, genes + 1))
