@@ -1,0 +1,41 @@
+"""What a typed cell means: a label, a number or a missing value."""
+
+import datetime
+import unicodedata
+
+import numpy as np
+import pandas as pd
+
+# As R, pandas, GEO, Perseus and spreadsheets write them. Compared in lower case, and never applied to ids.
+MISSING = frozenset(
+    ["", "na", "n/a", "n.a.", "nan", "-nan", "<na>", "null", "none", "nd", "n.d.", "missing", "filtered"]
+    + [".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"]
+    + ["#n/a", "#na", "#num!", "#value!", "#div/0!", "#null!", "#ref!", "#name?"]
+)
+
+
+def label(cell: object) -> str:
+    """Give a cell as trimmed text, so that a spreadsheet's 1.0 equals a typed 1."""
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", cell.replace("\N{NO-BREAK SPACE}", " ").strip())
+    if cell is None or cell is pd.NA or cell != cell:
+        return ""
+    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(cell) < 1e15:
+        return str(int(cell))
+    if isinstance(cell, datetime.datetime):
+        return cell.isoformat(" ").removesuffix(" 00:00:00")
+    return str(cell)
+
+
+def folded(text: str) -> str:
+    """Drop case, spaces and punctuation, to tell when two names were meant to be the same."""
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def number(text: str) -> float | None:
+    """Read one label as a finite number, with a decimal point or comma; None if it is not one."""
+    try:
+        value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", " "))
+    except ValueError:
+        return None
+    return value if np.isfinite(value) else None

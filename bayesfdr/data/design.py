@@ -1,0 +1,183 @@
+"""Blocks and covariates: their coding, and the checks that the contrast can be told apart from them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesfdr.data.cells import MISSING, folded, number
+from bayesfdr.data.notes import Notes, listed, quoted
+from bayesfdr.data.sheet import Sheet
+from bayesfdr.errors import InputError
+
+# Words that a sheet may well use as a level ("none" for no drug), although they mark a missing number.
+_LEVELS = {"none", "-", "nd"}
+
+
+def nuisance(data: xr.Dataset) -> np.ndarray:
+    """Build the design matrix of everything but the contrast.
+
+    Parameters
+    ----------
+    data : xarray.Dataset
+        An experiment.
+
+    Returns
+    -------
+    numpy.ndarray
+        Shape (sample, term), of full column rank: a column of ones, then a centred indicator for each
+        block but the first, then the centred covariates.
+    """
+    block = data.variables["block"].values if "block" in data else None
+    covariates = data.variables["covariates"].values if "covariates" in data else None
+    design = _matrix(data.sizes["sample"], block, covariates)
+    return design[:, _independent(design)]
+
+
+def _matrix(size: int, block: np.ndarray | None, covariates: np.ndarray | None) -> np.ndarray:
+    terms = np.empty((size, 0))
+    if block is not None:
+        terms = (block[:, None] == np.unique(block)[1:]).astype(float)
+    if covariates is not None:
+        terms = np.column_stack([terms, covariates])
+    return np.column_stack([np.ones(size), terms - terms.mean(axis=0)])
+
+
+def _independent(design: np.ndarray) -> np.ndarray:
+    """Mark the columns that the ones before them do not explain (Gram-Schmidt)."""
+    basis = np.zeros_like(design)
+    keep = np.zeros(design.shape[1], dtype=bool)
+    for j, column in enumerate(design.T):
+        rest = column - basis @ (basis.T @ column)
+        if (length := np.linalg.norm(rest)) > 1e-7 * np.linalg.norm(column):
+            keep[j], basis[:, j] = True, rest / length
+    return keep
+
+
+def complete_column(sheet: Sheet, column: str) -> list[str]:
+    """Give a column of the sheet, which must have a value for every compared sample."""
+    cells = sheet.columns[column]
+    gaps = MISSING if any(number(cell) is not None for cell in cells) else MISSING - _LEVELS
+    if blank := [name for name, cell in zip(sheet.names, cells, strict=True) if cell.lower() in gaps]:
+        raise InputError(
+            f"Column {quoted(column)} of the sample sheet has no value for {listed(blank)}. "
+            "Fill it in, or take those samples out of the sheet."
+        )
+    return cells
+
+
+def _codes(cells: list[str], column: str, notes: Notes) -> tuple[np.ndarray, list[str]]:
+    """Number the levels in the order of the samples, so that their spelling does not matter."""
+    levels = {level: code for code, level in enumerate(dict.fromkeys(cells))}
+    spellings = Counter(level.casefold().replace(" ", "") for level in levels)
+    if alike := [level for level in levels if spellings[level.casefold().replace(" ", "")] > 1]:
+        notes.warn(
+            f"Column {quoted(column)} has levels that look alike and count as different: {listed(alike)}."
+        )
+    return np.array([levels[cell] for cell in cells], dtype=np.int64), list(levels)
+
+
+def _covariate(sheet: Sheet, column: str, notes: Notes) -> dict[str, np.ndarray]:
+    """Code one covariate: numbers as a standardised slope, anything else as indicators."""
+    cells = complete_column(sheet, column)
+    numbers = [number(cell) for cell in cells]
+    words = [cell for cell, value in zip(cells, numbers, strict=True) if value is None]
+    if not words and not _numbered_levels(column, numbers):
+        values = np.array(numbers, dtype=float)
+        notes.append(f"The covariate {quoted(column)} is numeric: it enters as one slope.")
+        return {column: (values - values.mean()) / (values.std() if np.ptp(values) else 1.0)}
+    if words and len(set(cells) - set(words)) > max(3, 2 * len(words)):
+        raise InputError(
+            f"The covariate {quoted(column)} holds numbers and also {listed(dict.fromkeys(words))}. "
+            "Make every value a number, or every value a word."
+        )
+    codes, levels = _codes(cells, column, notes)
+    notes.append(f"The covariate {quoted(column)} is categorical, with levels {listed(levels)}.")
+    return {f"{column}={level}": (codes == code).astype(float) for code, level in enumerate(levels) if code}
+
+
+def _numbered_levels(column: str, numbers: list[float | None]) -> bool:
+    """Batches 1, 2 and 3 are names, not doses: a slope through them would leave most of the batch effect in."""
+    kinds = "batch|run|lane|plate|chip|slide|flowcell|site|center|centre|patient|donor|subject|pair|block"
+    kinds += "|litter|cage|mouse|animal|individual|replicate|rep|cohort|operator|experiment|plex"
+    stem = folded(column).removesuffix("id").removesuffix("number").removesuffix("no")
+    return stem in kinds.split("|") and all(value is not None and value.is_integer() for value in numbers)
+
+
+def encode(
+    sheet: Sheet, block: str | None, covariates: Sequence[str], notes: Notes
+) -> tuple[np.ndarray | None, dict[str, np.ndarray]]:
+    """Code the blocks and the covariates, and refuse a design in which the contrast cannot be estimated."""
+    if block is None and not covariates:
+        return None, {}
+    treated = np.array(sheet.treated, dtype=float)
+    codes = None
+    terms: dict[str, np.ndarray] = {}
+
+    def design(*extra: np.ndarray) -> np.ndarray:
+        columns = [*terms.values(), *extra]
+        return _matrix(treated.size, codes, np.column_stack(columns) if columns else None)
+
+    def check(column: str) -> None:
+        if not _independent(design(treated))[-1]:
+            together = " together with the terms before it" if column != (block or covariates[0]) else ""
+            raise InputError(
+                f"The condition is fully confounded with {quoted(column)}{together}, so no method can tell "
+                f"their effects apart:\n{_cross_table(sheet, column)}\n"
+                "Leave that column out only if it has no effect of its own, or add samples that mix the two."
+            )
+
+    if block is not None:
+        codes, levels = _codes(complete_column(sheet, block), block, notes)
+        if len(levels) == 1:
+            notes.append(f"The block {quoted(block)} has one level among these samples and was left out.")
+            codes = None
+        check(block)
+    for column in covariates:
+        before = len(terms)
+        for name, values in _covariate(sheet, column, notes).items():
+            if _independent(design(values))[-1]:
+                terms[name] = values
+        if len(terms) == before:
+            notes.append(f"The covariate {quoted(column)} adds nothing to the other terms and was left out.")
+        check(column)
+
+    full = design()
+    if treated.size - full.shape[1] - 1 < 1:
+        raise InputError(
+            f"The design has {full.shape[1] + 1} terms for {treated.size} samples, which leaves nothing to "
+            "estimate the noise from. Use fewer blocks or covariates, or add samples."
+        )
+    _report_overlap(full, treated, codes, [c for c in (block, *covariates) if c is not None], notes)
+    return codes, terms
+
+
+def _report_overlap(
+    design: np.ndarray, treated: np.ndarray, block: np.ndarray | None, columns: list[str], notes: Notes
+) -> None:
+    rest = treated - design @ np.linalg.lstsq(design, treated)[0]
+    lost = 1 - rest.var() / treated.var()
+    if lost < 0.005:
+        return
+    text = (
+        f"The condition is partly confounded with {listed(columns)}: "
+        f"adjusting costs {lost:.0%} of the information on the contrast."
+    )
+    if block is not None:
+        sizes = zip(
+            np.bincount(block).tolist(), np.bincount(block, treated).astype(int).tolist(), strict=True
+        )
+        ways = math.prod(math.comb(size, chosen) for size, chosen in sizes)
+        text += f" {f'{ways:,}' if ways <= 10**6 else 'Over a million'} labellings remain within blocks."
+    (notes.warn if lost >= 0.1 else notes.append)(text)
+
+
+def _cross_table(sheet: Sheet, column: str) -> str:
+    conditions = [sheet.treatment if treated else sheet.control for treated in sheet.treated]
+    table = pd.crosstab(
+        pd.Series(sheet.columns[column], name=column), pd.Series(conditions, name="condition")
+    )
+    return table.to_string(max_rows=12)

@@ -1,0 +1,190 @@
+"""The experiment: a matrix and a sample sheet, checked and joined into the one Dataset that models read."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesfdr.data import design, limits, scale, status
+from bayesfdr.data import size_factors as depth
+from bayesfdr.data.cells import number
+from bayesfdr.data.matrix import parse_matrix
+from bayesfdr.data.notes import Notes, listed, quoted
+from bayesfdr.data.sheet import Sheet, parse_sheet
+from bayesfdr.errors import InputError
+
+
+def experiment(
+    matrix: Any,
+    samples: pd.DataFrame | None = None,
+    *,
+    control: object,
+    treatment: object,
+    values: str,
+    normalize: str = "auto",
+    block: str | None = None,
+    covariates: str | Sequence[str] | None = None,
+    size_factors: str | None = None,
+    min_count: float = 10,
+    gene_covariates: str | Sequence[str] | None = None,
+    sample_column: str | None = None,
+    condition_column: str | None = None,
+    gene_column: str | None = None,
+    layer: str | None = None,
+) -> xr.Dataset:
+    """Check a matrix and a sample sheet, and join them into an experiment.
+
+    Parameters
+    ----------
+    matrix : pandas.DataFrame or anndata.AnnData
+        A row for each gene and a column for each sample. Gene ids are the index or, if that only numbers
+        the rows, the first column of text. Other columns of text become annotations.
+    samples : pandas.DataFrame, optional
+        A row for each sample, joined to the matrix by name. An AnnData's ``obs`` serves by default.
+    control, treatment : str
+        The conditions to compare. Effects are log2(treatment / control).
+    values : {"log2", "linear", "counts"}
+        The scale of the matrix. Linear values are logged, and those at or below zero become missing.
+    normalize : str
+        "auto", "none" or a method: one of ``bayesfdr.data.normalize.METHODS``, or for counts "tmm",
+        "median_of_ratios" or "total".
+    block : str, optional
+        The sheet's column of pairs or batches.
+    covariates : str or sequence of str, optional
+        The sheet's columns to adjust for, numeric or categorical.
+    size_factors : str, optional
+        The sheet's column of your own size factors or library sizes, for counts.
+    min_count : float
+        A gene is tested if as many samples as the smaller group has reach this normalised count.
+    gene_covariates : str or sequence of str, optional
+        Numeric columns of the matrix that describe genes, such as length, for a model to read.
+    sample_column, condition_column : str, optional
+        The sheet's columns of names and conditions, by default "sample" and "condition".
+    gene_column : str, optional
+        The matrix's column of gene ids.
+    layer : str, optional
+        The layer of an AnnData to read, or "raw"; by default ``X``.
+
+    Returns
+    -------
+    xarray.Dataset
+        The testable genes: ``expression(gene, sample)``, ``treated(sample)`` and, where they apply,
+        ``present``, ``size_factor``, ``block``, ``covariates`` and the gene covariates. Samples are sorted
+        by name. Coordinates on ``input_row`` give every input row's id, status and annotations, and
+        ``attrs["notes"]`` lists, as JSON, each default applied.
+
+    Raises
+    ------
+    InputError
+        If the input cannot be used. The message gives the cause and the remedy.
+    """
+    if values not in scale.VALUES:
+        raise InputError(
+            "Say what the matrix holds with --values: log2, linear (unlogged intensities, TPM) or counts"
+            + (f", not {quoted(values)}." if values else ".")
+        )
+    if not min_count >= 0:
+        raise InputError(f"--min-count must be 0 or more, not {min_count}.")
+    if size_factors is not None and (values != "counts" or normalize != "auto"):
+        raise InputError("--size-factors goes with --values counts, and takes the place of --normalize.")
+    if not isinstance(matrix, pd.DataFrame) or not isinstance(samples, pd.DataFrame):
+        raise InputError("The matrix and the sample sheet must be DataFrames. For files, use bayesfdr.read.")
+    limits.check_shape(*matrix.shape, "The matrix")
+    notes = Notes(matrix.attrs.get("notes", []))
+
+    covariates = _names(covariates)
+    wanted = {block: "--block", size_factors: "--size-factors"} | dict.fromkeys(covariates, "--covariate")
+    sheet = parse_sheet(
+        samples,
+        control=control,
+        treatment=treatment,
+        sample_column=sample_column,
+        condition_column=condition_column,
+        wanted={column: option for column, option in wanted.items() if column is not None},
+        notes=notes,
+    )
+    blocks, terms = design.encode(sheet, block, covariates, notes)
+    table = parse_matrix(matrix, sheet, gene_column, _names(gene_covariates), notes)
+    expression = scale.convert(table.values, values, table.genes, sheet.names, notes)
+
+    treated = np.array(sheet.treated)
+    variables: dict[str, Any] = {"treated": ("sample", treated.astype(np.int64))}
+    codes = status.classify(expression, treated, blocks, len(terms), counts=values == "counts")
+    if values == "counts":
+        if size_factors is None:
+            factors, normalize = depth.estimate(expression, treated, normalize, notes)
+        else:
+            factors, normalize = _own_size_factors(sheet, size_factors), "given"
+        variables["size_factor"] = ("sample", factors)
+        enough = status.enough_counts(expression, factors, min(treated.sum(), (~treated).sum()), min_count)
+        codes[(codes == 0) & ~enough] = status.STATUSES.index("low count")
+    rows = _testable(codes, notes)
+
+    coords: dict[str, Any] = {
+        "gene": table.genes[rows],
+        "sample": np.array(sheet.names, dtype=object),
+        "row": ("gene", rows),
+        "input_gene": ("input_row", table.genes),
+        "status": ("input_row", np.array(status.STATUSES, dtype=object)[codes]),
+    }
+    coords |= {f"annotation_{name}": ("input_row", cells) for name, cells in table.annotations.items()}
+    if not (present := ~np.isnan(expression)).all():
+        coords["present_control"] = ("input_row", present[:, ~treated].sum(axis=1))
+        coords["present_treatment"] = ("input_row", present[:, treated].sum(axis=1))
+    if rows.size < codes.size:
+        expression, present = expression[rows], present[rows]
+    if values != "counts" and normalize != "none":
+        _normalize(expression, treated, normalize)
+
+    variables["expression"] = (("gene", "sample"), expression)
+    if not present.all():
+        variables["present"] = (("gene", "sample"), present)
+    if blocks is not None:
+        variables["block"] = ("sample", blocks)
+    if terms:
+        variables["covariates"] = (("sample", "covariate"), np.column_stack(list(terms.values())))
+        coords["covariate"] = np.array(list(terms), dtype=object)
+    attrs = {
+        "values": "counts" if values == "counts" else "log2",
+        "input_values": values,
+        "control": sheet.control,
+        "treatment": sheet.treatment,
+        "normalize": normalize,
+        "notes": json.dumps(notes),
+    }
+    return xr.Dataset(variables, coords, attrs)
+
+
+def _names(columns: str | Sequence[str] | None) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(dict.fromkeys(() if columns is None else columns))
+
+
+def _own_size_factors(sheet: Sheet, column: str) -> np.ndarray:
+    cells = design.complete_column(sheet, column)
+    factors = [number(cell) or 0.0 for cell in cells]
+    if bad := [cell for cell, factor in zip(cells, factors, strict=True) if factor <= 0]:
+        raise InputError(f"Size factors must be numbers above zero, but {quoted(column)} has {listed(bad)}.")
+    return depth.centred(np.array(factors))
+
+
+def _testable(codes: np.ndarray, notes: Notes) -> np.ndarray:
+    rows = np.flatnonzero(codes == 0)
+    tally = Counter(dict(zip(status.STATUSES[1:], np.bincount(codes)[1:].tolist(), strict=False)))
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in tally.most_common() if count)
+    if not rows.size:
+        raise InputError(f"No gene can be tested ({reasons}). Check the matrix, --values and --min-count.")
+    if reasons:
+        notes.append(f"{codes.size - rows.size:,} of {codes.size:,} genes are not tested: {reasons}.")
+    if rows.size < 50:
+        notes.append(f"Only {rows.size} gene(s) are tested, so the priors are weak and the null is coarse.")
+    return rows
+
+
+def _normalize(expression: np.ndarray, treated: np.ndarray, method: str) -> None:
+    from bayesfdr.data import normalize
+
+    expression -= normalize.offsets(expression, treated.astype(np.int64), method)

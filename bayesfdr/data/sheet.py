@@ -1,0 +1,237 @@
+"""The sample sheet: its columns, the two groups to compare, and the join to the matrix by name."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+
+import pandas as pd
+
+from bayesfdr.data.cells import folded, label
+from bayesfdr.data.notes import Notes, listed, quoted
+from bayesfdr.errors import InputError
+
+SAMPLE_HEADERS = ("sample", "sampleid", "samplename", "samples", "id", "name", "")
+CONDITION_HEADERS = ("condition", "group")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The compared samples, in an order that depends on their names alone."""
+
+    names: list[str]
+    treated: list[bool]
+    control: str
+    treatment: str
+    columns: dict[str, list[str]]
+    others: list[str]  # in the sheet, but in neither group
+
+
+def find_column(headers: Sequence[str], wanted: str, where: str, option: str) -> int:
+    """Find a column by its header: as typed, or else ignoring case and punctuation."""
+    wanted = label(wanted)
+    found = [i for i, header in enumerate(headers) if header == wanted]
+    found = found or [i for i, header in enumerate(headers) if folded(header) == folded(wanted)]
+    if len(found) > 1:
+        raise InputError(f"The {where} has {len(found)} columns named {quoted(wanted)}. Rename all but one.")
+    if not found:
+        raise InputError(
+            f"The {where} has no column {quoted(wanted)}. Its columns are {listed(headers, 12)}. "
+            f"Name the right one with {option}."
+        )
+    return found[0]
+
+
+def parse_sheet(
+    frame: pd.DataFrame,
+    *,
+    control: object,
+    treatment: object,
+    sample_column: str | None,
+    condition_column: str | None,
+    wanted: dict[str, str],
+    notes: Notes,
+) -> Sheet:
+    """Pick the samples of the two groups. `wanted` maps each further column to the option that named it."""
+    headers = [label(header) for header in frame.columns]
+    cells = frame.to_numpy(dtype=object).T.tolist()
+    if not isinstance(frame.index, pd.RangeIndex) or not headers:
+        headers.append(label(frame.index.name))
+        cells.append(frame.index.tolist())
+    folds = [folded(header) for header in headers]
+
+    def column(name: str, option: str) -> list[str]:
+        return [label(cell) for cell in cells[find_column(headers, name, "sample sheet", option)]]
+
+    if condition_column is None:
+        condition_column = next((name for name in CONDITION_HEADERS if name in folds), "condition")
+        if condition_column != "condition":
+            notes.append(f"Conditions were taken from the sheet's column {quoted(condition_column)}.")
+    conditions = column(condition_column, "--condition-column")
+    if sample_column is None:
+        sample_column = next((name for name in SAMPLE_HEADERS if name in folds), None)
+    if sample_column is not None:
+        names = column(sample_column, "--sample-column")
+    elif isinstance(frame.index, pd.RangeIndex):
+        names = [label(cell) for cell in cells[0]]
+        notes.append(f"Sample names were taken from the sheet's first column, {quoted(headers[0])}.")
+    else:
+        names = [label(cell) for cell in cells[-1]]
+    columns = {name: column(name, option) for name, option in wanted.items()}
+
+    rows = _one_row_each(names, [(condition_column, conditions), *columns.items()], notes)
+    sizes = Counter(conditions[row] for row in rows.values() if conditions[row])
+    control, treatment = _levels(label(control), label(treatment), sizes, condition_column, notes)
+    chosen = sorted((n for n, row in rows.items() if conditions[row] in (control, treatment)), key=_natural)
+    if blank := [name for name, row in rows.items() if not conditions[row]]:
+        notes.warn(f"Samples with a blank condition were left out: {listed(blank)}.")
+    if rest := [f"{quoted(c)} ({sizes[c]})" for c in sorted(sizes) if c not in (control, treatment)]:
+        notes.append(f"Samples of other conditions were left out: {', '.join(rest[:10])}.")
+    return Sheet(
+        names=chosen,
+        treated=[conditions[rows[name]] == treatment for name in chosen],
+        control=control,
+        treatment=treatment,
+        columns={key: [values[rows[name]] for name in chosen] for key, values in columns.items()},
+        others=sorted(rows.keys() - set(chosen)),
+    )
+
+
+def _natural(name: str) -> tuple[list[str], str]:
+    """Sort key that puts s2 before s10."""
+    return [part.rjust(20, "0") if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))], name
+
+
+def _one_row_each(names: list[str], columns: list[tuple[str, list[str]]], notes: Notes) -> dict[str, int]:
+    """Merge the rows of a sample that is listed once per lane."""
+    rows: dict[str, int] = {}
+    for row, name in enumerate(names):
+        if not name:
+            if condition := columns[0][1][row]:
+                raise InputError(
+                    f"Row {row + 1} of the sample sheet has the condition {quoted(condition)} "
+                    "but no sample name. Fill it in or delete the row."
+                )
+            continue
+        first = rows.setdefault(name, row)
+        for header, values in columns:
+            if values[first] != values[row]:
+                raise InputError(
+                    f"The sample sheet lists {quoted(name)} twice, with {quoted(header)} as "
+                    f"{quoted(values[first])} and as {quoted(values[row])}. Correct one of the rows."
+                )
+    if repeats := sum(map(bool, names)) - len(rows):
+        notes.append(f"{repeats} row(s) of the sample sheet repeat a sample and agree with it; merged.")
+    return rows
+
+
+def _levels(control: str, treatment: str, sizes: Counter[str], column: str, notes: Notes) -> tuple[str, str]:
+    """Check that the two conditions exist, differ, are spelt one way each and have replicates."""
+    found = ", ".join(f"{quoted(level)} ({size})" for level, size in sorted(sizes.items())[:12]) or "nothing"
+    holds = f"Column {quoted(column)} of the sample sheet holds {found}."
+    if not control or not treatment:
+        raise InputError(f"Name the two conditions to compare with --control and --treatment. {holds}")
+    levels = []
+    for option, level in (("--control", control), ("--treatment", treatment)):
+        alike = [other for other in sizes if _spelling(other) == _spelling(level)]
+        if level not in sizes:
+            if len(alike) != 1:
+                raise InputError(f"No sample has the condition {quoted(level)} given as {option}. {holds}")
+            notes.append(f"{option} {quoted(level)} was matched to the sheet's {quoted(alike[0])}.")
+            level = alike[0]
+        elif variants := [other for other in alike if other not in (control, treatment)]:
+            raise InputError(
+                f"The condition {quoted(level)} is also spelt {listed(variants)}. {holds} "
+                "Spell it one way, or give different conditions clearly different names."
+            )
+        levels.append(level)
+    if levels[0] == levels[1]:
+        raise InputError(f"--control and --treatment are both {quoted(control)}; they must differ. {holds}")
+    for level in levels:
+        if sizes[level] < 2:
+            raise InputError(
+                f"The condition {quoted(level)} has 1 sample and needs at least 2 to estimate the noise. "
+                f"{holds} Add replicates, or look for a misspelt label."
+            )
+    return levels[0], levels[1]
+
+
+def _spelling(level: str) -> str:
+    """Ignore case, spacing and a trailing .0, but not signs: CD4+ and CD4- are different conditions."""
+    level = re.sub(r"^(-?\d+)[.,]0+$", r"\1", level)
+    return re.sub(r"(?<=\w)[\s_-]+(?=[^\W\d])|(?<=[^\W\d])[\s_]+(?=\w)", "", level).casefold()
+
+
+def _as_r_name(name: str) -> str:
+    """What R's make.names turns a name into."""
+    return re.sub(r"[^\w.]", ".", name if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X" + name)
+
+
+def file_stem(name: str) -> str:
+    """A file's name without its folder and the endings that aligners and counters add."""
+    ending = (
+        r"[._-]?(Aligned|ReadsPerGene)\..*$"
+        r"|([._-](sorted|sort|markdup|dedup|htseq|counts?|featureCounts))*"
+        r"(\.(bam|sam|cram|txt|tsv|csv|tab|out|counts?|htseq|gz))+$"
+    )
+    return re.sub(ending, "", PureWindowsPath(name).name, flags=re.IGNORECASE)
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"[\s_.-]+", ".", name.casefold())
+
+
+# Ways in which tools alter a sample's name, mildest first.
+_RESPELLINGS: tuple[Callable[[str], str], ...] = (
+    _as_r_name,
+    _loose,
+    lambda name: name.lstrip("0") if name.isdigit() else name,
+    lambda name: _loose(_as_r_name(file_stem(name))),
+    lambda name: PureWindowsPath(name).parent.name or name,
+)
+
+
+def match_samples(sheet: Sheet, headers: Sequence[str]) -> dict[str, int]:
+    """Find the sheet's samples among `headers`. An altered name counts only if the match is one to one."""
+    names = sheet.names + sheet.others
+    position = {header: i for i, header in enumerate(headers)}
+    found = {name: position[name] for name in names if name in position}
+    for respell in _RESPELLINGS:
+        if all(name in found for name in sheet.names):
+            break
+        taken = {headers[i] for i in found.values()}
+        free = [(respell(header), i) for i, header in enumerate(headers) if header and header not in taken]
+        lost = [(respell(name), name) for name in names if name not in found]
+        free_count, lost_count = Counter(key for key, _ in free), Counter(key for key, _ in lost)
+        places = dict(free)
+        found |= {name: places[key] for key, name in lost if free_count[key] == lost_count[key] == 1}
+    return found
+
+
+def locate_samples(sheet: Sheet, headers: Sequence[str], notes: Notes) -> dict[str, int]:
+    """Give the matrix column of each sample, or say which are not there."""
+    found = match_samples(sheet, headers)
+    if lost := [name for name in sheet.names if name not in found]:
+        taken = set(found.values())
+        free = [header for i, header in enumerate(headers) if i not in taken]
+        close = difflib.get_close_matches(lost[0][:200], [header[:200] for header in free], n=1)
+        hint = f" Is {quoted(lost[0])} the column {quoted(close[0])}?" if close else ""
+        raise InputError(
+            f"{len(lost)} sample(s) of the sheet are not columns of the matrix: {listed(lost)}.{hint} "
+            f"The matrix's unmatched columns are {listed(free) or 'none'}. "
+            "Make the names agree, or name the sheet's column of sample names with --sample-column."
+        )
+    count = Counter(headers)
+    if repeated := [name for name in sheet.names if count[headers[found[name]]] > 1]:
+        raise InputError(
+            f"The matrix has more than one column for {listed(repeated)}. "
+            "Give each sample its own name, or sum the columns of technical replicates."
+        )
+    if altered := [name for name in sheet.names if headers[found[name]] != name]:
+        pairs = ", ".join(f"{quoted(name)} = {quoted(headers[found[name]])}" for name in altered)
+        notes.append(f"Sample names were matched one to one with altered column names: {pairs}.")
+    if absent := [name for name in sheet.others if name not in found]:
+        notes.append(f"Samples of other conditions are not in the matrix: {listed(absent)}.")
+    return found
