@@ -1,0 +1,6 @@
+"""Plots of results and studies. Each returns its matplotlib figure; pass ``ax=`` to draw into your own."""
+
+from bayesfdr.output.plots.genes import gene, ma, pca, volcano
+from bayesfdr.output.plots.significance import fdr_curve, p_values, scores
+
+__all__ = ["fdr_curve", "gene", "ma", "p_values", "pca", "scores", "volcano"]

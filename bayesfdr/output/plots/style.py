@@ -1,0 +1,69 @@
+"""The look that all plots share. Series differ in shape or dash as well as in colour."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+BLUE, RED, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
+INK, GREY = "#222222", "#B4B4B4"
+COLOURS = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, INK)
+MARKERS = "os^Dv<>"
+SIZE = (5.2, 3.7)
+CROWD = 20_000  # points beyond which those that would hide each other are not drawn
+
+
+def new_figure(width: float = SIZE[0], height: float = SIZE[1]) -> Figure:
+    """A figure that pyplot knows, so that notebooks and ``plt.show`` display it."""
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=(width, height), layout="constrained")
+
+
+def axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
+    """Label and style `ax`, or a new one."""
+    ax = ax or new_figure().add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(labelsize=9)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    return ax
+
+
+def finish(ax: Axes, legend: str | None = None, **options: Any) -> Figure:
+    """Add a legend at the place `legend`, or in a row on top for "above", and return the figure."""
+    if legend == "above":
+        options = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3, "borderaxespad": 0.1} | options
+        options = {"columnspacing": 1.2, "handletextpad": 0.4} | options
+    if legend:
+        ax.legend(**{"loc": legend, "frameon": False, "fontsize": 9} | options)
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    return figure
+
+
+def plain(text: object, limit: int = 32) -> str:
+    """A user's label, shortened, that matplotlib neither reads as mathematics nor hides from a legend."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
+    text = text if len(text) <= limit else text[: limit - 1] + "…"
+    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def percent() -> PercentFormatter:
+    """Tick labels for a rate."""
+    return PercentFormatter(1, decimals=None)
+
+
+def cloud(ax: Axes, x: np.ndarray, y: np.ndarray, **options: Any) -> None:
+    """Draw a point for each gene, as pixels even in a vector file."""
+    size = float(np.clip(24 / max(x.size, 1) ** 0.25, 1.8, 3.6))
+    finite = np.isfinite(x) & np.isfinite(y)
+    x, y = x[finite], y[finite]
+    if x.size > CROWD:
+        across, up = (np.rint((v - v.min()) / (np.ptp(v) or 1) * 800).astype(int) for v in (x, y))
+        _, keep = np.unique(across * 801 + up, return_index=True)
+        x, y = x[keep], y[keep]
+    style = {"marker": "o", "markersize": size, "markeredgewidth": 0, "alpha": 0.7, "rasterized": True}
+    ax.plot(x, y, linestyle="none", **style | options)

@@ -1,0 +1,93 @@
+"""Save and load results as netCDF, which ArviZ and xarray also read."""
+
+import json
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesfdr.errors import InputError
+from bayesfdr.output.atomic import PathLike, replacing
+
+FORMAT_VERSION = 1
+RESULT_FILE = "result.nc"
+
+# HDF5 does not notice a changed number or name, and ignores bytes past its end; so a checksum goes there.
+_MARK = b"bayesfdr-crc32:"
+_TRAILER_SIZE = len(_MARK) + 4
+
+
+def save(result: xr.DataTree | xr.Dataset, path: PathLike) -> None:
+    """Write a result in one atomic step: a failure leaves any earlier file as it was.
+
+    Parameters
+    ----------
+    result
+        From `analyze`, `fit` or a study. Attributes that netCDF cannot hold are written as JSON text.
+    path
+        The file, usually named ``*.nc``.
+    """
+    if not isinstance(result, xr.DataTree | xr.Dataset):
+        raise InputError(
+            f"save takes a result (a DataTree or Dataset), then a path; got {type(result).__name__}."
+        )
+    tree = xr.DataTree(result) if isinstance(result, xr.Dataset) else result.copy()
+    for node in tree.subtree:
+        node.attrs = {key: _storable(value) for key, value in node.attrs.items()}
+        for variable in node.variables.values():
+            variable.encoding = {}
+    kind = "Dataset" if isinstance(result, xr.Dataset) else "DataTree"
+    tree.attrs |= {"bayesfdr_format": FORMAT_VERSION, "bayesfdr_kind": kind}
+    with replacing(path) as draft, draft.open("wb") as file:
+        # Built in memory, so that a full disk is an ordinary OSError and not HDF5's to clean up after.
+        content = tree.to_netcdf(engine="h5netcdf")
+        file.write(content)
+        file.write(_MARK + zlib.crc32(content).to_bytes(4))
+
+
+def load(path: PathLike) -> Any:
+    """Read what `save` wrote, whole, and close the file.
+
+    Parameters
+    ----------
+    path
+        The file, or the output folder of ``bayesfdr run``.
+
+    Returns
+    -------
+    DataTree or Dataset
+        Whichever was saved.
+    """
+    path = Path(path, RESULT_FILE) if os.path.isdir(path) else Path(path)
+    if not path.is_file():
+        raise InputError(f"There is no result file at {path}.")
+    damaged = f"{path} is damaged or is not a result file. Copy it again, or repeat the analysis."
+    content = memoryview(path.read_bytes())
+    if content[-_TRAILER_SIZE:-4] == _MARK:  # absent if another program has saved the file again
+        content, checksum = content[:-_TRAILER_SIZE], int.from_bytes(content[-4:])
+        if zlib.crc32(content) != checksum:
+            raise InputError(damaged)
+    try:
+        tree = xr.load_datatree(content, engine="h5netcdf")
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise InputError(damaged) from error
+    version = tree.attrs.pop("bayesfdr_format", None)
+    if version is None:
+        raise InputError(f"{path} was not written by bayesfdr. Open it with xarray.load_datatree.")
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format {version}, and this version reads {FORMAT_VERSION}. Upgrade bayesfdr."
+        )
+    return tree.to_dataset() if tree.attrs.pop("bayesfdr_kind") == "Dataset" else tree
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, str):
+        return value
+    nested = isinstance(value, list | tuple) and not all(np.isscalar(item) for item in value)
+    if nested or np.asarray(value).dtype.kind not in "iufU":
+        return json.dumps(value.item() if isinstance(value, np.generic) else value, default=str)
+    return value
