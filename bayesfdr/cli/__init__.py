@@ -22,7 +22,10 @@ def _register(name: str) -> None:
     app.command()(command(getattr(import_module(f"{__name__}.{name}"), name)))
 
 
+_register("run")
+_register("demo")
 _register("models")
+_register("check")
 
 
 def _version(wanted: bool) -> None:

@@ -24,10 +24,40 @@ def _rate(value: float) -> float:
     return value
 
 
+def _column(help: str) -> Any:
+    return Option(metavar="COLUMN", help=help)
+
+
+def _null(name: str) -> str:
+    from bayesfdr.nulls import GENERATORS
+
+    if name not in GENERATORS:
+        raise BadParameter(f"{name!r} is not one of {', '.join(GENERATORS)}.")
+    return name
+
+
+def _pi0(text: str | None) -> float | str | None:
+    from bayesfdr.estimators.null_share import check_pi0
+
+    try:
+        check_pi0(value := literal(text) if text else None)
+    except InputError as error:
+        raise BadParameter(str(error)) from error
+    return value
+
+
 Out = Annotated[Path, Option(metavar="DIR", help="Folder for the results.")]
-Null = Annotated[str, Option(metavar="NAME", help="How null data are made; auto suits the design.")]
+Null = Annotated[
+    str, Option(callback=_null, metavar="NAME", help="How null data are made; auto suits the design.")
+]
 Resamples = Annotated[int, Option(min=1, metavar="N", help="Number of null data sets.")]
 Fdr = Annotated[float, Option(callback=_rate, metavar="RATE", help="False discovery rate of the list.")]
+Pi0 = Annotated[
+    str | None,
+    Option(
+        "--pi0", callback=_pi0, metavar="SHARE|METHOD", help="Share of unchanged genes, or its estimator."
+    ),
+]
 Seed = Annotated[int, Option(min=0, max=2**63 - 1, metavar="N", help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use.  [default: all cores]")]
 
@@ -42,16 +72,53 @@ class DataOptions:
     treatment: Annotated[str, Option(metavar="LABEL", help="Fold changes are this over the control.")]
     values: Annotated[str | None, Option(metavar="log2|linear|counts", help="What the matrix holds.")] = None
     normalize: Annotated[str, Option(metavar="auto|none|METHOD", help="How samples are levelled.")] = "auto"
-    block: Annotated[str | None, Option(metavar="COLUMN", help="Sheet column of pairs or batches.")] = None
+    block: Annotated[str | None, _column("Sheet column of pairs or batches.")] = None
     covariates: Annotated[
         list[str] | None,
         Option("--covariate", metavar="COLUMN", help="Sheet column to adjust for; repeatable."),
     ] = None
+    size_factors: Annotated[
+        str | None, _column("Sheet column of your own size factors or library sizes.")
+    ] = None
+    min_count: Annotated[
+        float | None, Option(metavar="N", help="Counts that a gene needs to be tested.  [default: 10]")
+    ] = None
+    gene_covariates: Annotated[
+        list[str] | None,
+        Option("--gene-covariate", metavar="COLUMN", help="Matrix column for the model to read; repeatable."),
+    ] = None
+    sample_column: Annotated[str | None, _column("Sheet column of sample names.  [default: sample]")] = None
+    condition_column: Annotated[str | None, _column("Sheet column of conditions.  [default: condition]")] = (
+        None
+    )
+    gene_column: Annotated[str | None, _column("Matrix column of gene ids.")] = None
+    layer: Annotated[str | None, Option(metavar="NAME", help="Layer of an h5ad file, or raw.")] = None
+    worksheet: Annotated[str | None, Option(metavar="NAME", help="Tab of the matrix's workbook.")] = None
+    samples_worksheet: Annotated[str | None, Option(metavar="NAME", help="Tab of the sheet's workbook.")] = (
+        None
+    )
+    strand: Annotated[
+        str | None, Option(metavar="unstranded|forward|reverse", help="Column of STAR's counts.")
+    ] = None
+    intensity: Annotated[
+        str | None, Option(metavar="FAMILY", help="MaxQuant's columns, such as 'LFQ intensity'.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar=".|,", help="Decimal mark, where it is ambiguous.")] = None
 
     @property
     def files(self) -> list[Path]:
         """Every file that is read."""
         return [*self.matrix, *(value for value in asdict(self).values() if isinstance(value, Path))]
+
+    @property
+    def described(self) -> dict[str, str]:
+        """The options given, as a record to keep with the result. Files are named without their folders."""
+        given = {key: value if isinstance(value, list) else [value] for key, value in asdict(self).items()}
+        return {
+            key: ", ".join(str(item.name if isinstance(item, Path) else item) for item in items)
+            for key, items in given.items()
+            if items != [None]
+        }
 
     def read(self) -> "xr.Dataset":
         """Read the experiment."""

@@ -6,7 +6,13 @@ import xarray as xr
 
 from bayesfdr.output.levels import group, group_levels
 
-COLUMNS = ["gene", "log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "prob_de", "prob_up", "prob_down", "log_odds", "bfdr", "p_value", "q_value", "called", "status", "mean_log2", "n_control", "n_treatment"]
+COLUMNS = [
+    "gene",
+    *("log2fc", "log2fc_low", "log2fc_high", "log2fc_raw"),
+    *("prob_de", "prob_up", "prob_down", "log_odds", "score", "bfdr"),
+    *("p_value", "q_value", "called", "status"),
+    *("mean_log2", "n_control", "n_treatment", "flag"),
+]
 
 
 def table(result: xr.DataTree) -> pd.DataFrame:
@@ -23,42 +29,54 @@ def table(result: xr.DataTree) -> pd.DataFrame:
         ``gene``; ``log2fc``, ``log2fc_low`` and ``log2fc_high`` (posterior mean and 95% interval, treatment
         over control); ``log2fc_raw``; ``prob_de``, ``prob_up``, ``prob_down``; ``log_odds``; ``bfdr``;
         ``p_value``; ``q_value`` (the predictive FDR); ``called``; ``status``; ``mean_log2``; ``n_control``
-        and ``n_treatment`` (cells present); then the input's annotations. A model without ``effect`` gives
-        no posterior effect columns. Genes that were not tested come last, with the reason in ``status``.
+        and ``n_treatment`` (cells present); ``flag`` (counts only); then the input's annotations. A model
+        without ``effect`` gives no posterior effect columns. Genes that were not tested come last, with the
+        reason in ``status``.
     """
     data, scores = group(result, "experiment"), group(result, "scores")
-    sources = [group(result, name) for name in ("scores", "significance", "effects") if name in result]
+    sources = [scores, group(result, "significance")]
+    if "effects" in result.children:
+        sources.append(group(result, "effects"))
     columns = {name: source[name].values for source in sources for name in COLUMNS[1:] if name in source}
     control, treatment = group_levels(data)
-    present, treated = (
-        ~np.isnan(data["expression"].transpose("gene", "sample").values),
-        data["treated"].values == 1,
-    )
     columns |= {
         "log_odds" if "prob_de" in scores else "score": scores["observed"].values,
         "log2fc_raw": treatment - control,
         "mean_log2": (treatment + control) / 2,
-        "n_control": pd.array(present[:, ~treated].sum(axis=1), "Int64"),
-        "n_treatment": pd.array(present[:, treated].sum(axis=1), "Int64"),
     }
-    return input_rows(data, columns, np.argsort(-scores["observed"].values, kind="stable"))
+    by_row = {}
+    flag = np.full(data.sizes["input_row"], "", dtype=object)
+    for code, role in enumerate(("control", "treatment")):
+        members = data["treated"].values == code
+        present = data.coords.get(f"present_{role}", members.sum())
+        by_row[f"n_{role}"] = np.broadcast_to(present, flag.shape)
+        if data.attrs["values"] == "counts":
+            zero = ~(data["expression"].isel(sample=members) > 0).any("sample").values
+            flag[data["row"].values[zero]] = f"all zero in {role}"
+            by_row["flag"] = flag
+    return input_rows(data, np.argsort(-scores["observed"].values, kind="stable"), columns, by_row)
 
 
-def input_rows(data: xr.Dataset, columns: dict, order: np.ndarray) -> pd.DataFrame:
-    """Frame `columns` of the tested genes in `order`, add the untested rows, and name and annotate all."""
+def input_rows(data: xr.Dataset, order: np.ndarray, by_gene: dict, by_row: dict) -> pd.DataFrame:
+    """Frame columns by tested gene and by input row: the tested genes in `order`, then the other rows."""
     tested = data["row"].values[order]
-    rows = np.concatenate([tested, np.setdiff1d(np.arange(data.sizes["input_row"]), tested)])
-    frame = pd.DataFrame(columns).take(order).reset_index(drop=True).reindex(pd.RangeIndex(rows.size))
+    others = np.ones(data.sizes["input_row"], dtype=bool)
+    others[tested] = False
+    rows = np.concatenate([tested, np.flatnonzero(others)])
+    frame = pd.DataFrame(by_gene).take(order).reset_index(drop=True).reindex(pd.RangeIndex(rows.size))
     if "called" in frame:
         frame["called"] = frame["called"].eq(True)
-    frame["gene"] = data["input_gene"].values[rows]
-    frame["status"] = data["status"].values[rows]
-    frame.loc[(frame.index >= tested.size) & (frame["status"] == "tested"), "status"] = "left out"
+    status = data["status"].values
+    named = {
+        "gene": data["input_gene"].values,
+        "status": np.where(others & (status == "tested"), "left out", status),
+    }
+    frame = frame.assign(**{name: values[rows] for name, values in (by_row | named).items()})
     frame = frame[
         [name for name in COLUMNS if name in frame] + [name for name in frame if name not in COLUMNS]
     ]
     for name in map(str, data.coords):
         if name.startswith("annotation_"):
             short = name.removeprefix("annotation_")
-            frame[name if short in frame else short] = data[name].values[rows]
+            frame[name if short in frame or short in COLUMNS else short] = data[name].values[rows]
     return frame

@@ -33,7 +33,7 @@ def fdr_curve(result: xr.DataTree, *, longest: int | None = None, ax: Axes | Non
         ax.plot(calls, shown["pbfdr_curve"][calls - 1], "o", color=INK, label=f"{calls:,} called")
     ax.set_xlim(0, shown.sizes["list_length"])
     ax.set_ylim(bottom=0)
-    ax.yaxis.set_major_formatter(percent())
+    ax.yaxis.set_major_formatter(percent)
     return finish(ax, "above")
 
 

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
@@ -51,9 +50,9 @@ def plain(text: object, limit: int = 32) -> str:
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
-def percent() -> PercentFormatter:
-    """Tick labels for a rate."""
-    return PercentFormatter(1, decimals=None)
+def percent(value: float, _position: int) -> str:
+    """The tick label of a rate."""
+    return f"{100 * value:g}%"
 
 
 def cloud(ax: Axes, x: np.ndarray, y: np.ndarray, **options: Any) -> None:

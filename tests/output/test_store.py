@@ -1,0 +1,62 @@
+import json
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import bayesfdr as bf
+
+
+@pytest.fixture(scope="module")
+def saved(result, tmp_path_factory):
+    path = tmp_path_factory.mktemp("store") / "result.nc"
+    bf.save(result, path)
+    return path
+
+
+def test_a_result_comes_back_whole_and_can_replace_its_own_file(result, saved):
+    bf.save(bf.load(saved), saved)
+    loaded = bf.load(saved.parent)
+    xr.testing.assert_identical(loaded, result)
+    pd.testing.assert_frame_equal(bf.table(loaded), bf.table(result))
+
+
+def test_arviz_reads_the_file_and_its_copy_still_loads(result, saved, tmp_path):
+    with az.from_netcdf(saved) as opened:
+        np.testing.assert_array_equal(opened.posterior["p_r"], result["posterior"]["p_r"])
+        assert opened.attrs["bayesfdr_format"] == 1
+        opened.to_netcdf(tmp_path / "copy.nc")
+    xr.testing.assert_identical(bf.load(tmp_path / "copy.nc"), result)
+
+
+def test_awkward_attributes_are_kept_as_json_without_changing_the_original(tmp_path):
+    attrs = {"none": None, "flag": True, "settings": {"a": [1, None]}, "ragged": [[1], [2, 3]]}
+    study = xr.Dataset({"x": ("a", [1, 2])}, attrs=dict(attrs))
+    bf.save(study, tmp_path / "new" / "study.nc")
+    loaded = bf.load(tmp_path / "new" / "study.nc")
+    assert isinstance(loaded, xr.Dataset)
+    assert {key: json.loads(text) for key, text in loaded.attrs.items()} == attrs == study.attrs
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: b"",
+        lambda content: b"gene\tq_value\n",
+        lambda content: content[: len(content) // 2],
+        lambda content: content.replace(b"SYM17", b"SYM71"),
+    ],
+)
+def test_a_damaged_file_is_refused(saved, tmp_path, damage):
+    (tmp_path / "bad.nc").write_bytes(damage(saved.read_bytes()))
+    with pytest.raises(bf.InputError, match="bad.nc is damaged"):
+        bf.load(tmp_path / "bad.nc")
+
+
+@pytest.mark.parametrize(("attrs", "message"), [({}, "not written by"), ({"bayesfdr_format": 2}, "format 2")])
+def test_other_formats_are_refused(tmp_path, attrs, message):
+    xr.Dataset(attrs=attrs).to_netcdf(tmp_path / "other.nc")
+    with pytest.raises(bf.InputError, match=message):
+        bf.load(tmp_path / "other.nc")

@@ -1,0 +1,57 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesfdr as bf
+
+
+def test_every_input_row_is_listed_once_with_its_own_values(result, frames):
+    table = bf.table(result).set_index("symbol")
+    matrix = frames[0].reset_index().set_index("symbol")
+    assert sorted(table.index) == sorted(matrix.index)
+    table = table.loc[matrix.index]
+    control, treatment = matrix.loc[:, "s0":"s3"], matrix.loc[:, "s4":"s7"]
+    assert list(table["gene"]) == list(matrix["index"])
+    assert list(table["n_control"]) == list(control.count(axis=1))
+    assert list(table["n_treatment"]) == list(treatment.count(axis=1))
+    tested = table["status"] == "tested"
+    np.testing.assert_allclose(
+        table["log2fc_raw"][tested], (treatment.mean(axis=1) - control.mean(axis=1))[tested]
+    )
+    np.testing.assert_array_equal(table["q_value"][tested], result["significance"]["q_value"])
+    assert set(table["annotation_status"]) == {"mine"}
+
+
+def test_best_genes_come_first_and_untested_ones_last(result):
+    table = bf.table(result)
+    assert table["log_odds"][:-3].is_monotonic_decreasing
+    assert list(table["status"][-3:]) == ["constant", "all missing", "only in treatment"]
+    assert table[-3:][["log2fc", "p_value", "q_value"]].isna().all(axis=None)
+    assert table["called"].dtype == bool
+    assert table["called"].equals(table["q_value"] <= 0.05)
+
+
+def test_a_model_without_an_effect_has_no_effect_columns(result):
+    table = bf.table(result.drop_nodes("effects"))
+    assert [name for name in table if name.startswith(("log2fc", "prob_"))] == ["log2fc_raw", "prob_de"]
+
+
+def test_counts_are_levelled_and_a_silent_group_is_flagged(result_for):
+    counts = np.random.default_rng(0).poisson(100, (60, 6))
+    counts[:2] = [[10, 20, 40, 40, 80, 160], [0, 0, 0, 50, 50, 50]]
+    sheet = pd.DataFrame({"sample": list("abcdef"), "condition": list("AAABBB"), "size": [0.5, 1, 2] * 2})
+    matrix = pd.DataFrame(counts, [f"g{i}" for i in range(60)], list("abcdef"))
+    data = bf.experiment(matrix, sheet, control="A", treatment="B", values="counts", size_factors="size")
+    table = bf.table(result_for(data)).set_index("gene")
+    assert table["log2fc_raw"]["g0"] == pytest.approx(np.log2(80.5 / 20.5))
+    assert table["flag"][table["flag"] != ""].to_dict() == {"g1": "all zero in control"}
+
+
+def test_genes_dropped_from_an_experiment_keep_their_rows(result, result_for):
+    table = bf.table(result_for(result["experiment"].to_dataset().isel(gene=slice(100))))
+    assert table["status"].value_counts()[["tested", "left out"]].tolist() == [100, 197]
+
+
+def test_something_else_is_refused(result):
+    with pytest.raises(bf.InputError, match="result of bf.analyze"):
+        bf.table(result["scores"].to_dataset())
