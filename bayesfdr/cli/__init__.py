@@ -26,6 +26,8 @@ _register("run")
 _register("demo")
 _register("models")
 _register("check")
+_register("sensitivity")
+_register("reproduce")
 
 
 def _version(wanted: bool) -> None:

@@ -8,7 +8,7 @@ from bayesfdr.errors import InputError
 PSEUDO_COUNT = 0.5
 
 
-def group(result: xr.DataTree, name: str) -> xr.Dataset:
+def group(result: object, name: str) -> xr.Dataset:
     """One group of a result, or an error that says what was expected."""
     if not isinstance(result, xr.DataTree) or name not in result.children:
         raise InputError(

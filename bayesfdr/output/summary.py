@@ -58,9 +58,7 @@ def answer(result: xr.DataTree) -> list[str]:
         lines = [f"The smallest q-value is {np.nanmin(q):.2g}. This does not show that nothing has changed."]
     for status, role in zip(ONLY_IN, ("control", "treatment"), strict=True):
         if count := int((data["status"].values == status).sum()):
-            lines.append(
-                f"Seen only in {data.attrs[role]}, and so listed apart without a test: {genes(count)}."
-            )
+            lines.append(f"Seen only in {data.attrs[role]}, so listed apart, untested: {genes(count)}.")
     return lines
 
 
@@ -85,7 +83,7 @@ def checks(result: xr.DataTree) -> list[Check]:
     if significance["called"].any() and not math.isnan(bound := attrs["fdp_bound"]):
         text = f"In this one list, the share of false calls is at most {bound:.0%}, with 90% confidence."
         if wide := bound > max(4 * attrs["fdr"], 0.25):
-            text += " The rate holds on average, but a list can stray far when it is short or genes move together."
+            text += " The rate is an average; one list can stray far if it is short or genes move together."
         found.append(Check("Spread", text, wide))
     if "bfdr" in significance:
         count = int((significance["bfdr"] <= attrs["fdr"]).sum())
@@ -115,12 +113,13 @@ def methods(result: xr.DataTree) -> str:
     return (
         f"We compared {data.attrs['treatment']} (n = {treated.sum()}) with {data.attrs['control']} "
         f"(n = {(treated == 0).sum()}){_adjustment(data)}, testing {data.sizes['gene']:,} of "
-        f"{genes(data.sizes['input_row'])}. {scale[data.attrs['input_values']]} {levelled}. Genes were ranked "
-        f"by their posterior odds of differential expression under the model {_model(result)}. Null data "
-        f"({_null(result).rstrip('.')}) were scored under the posterior from the observed data, giving pooled "
-        f"p-values and the predictive Bayesian false discovery rate (Cao and Zhang 2010), with the share of "
-        f"unchanged genes taken as {attrs['pi0']:.2f} ({attrs['pi0_method']}; see Storey and Tibshirani 2003). "
-        f"Genes with a q-value of at most {attrs['fdr']:g} were called. The seed was {result.attrs.get('seed')}. "
+        f"{genes(data.sizes['input_row'])}. {scale[data.attrs['input_values']]} {levelled}. "
+        f"Genes were ranked by their posterior odds of change under the model {_model(result)}. "
+        f"Null data were made as follows: {_null(result).rstrip('.')}. They were scored under the posterior "
+        "from the observed data, giving pooled p-values and the predictive Bayesian false discovery rate "
+        f"(Cao and Zhang 2010), with the share of unchanged genes taken as {attrs['pi0']:.2f} "
+        f"({attrs['pi0_method']}; see Storey and Tibshirani 2003). Genes with a q-value of at most "
+        f"{attrs['fdr']:g} were called. The seed was {result.attrs.get('seed')}. "
         f"Software: {', '.join(f'{name} {version}' for name, version in versions.items())}."
     )
 
@@ -162,7 +161,7 @@ def _p_values(p: np.ndarray) -> Check:
     if end > 1.25 * middle + 3 * math.sqrt(middle + end):
         return Check(
             "p-values",
-            "They pile up near 1, so the null data vary more than the experiment does and genes may be missed. "
+            "They pile up near 1: the null data vary more than the experiment does, so genes may be missed. "
             "Look for a batch or a pairing that is not in the design.",
             True,
         )

@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr.output.levels import group, group_levels
+from bayesfdr.output.sweep import gene_columns
 
 COLUMNS = [
     "gene",
@@ -15,13 +16,14 @@ COLUMNS = [
 ]
 
 
-def table(result: xr.DataTree) -> pd.DataFrame:
+def table(result: xr.DataTree | xr.Dataset) -> pd.DataFrame:
     """List every input gene, best first.
 
     Parameters
     ----------
     result
-        From `analyze` or `load`.
+        From `analyze` or `load`. From `sensitivity`, the columns are instead ``called_under`` and the
+        q-value under each combination of settings.
 
     Returns
     -------
@@ -33,6 +35,8 @@ def table(result: xr.DataTree) -> pd.DataFrame:
         without ``effect`` gives no posterior effect columns. Genes that were not tested come last, with the
         reason in ``status``.
     """
+    if isinstance(result, xr.Dataset) and "swept" in result.attrs:
+        return _input_rows(result, *gene_columns(result), {})
     data, scores = group(result, "experiment"), group(result, "scores")
     sources = [scores, group(result, "significance")]
     if "effects" in result.children:
@@ -54,10 +58,10 @@ def table(result: xr.DataTree) -> pd.DataFrame:
             zero = ~(data["expression"].isel(sample=members) > 0).any("sample").values
             flag[data["row"].values[zero]] = f"all zero in {role}"
             by_row["flag"] = flag
-    return input_rows(data, np.argsort(-scores["observed"].values, kind="stable"), columns, by_row)
+    return _input_rows(data, np.argsort(-scores["observed"].values, kind="stable"), columns, by_row)
 
 
-def input_rows(data: xr.Dataset, order: np.ndarray, by_gene: dict, by_row: dict) -> pd.DataFrame:
+def _input_rows(data: xr.Dataset, order: np.ndarray, by_gene: dict, by_row: dict) -> pd.DataFrame:
     """Frame columns by tested gene and by input row: the tested genes in `order`, then the other rows."""
     tested = data["row"].values[order]
     others = np.ones(data.sizes["input_row"], dtype=bool)

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesfdr.output.atomic import PathLike, replacing
 
 # What spreadsheets take for the start of a formula, unless the whole cell is a number or a lone sign.
-_FORMULA = re.compile(r"(?=\s*[=+\-@]|[\t\r])(?![+-](?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)?\Z)")
+_FORMULA = re.compile(r"(?=\s*[=+\-@]|\t)(?![+-](?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)?\Z)")
 
 
 def write_table(frame: pd.DataFrame, path: PathLike) -> None:
@@ -33,5 +33,6 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
 
 
 def _as_text(cells: pd.Series) -> np.ndarray:
-    texts = cells.astype("string").fillna("").tolist()
+    # The csv module quotes a line feed but not a bare carriage return, which would end the row.
+    texts = (text.replace("\r", "\n") for text in cells.astype("string").fillna("").tolist())
     return np.array(["'" + text if _FORMULA.match(text) else text for text in texts], dtype=object)

@@ -13,7 +13,7 @@ def test_the_answer_counts_each_direction(result):
     assert up >= 20 > called.sum() - up >= 10
     assert summary.headline(result).startswith(f"{called.sum()} genes differ between 処理 and _<b>")
     assert summary.answer(result)[0].startswith(f"Higher in 処理: {up}.")
-    assert summary.answer(result)[-1] == "Seen only in 処理, and so listed apart without a test: 1 gene."
+    assert summary.answer(result)[-1] == "Seen only in 処理, so listed apart, untested: 1 gene."
 
 
 def test_an_empty_list_is_an_answer(result, result_for):

@@ -2,5 +2,17 @@
 
 from bayesfdr.output.plots.genes import gene, ma, pca, volcano
 from bayesfdr.output.plots.significance import fdr_curve, p_values, scores
+from bayesfdr.output.plots.studies import priors, sensitivity, shrinkage
 
-__all__ = ["fdr_curve", "gene", "ma", "p_values", "pca", "scores", "volcano"]
+__all__ = [
+    "fdr_curve",
+    "gene",
+    "ma",
+    "p_values",
+    "pca",
+    "priors",
+    "scores",
+    "sensitivity",
+    "shrinkage",
+    "volcano",
+]

@@ -66,3 +66,15 @@ def cloud(ax: Axes, x: np.ndarray, y: np.ndarray, **options: Any) -> None:
         x, y = x[keep], y[keep]
     style = {"marker": "o", "markersize": size, "markeredgewidth": 0, "alpha": 0.7, "rasterized": True}
     ax.plot(x, y, linestyle="none", **style | options)
+
+
+def series(number: int, marks: int | None = None) -> dict[str, Any]:
+    """The look of the curve `number` of several; `marks` spreads about so many markers along it."""
+    return {
+        "color": COLOURS[number % len(COLOURS)],
+        "marker": MARKERS[number % len(MARKERS)],
+        "linestyle": ("-", "--", ":")[number // len(COLOURS) % 3],
+        "markevery": (0.03 * number % (1 / marks), 1 / marks) if marks else None,
+        "markersize": 4.5,
+        "linewidth": 1.3,
+    }

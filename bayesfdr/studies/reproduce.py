@@ -1,0 +1,157 @@
+"""The simulations and the example of Cao & Zhang (2010), run again."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesfdr import classical, fit, nulls, score, significance
+from bayesfdr.errors import InputError
+from bayesfdr.models import cao
+from bayesfdr.output.atomic import PathLike
+from bayesfdr.studies import simulate
+from bayesfdr.studies.runner import Workers, run_parts
+from bayesfdr.studies.sensitivity import sensitivity
+
+# The paper gives no sd for the effects' prior. Its authors' code fixes 10, and `cao` learns it.
+SWEEP = {"prior": {1: 1, 2: 2}, "slab_sd": {"10": 10, "learned": None}}
+SIMULATION_RESAMPLES = 20  # curves are averaged over repetitions, so few permutations of each suffice
+EXAMPLE_RESAMPLES = 400
+LONGEST = 500
+PAPER_OVERLAP = {100: 78, 200: 167, 300: 267, 400: 355, 500: 440}
+SHARES_CHANGED = (0.6, 0.2, 0.05)
+DIFFERENCE_SCORES = np.arange(-5, 6)
+
+
+def reproduce(
+    cancer: xr.Dataset,
+    *,
+    repetitions: int = 100,
+    seed: int = 0,
+    threads: int | None = None,
+    executor: Workers = None,
+    checkpoint: PathLike | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> xr.DataTree:
+    """Compute the numbers behind the paper's four figures, its overlap with SAM and its Table 1.
+
+    Parameters
+    ----------
+    cancer
+        The breast cancer data, from `bayesfdr.datasets.hedenfalk`.
+    repetitions
+        Data sets in each of the two simulations.
+    seed, threads, executor, checkpoint, progress
+        As for `bayesfdr.sensitivity`.
+
+    Returns
+    -------
+    DataTree
+        ``first`` (a sweep of the first simulated data set: Figure 1), ``simulation1`` and ``simulation2``
+        (mean FDR curves: Figures 2 and 3), ``example`` (a sweep of the real data, with SAM: Figure 4) and
+        ``table1``.
+    """
+    if repetitions < 2:
+        raise InputError(f"A mean and its standard error need at least 2 repetitions, not {repetitions}.")
+    seeds = np.random.SeedSequence(seed).generate_state(repetitions).tolist()
+    tell = progress or (lambda text: None)
+    tell("Figure 1 and Table 1")
+    groups = {"first": _sweep(simulate.paper(seeds[0]), seeds[0], threads), "table1": _table1(seed, threads)}
+    tell("Figure 4: the breast cancer data")
+    groups["example"] = _example(cancer, seed, threads)
+    for number, make in enumerate((simulate.paper, partial(second_simulation, cancer)), 1):
+        tell(f"Figure {number + 1}: simulation {number}, {repetitions} repetitions")
+        task = partial(_repetition, make, threads or (1 if executor else None))
+        parts = run_parts(task, seeds, executor=executor, checkpoint=checkpoint, progress=progress)
+        curves = xr.concat(parts, "repetition")
+        errors = curves.std("repetition", ddof=1) / np.sqrt(repetitions)
+        groups[f"simulation{number}"] = curves.mean("repetition").assign(
+            {f"{name}_se": error for name, error in errors.items()}
+        )
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs={"repetitions": repetitions, "seed": seed})} | groups)
+
+
+def tables(study: xr.DataTree) -> dict[str, pd.DataFrame]:
+    """The result of `reproduce` as tables, by name."""
+    example = study["example"].to_dataset()
+    found = {}
+    for name, lengths in (("simulation1", [25, 50, 100, 200]), ("simulation2", [100, 200, 300, 500])):
+        curves = study[name].to_dataset()[["true_curve", "true_curve_se", "pbfdr_curve", "bfdr_curve", "pi0"]]
+        frame = curves.sel(list_length=lengths).to_dataframe(["slab_sd", "prior", "list_length"])
+        found[name] = frame.rename(
+            columns=lambda column: column.replace("true", "true_fdr").replace("_curve", "")
+        )
+    found["calls"] = example[["calls", "bfdr_calls", "pi0", "sam_calls"]].to_dataframe(["slab_sd", "prior"])
+    overlap = example["overlap"].sel(prior=1).to_pandas().T.add_prefix("slab_sd=")
+    found["sam_overlap"] = overlap.assign(paper=example["paper_overlap"].values)
+    found["table1"] = study["table1"]["prob_de"].to_pandas().rename(columns="score={}".format)
+    return {name: frame.rename_axis(columns=None).reset_index() for name, frame in found.items()}
+
+
+def second_simulation(real: xr.Dataset, seed: int) -> xr.Dataset:
+    """Shuffle each real gene's residuals on its own, and add N(0, 1) effects to a tenth of the genes."""
+    treated = real["treated"].values
+    values = real["expression"].values
+    means = np.stack([values[:, treated == side].mean(axis=1) for side in (0, 1)], axis=1)
+    data = simulate.paper(seed, genes=len(values), sizes=(int((treated == 0).sum()), int(treated.sum())))
+    noise = np.random.default_rng([seed, 2]).permuted(values - means[:, treated], axis=1)
+    return data.assign(
+        expression=(("gene", "sample"), noise + np.outer(data["true_effect"], data["treated"]))
+    )
+
+
+def true_fdr(score: np.ndarray, changed: np.ndarray) -> np.ndarray:
+    """The share of unchanged genes in the list of each length, along the last axis of `score`."""
+    false = ~changed[np.argsort(-score, axis=-1, kind="stable")]
+    return false.cumsum(axis=-1) / np.arange(1, changed.size + 1)
+
+
+def _sweep(data: xr.Dataset, seed: int, threads: int | None, null: xr.Dataset | None = None) -> xr.Dataset:
+    null = nulls.permutation(data, SIMULATION_RESAMPLES, seed) if null is None else null
+    return sensitivity(data, cao, SWEEP, null=null, pi0="smoother", seed=seed, threads=threads)
+
+
+def _repetition(make: Callable[[int], xr.Dataset], threads: int | None, seed: int) -> xr.Dataset:
+    data = make(seed)
+    sweep = _sweep(data, seed, threads)
+    truth = true_fdr(sweep["log_odds"].values, data["changed"].values)
+    curves = sweep[["bfdr_curve", "pbfdr_curve", "pi0"]].assign(true_curve=(sweep["bfdr_curve"].dims, truth))
+    return curves.isel(list_length=slice(LONGEST)).drop_attrs()
+
+
+def _example(data: xr.Dataset, seed: int, threads: int | None) -> xr.Dataset:
+    null = nulls.permutation(data, EXAMPLE_RESAMPLES, seed)
+    sweep, sam = _sweep(data, seed, threads, null), classical.sam(data, null)
+    by_sam = significance(sam, pi0="smoother")
+    place, sam_place = (
+        scores.copy(data=(-scores.values).argsort().argsort())
+        for scores in (sweep["log_odds"], sam["observed"])
+    )
+    top = xr.DataArray(list(PAPER_OVERLAP), {"top": list(PAPER_OVERLAP)})
+    return sweep.assign(
+        sam_curve=by_sam["pbfdr_curve"].variable,
+        sam_calls=int(by_sam["called"].sum()),
+        overlap=((place < top) & (sam_place.variable < top.variable)).sum("gene"),
+        paper_overlap=("top", list(PAPER_OVERLAP.values())),
+    )
+
+
+def _table1(seed: int, threads: int | None) -> xr.Dataset:
+    """The probability of change that the same eleven genes get from fits to data with other shares changed."""
+    rows = []
+    for share in SHARES_CHANGED:
+        data = simulate.paper(seed, changed=share)
+        # Both groups hold this pattern, whose variance is the simulation's mean of 1/3.
+        pattern = np.linspace(-1, 1, 6) / np.linspace(-1, 1, 6).std(ddof=1) / np.sqrt(3)
+        standard_error = np.sqrt(1 / 3 * (1 / 6 + 1 / 6))
+        values = np.tile(pattern, 2) + np.outer(DIFFERENCE_SCORES * standard_error, data["treated"] - 0.5)
+        probes = xr.Dataset(
+            {"expression": (("resample", "gene", "sample"), values[None]), "treated": data["treated"]}
+        )
+        model = cao(data, prior=1)
+        log_odds = score(model, fit(model, seed=seed, threads=threads), probes, threads=threads)["null"]
+        rows.append(1 / (1 + np.exp(-log_odds.values[0])))
+    coords = {"p_r": list(SHARES_CHANGED), "difference_score": DIFFERENCE_SCORES}
+    return xr.Dataset({"prob_de": (tuple(coords), rows)}, coords)
