@@ -96,7 +96,7 @@ def sensitivity(
     always, sometimes = (int((result["called_under"] == under).sum()) for under in ("all", "some"))
     show("\n" + by_setting.to_string(index=False, float_format="{:.3f}".format))
     show(
-        f"\nAt an FDR of {summary.rate(fdr)}: {summary.genes(always)} called under all priors, {sometimes:,} under some."
+        f"\nGenes called at {summary.rate(fdr)}: {always:,} under all these priors, {sometimes:,} under some."
     )
     for note in json.loads(result.attrs["notes"]):
         show(f"Note: {note}")

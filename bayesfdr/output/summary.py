@@ -46,19 +46,20 @@ def answer(result: xr.DataTree) -> list[str]:
     """What the list holds, and how far to believe it."""
     data, significance = group(result, "experiment"), group(result, "significance")
     called, q = significance["called"].values, significance["q_value"].values
+    control, treatment = data.attrs["control"], data.attrs["treatment"]
     calls, up = int(called.sum()), int((fold_changes(result)[called] > 0).sum())
     if calls:
         false = calls * q[called].max()
         expected = f"About {false:,.0f}" if false >= 1 else "Fewer than one"
         lines = [
-            f"Higher in {data.attrs['treatment']}: {up:,}. Higher in {data.attrs['control']}: {calls - up:,}.",
+            f"Higher in {treatment}: {up:,}. Higher in {control}: {calls - up:,}.",
             f"{expected} of these calls {'are' if false >= 1.5 else 'is'} expected to be false.",
         ]
     else:
         lines = [f"The smallest q-value is {np.nanmin(q):.2g}. This does not show that nothing has changed."]
-    for status, role in zip(ONLY_IN, ("control", "treatment"), strict=True):
+    for status, label in zip(ONLY_IN, (control, treatment), strict=True):
         if count := int((data["status"].values == status).sum()):
-            lines.append(f"Seen only in {data.attrs[role]}, so listed apart, untested: {genes(count)}.")
+            lines.append(f"Seen only in {label}, so listed apart, untested: {genes(count)}.")
     return lines
 
 

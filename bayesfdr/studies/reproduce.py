@@ -139,7 +139,7 @@ def _example(data: xr.Dataset, seed: int, threads: int | None) -> xr.Dataset:
 
 
 def _table1(seed: int, threads: int | None) -> xr.Dataset:
-    """The probability of change that the same eleven genes get from fits to data with other shares changed."""
+    """The same eleven genes' probabilities of change, under fits to data with different shares changed."""
     rows = []
     for share in SHARES_CHANGED:
         data = simulate.paper(seed, changed=share)

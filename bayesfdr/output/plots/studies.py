@@ -109,8 +109,8 @@ def shrinkage(
     Parameters
     ----------
     raw, shrunken
-        Statistics or p-values, and what `bayesfdr.shrinkage` made of them. Or give only a result of `analyze`,
-        for its posterior mean fold changes against the raw ones.
+        Statistics or p-values, and what `bayesfdr.shrinkage` made of them. Or give only a result of
+        `analyze`, for its posterior mean fold changes against the raw ones.
     """
     what = "value"
     if isinstance(raw, xr.DataTree):

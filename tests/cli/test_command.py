@@ -1,0 +1,63 @@
+import errno
+import inspect
+import subprocess
+import sys
+import warnings
+from dataclasses import fields
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+import bayesfdr as bf
+from bayesfdr.cli.command import command
+from bayesfdr.cli.options import DataOptions, ModelOptions
+
+
+def invoke(function, *arguments):
+    app = typer.Typer()
+    app.command()(command(function))
+    return CliRunner().invoke(app, arguments)
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "message"),
+    [
+        (bf.InputError("No sample \x1b[2J[red]."), 1, "Error: No sample \\x1b[2J[red].\n"),
+        (OSError(errno.ENOSPC, "No space left", "out"), 1, "Error: out: No space left\n"),
+        (KeyboardInterrupt(), 130, "Interrupted.\n"),
+    ],
+)
+def test_trouble_ends_in_one_message(error, code, message):
+    def failing():
+        raise error
+
+    done = invoke(failing)
+    assert (done.exit_code, done.stdout, done.stderr) == (code, "", message)
+
+
+def test_a_warning_is_one_line():
+    def warning():
+        warnings.warn("Look at s3.", bf.BayesFDRWarning, stacklevel=1)
+
+    assert invoke(warning).stderr == "Warning: Look at s3.\n"
+
+
+def settings(model: ModelOptions):
+    print(model.settings)
+
+
+def test_settings_are_read_as_values():
+    done = invoke(settings, "--set", "a=1", "--set", "b = 1e-2", "--set", "c=none", "--set", "d=wide")
+    assert done.stdout == "{'a': 1, 'b': 0.01, 'c': None, 'd': 'wide'}\n"
+    assert "takes KEY=VALUE" in invoke(settings, "--set", "a").stderr
+    assert "gives a twice" in invoke(settings, "--set", "a=1", "--set", "a=2").stderr
+
+
+def test_the_data_options_are_the_keywords_of_read():
+    assert {field.name for field in fields(DataOptions)} == set(inspect.signature(bf.read).parameters)
+
+
+def test_help_imports_no_numerical_library():
+    code = "import sys, bayesfdr.cli; print({'numpy', 'pandas', 'matplotlib', 'pymc'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
