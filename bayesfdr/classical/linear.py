@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 
 from bayesfdr.data.design import nuisance
+from bayesfdr.data.status import MIN_PER_GROUP
 from bayesfdr.errors import InputError
 
 BLOCK = 1 << 20  # numbers in one working array
-MIN_PER_GROUP = 2
 PRIOR_COUNT = 0.5
 ROUNDING = 1e-13  # a sum of squares this far below the one it was taken from is zero
 
@@ -91,7 +91,7 @@ def group_sizes(block: Block) -> tuple[np.ndarray, np.ndarray]:
 def remainder(total: np.ndarray, explained: np.ndarray) -> np.ndarray:
     """The difference of two sums of squares, exactly zero where only rounding is left."""
     rest = total - explained
-    return rest * (rest > ROUNDING * total)
+    return np.where(rest <= ROUNDING * total, 0, rest)
 
 
 def centred(block: Block) -> tuple[np.ndarray, np.ndarray]:

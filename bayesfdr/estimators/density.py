@@ -22,21 +22,22 @@ def bandwidth(x: np.ndarray) -> float:
     return 0.9 * float(min(sd, (high - low) / 1.34) or sd or abs(x[0]) or 1) * x.size**-0.2
 
 
-def kernel_density(ordered: np.ndarray, width: float) -> np.ndarray:
+def kernel_density(ordered: np.ndarray, width: float, sample: np.ndarray | None = None) -> np.ndarray:
     """The Gaussian kernel estimate of the density of sorted values, at those values.
 
     The values are binned linearly. Gaps that no kernel spans are closed first, so far outliers cost neither
-    resolution nor memory.
+    resolution nor memory. If the mask ``sample`` is given, only the values that it marks make up the density.
     """
     steps = np.minimum(np.diff(ordered, prepend=ordered[0]), (REACH + 1) * width)
     position = np.cumsum(steps) * (CELLS / width)
     cell = position.astype(np.intp)
     upper = position - cell
     size = cell[-1] + 2
-    mass = np.bincount(cell, 1 - upper, size) + np.bincount(cell + 1, upper, size)
+    left, share = (cell, upper) if sample is None else (cell[sample], upper[sample])
+    mass = np.bincount(left, 1 - share, size) + np.bincount(left + 1, share, size)
     half = REACH * CELLS
     smooth = np.convolve(mass, normal_density(np.arange(-half, half + 1) / CELLS))[half:-half]
-    return (smooth[cell] * (1 - upper) + smooth[cell + 1] * upper) / (ordered.size * width)
+    return (smooth[cell] * (1 - upper) + smooth[cell + 1] * upper) / (left.size * width)
 
 
 def normal_density(x: np.ndarray) -> np.ndarray:

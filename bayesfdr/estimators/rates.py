@@ -73,12 +73,6 @@ def q_values(p: ArrayLike, pi0: float | str | None = None, *, pfdr: bool = False
     return values.restore(share * _adjusted(values.known, pfdr=pfdr), "q_value")
 
 
-def running_mean(ordered: np.ndarray) -> np.ndarray:
-    """The mean of a sorted array up to each entry, ties taken whole."""
-    ends = tie_ends(ordered)
-    return np.cumsum(ordered)[ends] / (ends + 1)
-
-
 def bayesian_fdr(z: ArrayLike) -> Any:
     r"""The Bayesian FDR, equation (4) of Cao & Zhang (2010), of the shortest list that holds each test.
 
@@ -95,4 +89,6 @@ def bayesian_fdr(z: ArrayLike) -> Any:
     """
     values = probabilities(z, "posterior probabilities")
     order = np.argsort(-values.known)
-    return values.restore(unsort(running_mean(1 - values.known[order]), order), "bfdr")
+    ordered = values.known[order]
+    ends = tie_ends(ordered)
+    return values.restore(unsort(np.cumsum(1 - ordered)[ends] / (ends + 1), order), "bfdr")

@@ -1,5 +1,6 @@
 """What every estimator does with its input: check it, leave NaN out, and give back the same kind of array."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,7 +43,9 @@ class Values:
 def numbers(source: ArrayLike, what: str) -> Values:
     """Read ``source`` as numbers, of which at least one is not NaN. ``what`` names them in errors."""
     try:
-        plain = np.ma.filled(source.astype(float), np.nan) if isinstance(source, np.ma.MaskedArray) else source
+        plain = (
+            np.ma.filled(source.astype(float), np.nan) if isinstance(source, np.ma.MaskedArray) else source
+        )
         array = np.asarray(plain, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"The {what} must be numbers, with NaN for a missing one ({error}).") from None
@@ -69,6 +72,12 @@ def check_level(fdr: float) -> None:
     """Refuse a false discovery rate that is not a proportion."""
     if not 0 < fdr < 1:
         raise InputError(f"The FDR must lie strictly between 0 and 1, but is {fdr}. For 5%, give 0.05.")
+
+
+def check_choice(name: str, value: object, choices: Collection) -> None:
+    """Refuse an option that is not one of its ``choices``."""
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def tie_ends(ordered: np.ndarray) -> np.ndarray:
