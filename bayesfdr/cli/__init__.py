@@ -28,6 +28,8 @@ _register("models")
 _register("check")
 _register("sensitivity")
 _register("reproduce")
+_register("adjust")
+_register("select")
 
 
 def _version(wanted: bool) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesfdr.errors import BayesFDRWarning, InputError
-from bayesfdr.estimators.splosh import MIN_DISTINCT, lowest_density
+from bayesfdr.estimators.splosh import lowest_density
 from bayesfdr.estimators.values import probabilities
 
 # Computed as R's seq() does: the last bit decides on which side a permutation p-value falls.
@@ -124,7 +124,10 @@ def estimate_pi0(p: ArrayLike, pi0: float | str | None = None, *, lambdas: Array
             "no FDR computed from it is valid: supply every test"
         )
     elif (value := PI0_METHODS[method](known, grid)) is None:
-        note = f"SPLOSH needs {MIN_DISTINCT} distinct p-values, so pi0 is twice the mean p-value instead."
+        note = (
+            "SPLOSH cannot fit these p-values: too few are distinct, or too many round to 0. "
+            "pi0 is twice their mean instead."
+        )
         return estimate_pi0(known, "mean")._replace(note=note)
     elif value <= 0:
         reason = f"the {method} estimate, {value:.3g}, is not positive"
@@ -154,7 +157,8 @@ def pi0(p: ArrayLike, method: str = "smoother", *, lambdas: ArrayLike | None = N
           Tibshirani 2003).
         - ``"bootstrap"``: :math:`\pi_0(\lambda)` at the lambda of least estimated squared error.
         - ``"fixed"``: :math:`\pi_0(\lambda)` at one lambda.
-        - ``"splosh"``: the minimum of a loess estimate of the density (Pounds & Cheng 2004).
+        - ``"splosh"``: the minimum of a loess estimate of the density (Pounds & Cheng 2004). Where
+          that fit fails, ``"mean"`` takes over, with a warning.
         - ``"mean"``: twice the mean p-value (Pounds & Cheng 2006). For one-sided tests, pass
           ``2 * minimum(p, 1 - p)``.
         - ``"lbe"``: a moment of :math:`-\ln(1 - p)` (Dalmasso et al. 2005).

@@ -5,6 +5,7 @@ import numpy as np
 GRID = 1000  # p-values are rounded to three decimals
 SPAN = 0.75
 MIN_DISTINCT = 10
+MAX_AREA = 1.3
 
 
 def loess(x: np.ndarray, y: np.ndarray, at: np.ndarray) -> np.ndarray:
@@ -25,7 +26,7 @@ def loess(x: np.ndarray, y: np.ndarray, at: np.ndarray) -> np.ndarray:
 
 
 def lowest_density(p: np.ndarray) -> float | None:
-    """The minimum over the observed ``p`` of their SPLOSH density; None if too few are distinct."""
+    """The minimum over the observed ``p`` of their SPLOSH density; None if the fit is not sound."""
     counts = np.bincount(np.rint(p * GRID).astype(np.intp), minlength=GRID + 1)
     cells = np.flatnonzero(counts)
     if cells.size < MIN_DISTINCT:
@@ -38,4 +39,7 @@ def lowest_density(p: np.ndarray) -> float | None:
         knots, cdf = np.append(knots, 1), np.append(cdf, 1)
     log_slope = np.log(np.diff(cdf) / np.diff(knots))
     density = np.exp(loess(np.arcsin(cdf[1:] + cdf[:-1] - 1), log_slope, np.arcsin(2 * cdf - 1)))
-    return float(np.interp(p, knots, density).min() / np.trapezoid(density, knots))
+    area = np.trapezoid(density, knots)
+    # Many p-values that round to 0 make a spike whose area the trapezoids overstate, up to a hundredfold.
+    # Scaling to unit area would then pull pi0, and every q-value, down by that factor.
+    return float(np.interp(p, knots, density).min() / area) if area <= MAX_AREA else None

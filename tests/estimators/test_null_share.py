@@ -53,6 +53,11 @@ def test_splosh_falls_back_on_few_distinct_values():
     assert "distinct" in estimate.note
 
 
+def test_splosh_does_not_collapse_under_strong_effects():
+    p = np.append(np.random.default_rng(0).random(2500), np.full(2500, 1e-9))
+    assert estimate_pi0(p, "splosh").value == pytest.approx(0.5, abs=0.1)
+
+
 @every_method
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30), st.integers(1, 200))
 def test_tied_values_give_a_share(method, values, repeats):
