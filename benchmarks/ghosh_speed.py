@@ -27,8 +27,9 @@ import bayesfdr as bf
 
 QVALUE = """
 p <- readBin(commandArgs(TRUE)[1], "double", 1e6)
-best <- function(...) min(replicate(3, system.time(qvalue::qvalue(p, ...))[[commandArgs(TRUE)[2]]]))
-cat(best(), best(lfdr.out = FALSE))
+seconds <- function(times) if (commandArgs(TRUE)[2] == "cpu") sum(times[1:2]) else times[[3]]
+best <- function(lfdr) min(replicate(3, seconds(system.time(qvalue::qvalue(p, lfdr.out = lfdr)))))
+cat(best(TRUE), best(FALSE))
 """
 
 
@@ -68,7 +69,9 @@ def selection(clock: Callable[[], float]) -> None:
         callback=lambda **_: ticks.append(clock()),
     )
     theirs = ticks[-1] - ticks[0]
-    print(f"select: {ours:.2f} s. pm.sample: {theirs:.1f} s.\n")
+    print(f"select: {ours:.2f} s. pm.sample: {theirs:.1f} s.")
+    rhat = float(az.rhat(trace["posterior"].to_dataset()[["beta"]])["beta"].max())
+    print(f"The largest R-hat of pm.sample is {rhat:.2f}. Above 1.01, its sample sizes are only rough.\n")
     print("| Effective samples a second | select | pm.sample | Ratio (target 20) |\n|---|---|---|---|")
     baseline = sample_sizes(trace["posterior"].to_dataset())
     for name, ess in sample_sizes(result["posterior"].to_dataset()).items():
@@ -84,8 +87,8 @@ def estimators(clock: Callable[[], float]) -> None:
     if shutil.which("Rscript"):
         with tempfile.TemporaryDirectory() as folder:
             p.tofile(file := Path(folder, "p"))
-            column = "user.self" if clock is time.process_time else "elapsed"
-            answer = subprocess.check_output(["Rscript", "-e", QVALUE, file, column], text=True)
+            kind = "cpu" if clock is time.process_time else "elapsed"
+            answer = subprocess.check_output(["Rscript", "-e", QVALUE, file, kind], text=True)
         full, bare = map(float, answer.split())
         print(f"\nR's qvalue on a million p-values: {full:.2f} s ({bare:.2f} s without the local fdr).")
     else:

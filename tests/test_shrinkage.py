@@ -86,6 +86,7 @@ def test_spade_stays_in_the_unit_interval(p, share):
     assert np.all(abs(spade(p, pi0=share) - 0.5) <= 0.5)
 
 
+@pytest.mark.filterwarnings("ignore:SPLOSH")
 @pytest.mark.parametrize("row", PUBLISHED)
 def test_the_q_value_column_of_table_2(row):
     ours = [table2_cell(row[1], share, repetitions=12)[0] for share in (0.2, 0.5, 0.8)]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import norm
 
 from bayesfdr import BayesFDRWarning, InputError
 from bayesfdr.estimators import PI0_METHODS, estimate_pi0, pi0
@@ -54,7 +55,7 @@ def test_splosh_falls_back_on_few_distinct_values():
 
 
 def test_splosh_does_not_collapse_under_strong_effects():
-    p = np.append(np.random.default_rng(0).random(2500), np.full(2500, 1e-9))
+    p = 2 * norm.sf(abs(np.random.default_rng(0).normal(np.repeat([0, 4], 2500))))
     assert estimate_pi0(p, "splosh").value == pytest.approx(0.5, abs=0.1)
 
 
