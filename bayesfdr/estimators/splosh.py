@@ -38,8 +38,12 @@ def lowest_density(p: np.ndarray) -> float | None:
     if cells[-1] < GRID:
         knots, cdf = np.append(knots, 1), np.append(cdf, 1)
     log_slope = np.log(np.diff(cdf) / np.diff(knots))
-    density = np.exp(loess(np.arcsin(cdf[1:] + cdf[:-1] - 1), log_slope, np.arcsin(2 * cdf - 1)))
+    middles = np.arcsin(cdf[1:] + cdf[:-1] - 1)
+    parts = np.array_split(np.arcsin(2 * cdf - 1), 1 + cdf.size // 50)  # each fits in the processor's cache
+    density = np.exp(np.concatenate([loess(middles, log_slope, at) for at in parts]))
     area = np.trapezoid(density, knots)
     # Many p-values that round to 0 make a spike whose area the trapezoids overstate, up to a hundredfold.
     # Scaling to unit area would then pull pi0, and every q-value, down by that factor.
-    return float(np.interp(p, knots, density).min() / area) if area <= MAX_AREA else None
+    if area > MAX_AREA:
+        return None
+    return float(np.interp(np.sort(p), knots, density).min() / area)  # sorted points interpolate far faster

@@ -1,30 +1,9 @@
-import itertools
-
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.linalg import null_space
-from scipy.special import betaln, softmax
 
 from bayesfdr.selection import model, select
-
-
-def enumerate_models(x, y, tau, c, p=None):
-    """Inclusion probabilities and the mean of sigma2, from every model and a grid over log sigma2."""
-    contrasts = null_space(np.ones((1, len(y)))).T  # integrates the intercept out
-    x, y = contrasts @ stats.zscore(x), contrasts @ stats.zscore(y)
-    models = np.array(list(itertools.product([0, 1], repeat=x.shape[1])))
-    left, singular, _ = np.linalg.svd(x * np.where(models, c * tau, tau)[:, None], full_matrices=False)
-    along = (y @ left) ** 2
-    sigma2 = np.exp(np.arange(-7, 4, 0.1))[:, None]
-    variance = sigma2[..., None] + singular**2
-    log_joint = -0.5 * np.sum(np.log(variance) + along / variance, axis=-1)
-    log_joint -= 0.5 * ((len(y) - along.shape[1]) * np.log(sigma2) + (y @ y - along.sum(axis=1)) / sigma2)
-    log_joint += stats.invgamma.logpdf(sigma2, 0.5, scale=0.5) + np.log(sigma2)
-    size = models.sum(axis=1)
-    log_joint += betaln(1 + size, 1 + x.shape[1] - size) if p is None else models @ np.log(p / (1 - p))
-    weights = softmax(log_joint)
-    return weights.sum(axis=0) @ models, np.sum(weights * sigma2)
+from benchmarks.ghosh_enumeration import enumerate_models
 
 
 @pytest.mark.parametrize(
