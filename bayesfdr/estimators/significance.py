@@ -8,13 +8,16 @@ import numpy as np
 import xarray as xr
 
 from bayesfdr.errors import InputError
-from bayesfdr.estimators.null_share import check_pi0, estimate_pi0
+from bayesfdr.estimators.null_share import Pi0, check_pi0, estimate_pi0
 from bayesfdr.estimators.rates import bayesian_fdr, step_up
 from bayesfdr.estimators.values import check_level, numbers, tie_ends, unsort
 
 BLOCK = 1 << 22  # null scores that are copied at a time
 TIE = 1e-9  # relative distance within which two scores differ only by rounding
-PSEUDO_COUNT = 1.0  # the observed gene, counted among its null scores
+TAIL = 10  # the largest null scores, whose spacing gives the slope of the tail
+TAIL_STRETCH = 2  # the tail is taken to fall this many times more slowly, in case it is not exponential
+LEAST_COUNT = 0.01  # the tail is extended no further than this share of one null score
+PI0_LEVEL = 0.975
 BOUND_LEVEL = 0.9
 BOUND_RESAMPLES = 19
 
@@ -31,17 +34,58 @@ def _cuts(ordered: np.ndarray, null: xr.Variable) -> np.ndarray:
     return ordered * (1 - tolerance * np.sign(ordered))
 
 
-def _exceedances(null: xr.Variable, cuts: np.ndarray) -> tuple[np.ndarray, int]:
-    """How many null scores reach each of the descending ``cuts``, and how many are not NaN."""
+def _exceedances(null: xr.Variable, cuts: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
+    """How many null scores reach each of the descending ``cuts``, how many are not NaN, and the largest."""
     ascending = np.ascontiguousarray(cuts[::-1])
-    counts, total = np.zeros(cuts.size, dtype=np.int64), 0
+    counts, total, largest = np.zeros(cuts.size, dtype=np.int64), 0, np.empty(0)
     for block in _blocks(null):
         pool = block.astype(float, order="C").ravel()
         pool.sort()
         known = int(np.searchsorted(pool, np.nan))  # NaN sorts last
         counts += known - np.searchsorted(pool, ascending)
         total += known
-    return counts[::-1], total
+        largest = np.sort(np.concatenate([largest, pool[:known][-TAIL - 1 :]]))[-TAIL - 1 :]
+    return counts[::-1], total, largest
+
+
+def _extended(counts: np.ndarray, ordered: np.ndarray, largest: np.ndarray) -> np.ndarray:
+    """Count each gene as one null score or, if it lies beyond them all, as less the further it lies.
+
+    With few relabellings a whole count would keep a short list from being called, however strong its genes.
+    """
+    own = np.ones(counts.size)
+    if largest.size > TAIL and np.isfinite(largest).all() and largest[-1] > largest[0]:
+        beyond = counts == 0
+        excess = (ordered[beyond] - largest[-1]) / (TAIL_STRETCH * np.sum(largest[1:] - largest[0]))
+        # The predictive tail of an exponential whose scale was estimated from TAIL values.
+        own[beyond] = np.maximum((1 + excess) ** -TAIL, LEAST_COUNT)
+    return counts + own
+
+
+def _shares(null: xr.Variable, cut: float) -> np.ndarray:
+    """The share of each resample's null scores that reach ``cut``."""
+    return np.concatenate(
+        [
+            np.count_nonzero(block >= np.float64(cut), axis=1)
+            / np.maximum(1, np.count_nonzero(~np.isnan(block), axis=1))
+            for block in _blocks(null)
+        ]
+    )
+
+
+def _upper_pi0(p: np.ndarray, cuts: np.ndarray, null: xr.Variable) -> Pi0:
+    """Storey's pi0 at lambda = 1/2, raised to the upper limit that the spread between resamples gives.
+
+    When genes are correlated the plain estimate is too low in just those experiments with many false calls.
+    """
+    from scipy.special import stdtrit
+
+    estimate, resamples = estimate_pi0(p, "fixed"), null.shape[0]
+    if estimate.note or resamples < 2:
+        return Pi0(1.0, "upper limit")
+    shares = _shares(null, cuts[np.argmax(p >= 0.5)])
+    margin = stdtrit(resamples - 1, PI0_LEVEL) * 2 * shares.std(ddof=1)
+    return Pi0(min(1.0, estimate.value + float(margin)), "upper limit")
 
 
 def _false_share_bound(null: xr.Variable, cut: float) -> float:
@@ -49,13 +93,7 @@ def _false_share_bound(null: xr.Variable, cut: float) -> float:
 
     A resample moves whole arrays, so the spread between resamples carries the correlation between genes.
     """
-    shares = np.concatenate(
-        [
-            np.count_nonzero(block >= np.float64(cut), axis=1)
-            / np.maximum(1, np.count_nonzero(~np.isnan(block), axis=1))
-            for block in _blocks(null)
-        ]
-    )
+    shares = _shares(null, cut)
     return float(np.sort(shares)[math.ceil(BOUND_LEVEL * (shares.size + 1) - 1e-9) - 1])
 
 
@@ -77,6 +115,10 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
     .. math:: P_i = (1 + \#\{s \ge z_i\}) / (1 + n_0), \quad \mathrm{PBFDR}(j) = \pi_0 n P_{(j)} / j
 
     A gene's q-value is the smallest PBFDR among the lists that hold it. Tied genes enter a list together.
+
+    That is the paper's method, with the pi0 of Storey & Tibshirani. Cleaned null data, the default, ask for
+    two changes through the attributes. Under ``p_value_rule="extended"`` the 1 falls toward 0.01 for a gene
+    beyond every null score. Under ``pi0_rule="upper"`` pi0 is an upper confidence limit.
 
     Parameters
     ----------
@@ -104,13 +146,15 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
     order = np.argsort(-values.known)
     ordered = values.known[order]
     cuts = _cuts(ordered, null)
-    counts, pooled = _exceedances(null, cuts)
+    counts, pooled, largest = _exceedances(null, cuts)
     if not pooled:
         raise InputError(f"None of the {null.size} null scores is a number, so no p-value can be computed.")
 
-    p = (counts + PSEUDO_COUNT) / (pooled + 1)
-    smallest_p = PSEUDO_COUNT / (pooled + 1)
-    share = estimate_pi0(p, pi0)
+    extended = scores.attrs.get("p_value_rule") == "extended"
+    p = (_extended(counts, ordered, largest) if extended else counts + 1) / (pooled + 1)
+    smallest_p = (LEAST_COUNT if extended else 1) / (pooled + 1)
+    upper = pi0 is None and scores.attrs.get("pi0_rule") == "upper"
+    share = _upper_pi0(p, cuts, null) if upper else estimate_pi0(p, pi0)
     curve = np.minimum(share.value * genes * p / (tie_ends(ordered) + 1), 1)
     q = step_up(curve)
     calls = int(np.count_nonzero(q <= fdr))

@@ -9,8 +9,20 @@ from collections.abc import Callable
 import xarray as xr
 
 from bayesfdr.nulls.choose import auto
-from bayesfdr.nulls.relabel import permutation
+from bayesfdr.nulls.relabel import cleaned_permutation, permutation
+from bayesfdr.nulls.residual import freedman_lane, residual_bootstrap, rotation
 
-GENERATORS: dict[str, Callable[..., xr.Dataset]] = {"auto": auto, "permutation": permutation}
+GENERATORS: dict[str, Callable[..., xr.Dataset]] = {
+    generator.__name__: generator
+    for generator in (auto, permutation, cleaned_permutation, freedman_lane, residual_bootstrap, rotation)
+}
 
-__all__ = ["GENERATORS", "auto", "permutation"]
+__all__ = [
+    "GENERATORS",
+    "auto",
+    "cleaned_permutation",
+    "freedman_lane",
+    "permutation",
+    "residual_bootstrap",
+    "rotation",
+]

@@ -1,0 +1,143 @@
+"""Take the effects out of an experiment, so that what is left can be resampled as noise.
+
+Subtracting an estimate would take noise out too. Each effect is replaced by fresh noise instead, in a gene
+drawn as changed, so the result is distributed as an experiment in which nothing changed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from scipy.special import stdtrit
+
+from bayesfdr.data import contrast
+from bayesfdr.data.design import nuisance
+
+LEARNING_GENES = 4000  # what the genes share is learned from this many, spread over all levels
+PRIOR_COUNT = 0.5
+NOTABLE_WIDTH = 1.25
+
+
+class Cleaned(NamedTuple):
+    """An experiment without the effects of the condition and the covariates."""
+
+    expression: np.ndarray  # on the scale of the experiment's
+    baseline: np.ndarray  # (gene, term): a draw of the log2 intercept and block effects
+    terms: np.ndarray  # (sample, term): their design
+    spread: np.ndarray  # (sample): the relative sd of the sample's group
+    biological: np.ndarray  # (gene): the share of the variance that is not Poisson, and so follows `spread`
+    width: float  # above 1 if shared noise lines up with the condition; that much of the contrast was kept
+
+
+def log_values(expression: np.ndarray, data: xr.Dataset) -> np.ndarray:
+    """Put ``expression`` on the normalised log2 scale."""
+    if "size_factor" not in data:
+        return expression
+    return np.log2((expression + PRIOR_COUNT) / data.variables["size_factor"].values)
+
+
+def sample_order(data: xr.Dataset) -> np.ndarray:
+    """Give the positions of the samples, sorted by name."""
+    return np.argsort(data["sample"].values.astype(str), kind="stable")
+
+
+def condition(data: xr.Dataset) -> np.ndarray:
+    """Give 0 for the first sample's group and 1 for the other, which is the same whichever is the control."""
+    treated = data.variables["treated"].values.astype(np.int64)
+    return treated ^ treated[sample_order(data)[0]]
+
+
+def clean(data: xr.Dataset, rng: np.random.Generator) -> Cleaned:
+    """Remove the effects. The draws follow the genes' levels and the samples' names, not their order."""
+    expression = data.variables["expression"].transpose("gene", "sample").values
+    counts = "size_factor" in data
+    values = log_values(expression, data)
+    level = np.nanmean(values, axis=1)
+    order, columns = np.argsort(level.round(9), kind="stable"), sample_order(data)
+    others, label = nuisance(data), condition(data)
+    design = np.column_stack([others, label - label.mean()])
+    kept = others.shape[1] - data.sizes.get("covariate", 0) * ("covariates" in data)
+
+    learning = values[contrast.evenly(order, LEARNING_GENES)]
+    # Among low counts a group is noisier merely for being sequenced less deeply, and depth is not relabelled.
+    telling = learning[len(learning) * 3 // 4 :] if counts else learning
+    spread = contrast.group_spread(contrast.fullest(telling), design)
+    noise = contrast.fit_noise(learning, design, spread)
+    fit = contrast.regress(learning, design, spread)
+    genes = contrast.moderate(learning, fit, noise)
+    width = _shared_width(genes, fit.residuals)
+    mixture = contrast.fit_mixture(genes._replace(error=width * genes.error))
+
+    result, baseline = np.empty(values.shape), np.zeros((len(values), kept))
+    biological = np.ones(len(values))
+    for piece in contrast.chunks(len(values), 4 * max(len(label), len(mixture.weights))):
+        rows = order[piece]
+        own = values[rows]
+        genes = contrast.moderate(own, contrast.regress(own, design, spread), noise)
+        error = width * genes.error
+        changed = rng.random(len(rows)) > mixture.unchanged(genes._replace(error=error))
+        scale = np.sqrt(genes.df / rng.chisquare(genes.df))
+        shift = np.outer(changed * (genes.effect - error * scale * rng.normal(size=len(rows))), design[:, -1])
+        # Fitting the data less some fresh noise draws the other coefficients from their posterior.
+        fresh = np.empty(own.shape)
+        fresh[:, columns] = rng.normal(size=own.shape)
+        fresh *= np.outer(scale * np.sqrt(genes.variance), spread)
+        drawn = contrast.regress(own - shift - fresh, others, spread).coefficients
+        shift += drawn[:, kept:] @ others[:, kept:].T
+        baseline[rows] = drawn[:, :kept]
+        if counts:
+            # Thinning keeps a negative binomial count negative binomial, but it can only lower a count.
+            lowest = shift.min(axis=1, keepdims=True)
+            thinned = np.empty(own.shape)
+            whole = np.nan_to_num(expression[rows]).astype(np.int64)
+            thinned[:, columns] = rng.binomial(whole[:, columns], np.exp2(lowest - shift)[:, columns])
+            result[rows] = np.where(np.isnan(own), np.nan, thinned)
+            baseline[rows, 0] += lowest[:, 0]
+            poisson = 1 / (np.exp2(baseline[rows, 0]) * np.log(2) ** 2)
+            biological[rows] = np.clip(1 - poisson / genes.variance, 0, 1)
+        else:
+            result[rows] = own - shift
+    return Cleaned(result, baseline, others[:, :kept], spread, biological, width)
+
+
+def _shared_width(genes: contrast.Contrast, residuals: np.ndarray) -> float:
+    """How much wider than usual the unchanged genes' statistics may be in this experiment.
+
+    Genes vary together from sample to sample. When such a pattern happens to follow the condition, hundreds
+    of unchanged genes differ at once. The sign of it is that their residuals predict their effects.
+    """
+    t = genes.effect / genes.error
+    weights = 1 / (1 + (t / 5) ** 2)
+    weights /= weights.sum()
+    patterns = residuals / np.sqrt(genes.variance)[:, None]
+    gram = (patterns.T * weights) @ patterns
+    cross = (weights * t) @ patterns
+    slopes, _, rank, _ = np.linalg.lstsq(gram, cross, rcond=1e-8)
+    explained = cross @ slopes - rank * np.sum((weights * t) ** 2)  # less what chance explains
+    seen = np.median(np.abs(t)) / stdtrit(np.median(genes.df), 0.75)
+    # Residuals measure a pattern with error, so they predict about half of its variance, or less if few.
+    dilution = max(2, 32 / max(rank, 1) ** 2)
+    width = min(seen, np.sqrt(1 + dilution * max(explained, 0)))
+    return float(width) if width > NOTABLE_WIDTH else 1.0
+
+
+def notes(data: xr.Dataset, cleaned: Cleaned, *, unequal: bool) -> str:
+    """Tell the user what was found."""
+    text = ""
+    if unequal:
+        noisier = "treatment" if data["treated"].values[cleaned.spread.argmax()] else "control"
+        text += (
+            f" The noise in {data.attrs.get(noisier, noisier)} has "
+            f"{cleaned.spread.max() / cleaned.spread.min():.2f} times the sd of the other group's, "
+            "and the null data keep that ratio."
+        )
+    if cleaned.width > 1:
+        text += (
+            " The groups differ partly as the replicates do, which shared noise could cause by chance. "
+            "The null data allow for that, so fewer genes are called."
+        )
+    return text
+
+
+# Read by `significance`. Cleaned null scores are free of changed genes, so their tail can be extended.
+RULES = {"p_value_rule": "extended", "pi0_rule": "upper"}
