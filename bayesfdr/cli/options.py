@@ -150,7 +150,7 @@ class ModelOptions:
         """Load the model function. This imports PyMC, so do it after the quick checks."""
         from bayesfdr import catalog
 
-        return catalog.load(self.model) if self.model else catalog.default(data)
+        return catalog.resolve(self.model, data)
 
 
 @dataclass(frozen=True, kw_only=True)

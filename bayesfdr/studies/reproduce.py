@@ -61,7 +61,7 @@ def reproduce(
     groups = {"first": _sweep(simulate.paper(seeds[0]), seeds[0], threads), "table1": _table1(seed, threads)}
     tell("Figure 4: the breast cancer data")
     groups["example"] = _example(cancer, seed, threads)
-    for number, make in enumerate((simulate.paper, partial(second_simulation, cancer)), 1):
+    for number, make in enumerate((simulate.paper, partial(simulate.paper_second, cancer)), 1):
         tell(f"Figure {number + 1}: simulation {number}, {repetitions} repetitions")
         task = partial(_repetition, make, threads or (1 if executor else None))
         parts = run_parts(task, seeds, executor=executor, checkpoint=checkpoint, progress=progress)
@@ -88,18 +88,6 @@ def tables(study: xr.DataTree) -> dict[str, pd.DataFrame]:
     found["sam_overlap"] = overlap.assign(paper=example["paper_overlap"].values)
     found["table1"] = study["table1"]["prob_de"].to_pandas().rename(columns="score={}".format)
     return {name: frame.rename_axis(columns=None).reset_index() for name, frame in found.items()}
-
-
-def second_simulation(real: xr.Dataset, seed: int) -> xr.Dataset:
-    """Shuffle each real gene's residuals on its own, and add N(0, 1) effects to a tenth of the genes."""
-    treated = real["treated"].values
-    values = real["expression"].values
-    means = np.stack([values[:, treated == side].mean(axis=1) for side in (0, 1)], axis=1)
-    data = simulate.paper(seed, genes=len(values), sizes=(int((treated == 0).sum()), int(treated.sum())))
-    noise = np.random.default_rng([seed, 2]).permuted(values - means[:, treated], axis=1)
-    return data.assign(
-        expression=(("gene", "sample"), noise + np.outer(data["true_effect"], data["treated"]))
-    )
 
 
 def true_fdr(score: np.ndarray, changed: np.ndarray) -> np.ndarray:

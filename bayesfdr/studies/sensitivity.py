@@ -12,7 +12,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayesfdr import catalog, fit, nulls, score, significance
+from bayesfdr.analysis import _setting_text, _versions
 from bayesfdr.errors import InputError
+from bayesfdr.estimators.null_share import check_pi0
+from bayesfdr.estimators.values import check_level
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies.runner import Workers, run_parts
 
@@ -25,7 +29,7 @@ TOP = 100
 
 def sensitivity(
     data: xr.Dataset,
-    model: Callable,
+    model: catalog.ModelFunction | str | None,
     sweep: Mapping[str, Iterable | Mapping[str, Any]],
     *,
     settings: Mapping[str, Any] | None = None,
@@ -65,18 +69,20 @@ def sensitivity(
         ``top_overlap`` (the share of the best 100 genes in common). ``called_under(gene)`` is "all", "some"
         or "none".
     """
-    from bayesfdr import catalog
-    from bayesfdr.analysis import describe, null_data
-
-    settings = dict(settings or {})
+    check_level(fdr)
+    check_pi0(pi0)
+    model, settings = catalog.resolve(model, data), dict(settings or {})
     choices = _choices(sweep, settings, catalog.settings(model), data)
     combinations = [
         dict(zip(choices, values, strict=True))
         for values in itertools.product(*(choice.values() for choice in choices.values()))
     ]
     for combination in combinations:  # a value that the model refuses should not wait for its turn
-        model(data, **settings, **combination)
-    null = null_data(data, null, resamples, seed)
+        catalog.build(model, data, settings | combination)
+    if isinstance(null, str):
+        if null not in nulls.GENERATORS:
+            raise InputError(f"Unknown null {null!r}. Use one of {', '.join(nulls.GENERATORS)}.")
+        null = nulls.GENERATORS[null](data, resamples=resamples, seed=seed)
     threads = threads or (1 if executor else None)
     task = partial(_analyse, data, model, null, settings, fdr, pi0, seed, threads)
     parts = run_parts(task, combinations, executor=executor, checkpoint=checkpoint, progress=progress)
@@ -105,7 +111,10 @@ def sensitivity(
         name: array.variable for name, array in data.coords.items() if set(array.dims) & {"gene", "input_row"}
     }
     notes = [*json.loads(data.attrs.get("notes", "[]")), *(note for part in parts for note in part["notes"])]
-    attrs = {name: data.attrs[name] for name in ("control", "treatment")} | describe(model, settings, seed)
+    attrs = {name: data.attrs[name] for name in ("control", "treatment")}
+    attrs |= {"model": catalog.name_of(model), "seed": seed, "versions": _versions()}
+    described = {name: {str(label): v for label, v in choice.items()} for name, choice in choices.items()}
+    attrs["settings"] = json.dumps(catalog.settings(model) | settings | described, default=_setting_text)
     attrs |= {"fdr": fdr, "swept": json.dumps(list(choices)), "notes": json.dumps(list(dict.fromkeys(notes)))}
     attrs |= {name: null.attrs[name] for name in ("null_method", "null_notes") if name in null.attrs}
     return xr.Dataset(variables | {"called_under": (["gene"], under)}, coords, attrs).assign_coords(
@@ -160,11 +169,9 @@ def _analyse(
     threads: int | None,
     combination: dict[str, Any],
 ) -> dict[str, Any]:
-    from bayesfdr import fit, score, significance
-
-    built = model(data, **settings, **combination)
+    built = catalog.build(model, data, settings | combination)
     idata = fit(built, seed=seed, threads=threads)
-    scores = score(built, idata, null, threads=threads)
+    scores = score(built, idata, null, seed=seed, threads=threads)
     found = significance(scores, fdr, pi0)
     diagnostics = idata["sample_stats"].attrs
     return (
