@@ -12,15 +12,17 @@ MISSING = frozenset(
     + [".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"]
     + ["#n/a", "#na", "#num!", "#value!", "#div/0!", "#null!", "#ref!", "#name?"]
 )
+LEVELS = frozenset(["none", "-", "nd"])
+"""Of those, the ones that a sample sheet may well use as a level, such as "none" for no drug."""
 
 
 def label(cell: object) -> str:
     """Give a cell as trimmed text, so that a spreadsheet's 1.0 equals a typed 1."""
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell.replace("\N{NO-BREAK SPACE}", " ").strip())
+        return unicodedata.normalize("NFC", cell.replace("\N{NO-BREAK SPACE}", " ").replace("\0", "").strip())
     if cell is None or cell is pd.NA or cell != cell:
         return ""
-    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(cell) < 1e15:
+    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(float(cell)) < 1e15:
         return str(int(cell))
     if isinstance(cell, datetime.datetime):
         return cell.isoformat(" ").removesuffix(" 00:00:00")

@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesfdr.data.cells import MISSING, folded, number
+from bayesfdr.data import limits
+from bayesfdr.data.cells import LEVELS, MISSING, folded, number
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.sheet import Sheet
 from bayesfdr.errors import InputError
-
-# Words that a sheet may well use as a level ("none" for no drug), although they mark a missing number.
-_LEVELS = {"none", "-", "nd"}
 
 
 def nuisance(data: xr.Dataset) -> np.ndarray:
@@ -60,7 +58,7 @@ def _independent(design: np.ndarray) -> np.ndarray:
 def complete_column(sheet: Sheet, column: str) -> list[str]:
     """Give a column of the sheet, which must have a value for every compared sample."""
     cells = sheet.columns[column]
-    gaps = MISSING if any(number(cell) is not None for cell in cells) else MISSING - _LEVELS
+    gaps = MISSING if any(number(cell) is not None for cell in cells) else MISSING - LEVELS
     if blank := [name for name, cell in zip(sheet.names, cells, strict=True) if cell.lower() in gaps]:
         raise InputError(
             f"Column {quoted(column)} of the sample sheet has no value for {listed(blank)}. "
@@ -72,6 +70,7 @@ def complete_column(sheet: Sheet, column: str) -> list[str]:
 def _codes(cells: list[str], column: str, notes: Notes) -> tuple[np.ndarray, list[str]]:
     """Number the levels in the order of the samples, so that their spelling does not matter."""
     levels = {level: code for code, level in enumerate(dict.fromkeys(cells))}
+    limits.check("blocks and covariate levels", len(levels), f"Column {quoted(column)}")
     spellings = Counter(level.casefold().replace(" ", "") for level in levels)
     if alike := [level for level in levels if spellings[level.casefold().replace(" ", "")] > 1]:
         notes.warn(
@@ -100,7 +99,7 @@ def _covariate(sheet: Sheet, column: str, notes: Notes) -> dict[str, np.ndarray]
 
 
 def _numbered_levels(column: str, numbers: list[float | None]) -> bool:
-    """Batches 1, 2 and 3 are names, not doses: a slope through them would leave most of the batch effect in."""
+    """Batches 1, 2 and 3 are names, not doses: a slope through them would leave the batch effect in."""
     kinds = "batch|run|lane|plate|chip|slide|flowcell|site|center|centre|patient|donor|subject|pair|block"
     kinds += "|litter|cage|mouse|animal|individual|replicate|rep|cohort|operator|experiment|plex"
     stem = folded(column).removesuffix("id").removesuffix("number").removesuffix("no")
@@ -137,11 +136,12 @@ def encode(
             codes = None
         check(block)
     for column in covariates:
-        before = len(terms)
-        for name, values in _covariate(sheet, column, notes).items():
-            if _independent(design(values))[-1]:
-                terms[name] = values
-        if len(terms) == before:
+        coded = _covariate(sheet, column, notes)
+        full = design(*coded.values())
+        limits.check("blocks and covariate levels", full.shape[1], "The design")
+        new = _independent(full)[full.shape[1] - len(coded) :]
+        terms |= {name: values for (name, values), keep in zip(coded.items(), new, strict=True) if keep}
+        if not new.any():
             notes.append(f"The covariate {quoted(column)} adds nothing to the other terms and was left out.")
         check(column)
 

@@ -9,13 +9,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesfdr.data import design, limits, scale, status
+from bayesfdr.data import design, limits, outliers, scale, status
 from bayesfdr.data import size_factors as depth
 from bayesfdr.data.cells import number
 from bayesfdr.data.matrix import parse_matrix
 from bayesfdr.data.notes import Notes, listed, quoted
+from bayesfdr.data.readers.annotated import from_anndata
 from bayesfdr.data.sheet import Sheet, parse_sheet
 from bayesfdr.errors import InputError
+
+_OWN_NAMES = {"expression", "treated", "present", "size_factor", "block", "covariates", "covariate", "status"}
+_OWN_NAMES |= {"gene", "sample", "row", "input_row", "input_gene", "resample", "r", "p_r", "effect"}
 
 
 def experiment(
@@ -91,10 +95,19 @@ def experiment(
         raise InputError(f"--min-count must be 0 or more, not {min_count}.")
     if size_factors is not None and (values != "counts" or normalize != "auto"):
         raise InputError("--size-factors goes with --values counts, and takes the place of --normalize.")
-    if not isinstance(matrix, pd.DataFrame) or not isinstance(samples, pd.DataFrame):
-        raise InputError("The matrix and the sample sheet must be DataFrames. For files, use bayesfdr.read.")
-    limits.check_shape(*matrix.shape, "The matrix")
-    notes = Notes(matrix.attrs.get("notes", []))
+    if hasattr(matrix, "obs_names"):
+        contents = from_anndata(matrix, layer)
+        matrix, samples = contents.matrix, contents.samples if samples is None else samples
+    elif layer is not None:
+        raise InputError("layer= applies only to an AnnData. Leave it out.")
+    for name, given in (("matrix", matrix), ("sample sheet", samples)):
+        if not isinstance(given, pd.DataFrame):
+            raise InputError(
+                f"The {name} must be a DataFrame, not {type(given).__name__}. For files, use bayesfdr.read."
+            )
+    assert samples is not None
+    limits.check_shape(len(matrix), matrix.shape[1], "The matrix")
+    notes = Notes([*matrix.attrs.get("notes", []), *samples.attrs.get("notes", [])])
 
     covariates = _names(covariates)
     wanted = {block: "--block", size_factors: "--size-factors"} | dict.fromkeys(covariates, "--covariate")
@@ -108,12 +121,21 @@ def experiment(
         notes=notes,
     )
     blocks, terms = design.encode(sheet, block, covariates, notes)
-    table = parse_matrix(matrix, sheet, gene_column, _names(gene_covariates), notes)
+    table = parse_matrix(
+        matrix,
+        sheet,
+        gene_column=gene_column,
+        gene_covariates=_names(gene_covariates),
+        small=values == "log2",
+        notes=notes,
+    )
+    del matrix  # the text of a large file takes more memory than its numbers
     expression = scale.convert(table.values, values, table.genes, sheet.names, notes)
 
     treated = np.array(sheet.treated)
     variables: dict[str, Any] = {"treated": ("sample", treated.astype(np.int64))}
     codes = status.classify(expression, treated, blocks, len(terms), counts=values == "counts")
+    factors = None
     if values == "counts":
         if size_factors is None:
             factors, normalize = depth.estimate(expression, treated, normalize, notes)
@@ -122,6 +144,8 @@ def experiment(
         variables["size_factor"] = ("sample", factors)
         enough = status.enough_counts(expression, factors, min(treated.sum(), (~treated).sum()), min_count)
         codes[(codes == 0) & ~enough] = status.STATUSES.index("low count")
+        if (far := outliers.outlier_counts(expression, factors, treated, sheet.names, notes)) is not None:
+            table.annotations["outlier_in"] = far
     rows = _testable(codes, notes)
 
     coords: dict[str, Any] = {
@@ -138,7 +162,8 @@ def experiment(
     if rows.size < codes.size:
         expression, present = expression[rows], present[rows]
     if values != "counts" and normalize != "none":
-        _normalize(expression, treated, normalize)
+        normalize = _normalize(expression, treated, normalize, notes)
+    outliers.inspect_samples(expression, factors, treated, sheet.names, notes)
 
     variables["expression"] = (("gene", "sample"), expression)
     if not present.all():
@@ -148,6 +173,8 @@ def experiment(
     if terms:
         variables["covariates"] = (("sample", "covariate"), np.column_stack(list(terms.values())))
         coords["covariate"] = np.array(list(terms), dtype=object)
+    for name, column in table.gene_covariates.items():
+        variables[name] = ("gene", _gene_covariate(name, column[rows], coords["gene"]))
     attrs = {
         "values": "counts" if values == "counts" else "log2",
         "input_values": values,
@@ -184,7 +211,28 @@ def _testable(codes: np.ndarray, notes: Notes) -> np.ndarray:
     return rows
 
 
-def _normalize(expression: np.ndarray, treated: np.ndarray, method: str) -> None:
+def _gene_covariate(name: str, column: np.ndarray, genes: np.ndarray) -> np.ndarray:
+    if name in _OWN_NAMES or "/" in name:
+        raise InputError(f"A gene covariate cannot be called {quoted(name)}. Rename that column.")
+    if (gaps := ~np.isfinite(column)).any():
+        raise InputError(
+            f"The gene covariate {quoted(name)} has no value for {listed(genes[gaps])}. "
+            "Fill it in, or remove those genes."
+        )
+    return column
+
+
+def _normalize(expression: np.ndarray, treated: np.ndarray, method: str, notes: Notes) -> str:
+    """Level the samples in place, and give the name of the method that was applied."""
     from bayesfdr.data import normalize
 
-    expression -= normalize.offsets(expression, treated.astype(np.int64), method)
+    if method == "auto" and len(expression) < depth.FEWEST_GENES:
+        notes.append("With too few genes to tell loading from change, the samples were not normalised.")
+        return "none"
+    offsets = normalize.offsets(expression, treated.astype(np.int64), method)
+    expression -= offsets
+    applied = normalize.METHODS[0] if method == "auto" else method
+    notes.append(
+        f"Samples were normalised ({applied}), by log2 offsets from {offsets.min():.2f} to {offsets.max():.2f}."
+    )
+    return applied

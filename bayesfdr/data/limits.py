@@ -4,9 +4,12 @@ from bayesfdr.errors import InputError
 
 LIMITS = {
     "rows": 5_000_000,
-    "columns": 20_000,
-    "cells": 500_000_000,
-    "unpacked bytes": 4 * 2**30,
+    "columns": 100_000,
+    "cells": 250_000_000,
+    "samples": 10_000,
+    "rows of a sample sheet": 100_000,
+    "blocks and covariate levels": 1_000,
+    "unpacked bytes": 2 * 2**30,
 }
 
 
@@ -14,8 +17,8 @@ def check(what: str, amount: int, source: str) -> None:
     """Refuse an input that has more than the limit of `what`."""
     if amount > LIMITS[what]:
         raise InputError(
-            f"{source} has at least {amount:,} {what}, and the limit is {LIMITS[what]:,}. "
-            "Keep only the genes and samples to compare; sum single cells into one column per sample."
+            f"{source} has more than {LIMITS[what]:,} {what}, which is the limit. Keep only what is to be "
+            "compared. Sum single cells into one count per gene and sample (pseudobulk)."
         )
 
 

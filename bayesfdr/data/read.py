@@ -7,8 +7,15 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr.data.experiment import experiment
-
-type File = str | os.PathLike[str]
+from bayesfdr.data.matrix import holds_numbers
+from bayesfdr.data.notes import Notes
+from bayesfdr.data.readers.contents import Contents, Request
+from bayesfdr.data.readers.formats import read_matrix
+from bayesfdr.data.readers.gct import is_cls, read_cls
+from bayesfdr.data.readers.source import File, load
+from bayesfdr.data.readers.table import parse_table
+from bayesfdr.data.sheet import CONDITION_HEADERS, SAMPLE_HEADERS, sample_names
+from bayesfdr.errors import InputError
 
 
 def read(
@@ -62,12 +69,31 @@ def read(
     xarray.Dataset
         As from `experiment`.
     """
+    sheet = samples if isinstance(samples, pd.DataFrame) else None
+    sheet_file = samples if isinstance(samples, str | os.PathLike) else None
+    source = None if sheet_file is None else load(sheet_file)
+    if source is not None and not is_cls(source):
+        headers = [*SAMPLE_HEADERS, *CONDITION_HEADERS, sample_column, condition_column, block]
+        sheet = parse_table(source, filter(None, headers), samples_worksheet, "--samples-worksheet")
+    names: frozenset[str] = frozenset()
+    if sheet is not None:
+        names = frozenset(sample_names(sheet, sample_column, Notes()))
+
+    contents = read_matrix(matrix, Request(names, worksheet, layer, strand, intensity), sheet_file)
+    if sheet is None:
+        sheet = contents.samples if source is None else read_cls(source, _sample_names(contents))
+    if sheet is None:
+        raise InputError("Give a sample sheet with --samples: a table with the columns sample and condition.")
+    if values is None and contents.values is not None:
+        contents.note(f"The values were read as {contents.values}, as {contents.format} writes them.")
+    if decimal is not None:
+        contents.matrix.attrs["decimal"] = decimal
     return experiment(
-        pd.read_csv(str(matrix), sep=None, engine="python", index_col=0),
-        pd.read_csv(str(samples), sep=None, engine="python", dtype=str, keep_default_na=False),
+        contents.release(),
+        sheet,
         control=control,
         treatment=treatment,
-        values=values or "",
+        values=values or contents.values or "",
         normalize=normalize,
         block=block,
         covariates=covariates,
@@ -77,5 +103,11 @@ def read(
         sample_column=sample_column,
         condition_column=condition_column,
         gene_column=gene_column,
-        layer=layer,
     )
+
+
+def _sample_names(contents: Contents) -> list[str]:
+    """The matrix's samples in their order: as its format lists them, or else its columns of numbers."""
+    if contents.samples is not None and "sample" in contents.samples:
+        return contents.samples["sample"].tolist()
+    return [str(name) for name, column in contents.matrix.iloc[:, 1:].items() if holds_numbers(column)]

@@ -17,7 +17,7 @@ def convert(
     """Check a (gene, sample) matrix against its stated scale, and turn it in place into log2 or counts."""
 
     def first(bad: np.ndarray) -> str:
-        row, column = np.unravel_index(bad.argmax(), bad.shape)
+        row, column = divmod(int(bad.argmax()), bad.shape[1])
         return f"Gene {quoted(genes[row])} has {matrix[row, column]:g} in sample {quoted(samples[column])}"
 
     if values == "log2" and (zero := matrix == -np.inf).any():

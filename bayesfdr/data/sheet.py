@@ -9,12 +9,15 @@ from pathlib import PureWindowsPath
 
 import pandas as pd
 
-from bayesfdr.data.cells import folded, label
+from bayesfdr.data import limits
+from bayesfdr.data.cells import LEVELS, MISSING, folded, label
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.errors import InputError
 
 SAMPLE_HEADERS = ("sample", "sampleid", "samplename", "samples", "id", "name", "")
 CONDITION_HEADERS = ("condition", "group")
+OBS_NAMES = "obs_names"
+"""An index of this name holds the samples' names, whatever the columns are called."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,51 @@ def find_column(headers: Sequence[str], wanted: str, where: str, option: str) ->
     return found[0]
 
 
+def _columns(frame: pd.DataFrame) -> tuple[list[str], list[list]]:
+    """Give the headers and the cells by column. An index that is more than row numbers comes last."""
+    limits.check("rows of a sample sheet", len(frame), "The sample sheet")
+    if not len(frame):
+        raise InputError("The sample sheet has no rows. It needs one for each sample below the header.")
+    headers = [label(header) for header in frame.columns.tolist()]
+    cells = frame.to_numpy(dtype=object).T.tolist()
+    if not isinstance(frame.index, pd.RangeIndex) or not headers:
+        return [*headers, label(frame.index.name)], [*cells, frame.index.tolist()]
+    return headers, cells
+
+
+def sample_names(frame: pd.DataFrame, column: str | None, notes: Notes) -> list[str]:
+    """Give the name in each row of a sheet: from `column`, a usual header, the index or the first column."""
+    headers, cells = _columns(frame)
+    folds = [folded(header) for header in headers]
+    if column is None:
+        column = OBS_NAMES if OBS_NAMES in headers else next((h for h in SAMPLE_HEADERS if h in folds), None)
+    if column is not None:
+        position = find_column(headers, column, "sample sheet", "--sample-column")
+    else:
+        position = -1 if len(headers) > frame.shape[1] else 0
+    # R and pandas write row numbers under an empty header, and the names come next.
+    if not headers[position] and all(label(cell).isdecimal() for cell in cells[position]) and len(cells) > 2:
+        following = 0 if position == frame.shape[1] else position + 1
+        if following < len(cells) and len(set(map(label, cells[following]))) == len(frame):
+            position = following
+    if folds[position] not in ("sample", folded(OBS_NAMES), ""):
+        notes.append(f"Sample names were taken from the sheet's column {quoted(headers[position])}.")
+    return [label(cell) for cell in cells[position]]
+
+
+def _condition_column(headers: list[str], cells: list[list], levels: set[str], notes: Notes) -> str:
+    """Take the column called condition, or else the only one that holds both conditions."""
+    folds = [folded(header) for header in headers]
+    if "condition" in folds:
+        return "condition"
+    holding = [h for h, column in zip(headers, cells, strict=True) if levels <= set(map(label, column))]
+    if levels & set(headers) & set(holding):
+        raise InputError(f"The sample sheet starts with {listed(headers)}. Add a header: sample, condition.")
+    column = "group" if "group" in folds else holding[0] if len(holding) == 1 else "condition"
+    notes.append(f"Conditions were taken from the sheet's column {quoted(column)}.")
+    return column
+
+
 def parse_sheet(
     frame: pd.DataFrame,
     *,
@@ -55,36 +103,26 @@ def parse_sheet(
     notes: Notes,
 ) -> Sheet:
     """Pick the samples of the two groups. `wanted` maps each further column to the option that named it."""
-    headers = [label(header) for header in frame.columns]
-    cells = frame.to_numpy(dtype=object).T.tolist()
-    if not isinstance(frame.index, pd.RangeIndex) or not headers:
-        headers.append(label(frame.index.name))
-        cells.append(frame.index.tolist())
-    folds = [folded(header) for header in headers]
+    headers, cells = _columns(frame)
+    control, treatment = label(control), label(treatment)
 
     def column(name: str, option: str) -> list[str]:
         return [label(cell) for cell in cells[find_column(headers, name, "sample sheet", option)]]
 
     if condition_column is None:
-        condition_column = next((name for name in CONDITION_HEADERS if name in folds), "condition")
-        if condition_column != "condition":
-            notes.append(f"Conditions were taken from the sheet's column {quoted(condition_column)}.")
-    conditions = column(condition_column, "--condition-column")
-    if sample_column is None:
-        sample_column = next((name for name in SAMPLE_HEADERS if name in folds), None)
-    if sample_column is not None:
-        names = column(sample_column, "--sample-column")
-    elif isinstance(frame.index, pd.RangeIndex):
-        names = [label(cell) for cell in cells[0]]
-        notes.append(f"Sample names were taken from the sheet's first column, {quoted(headers[0])}.")
-    else:
-        names = [label(cell) for cell in cells[-1]]
+        condition_column = _condition_column(headers, cells, {control, treatment}, notes)
+    conditions = [
+        "" if cell.lower() in MISSING - LEVELS and cell not in (control, treatment) else cell
+        for cell in column(condition_column, "--condition-column")
+    ]
+    names = sample_names(frame, sample_column, notes)
     columns = {name: column(name, option) for name, option in wanted.items()}
 
     rows = _one_row_each(names, [(condition_column, conditions), *columns.items()], notes)
     sizes = Counter(conditions[row] for row in rows.values() if conditions[row])
-    control, treatment = _levels(label(control), label(treatment), sizes, condition_column, notes)
+    control, treatment = _levels(control, treatment, sizes, condition_column, notes)
     chosen = sorted((n for n, row in rows.items() if conditions[row] in (control, treatment)), key=_natural)
+    limits.check("samples", len(chosen), "The comparison")
     if blank := [name for name, row in rows.items() if not conditions[row]]:
         notes.warn(f"Samples with a blank condition were left out: {listed(blank)}.")
     if rest := [f"{quoted(c)} ({sizes[c]})" for c in sorted(sizes) if c not in (control, treatment)]:
@@ -169,27 +207,28 @@ def _as_r_name(name: str) -> str:
     return re.sub(r"[^\w.]", ".", name if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X" + name)
 
 
-def file_stem(name: str) -> str:
-    """A file's name without its folder and the endings that aligners and counters add."""
-    ending = (
-        r"[._-]?(Aligned|ReadsPerGene)\..*$"
-        r"|([._-](sorted|sort|markdup|dedup|htseq|counts?|featureCounts))*"
-        r"(\.(bam|sam|cram|txt|tsv|csv|tab|out|counts?|htseq|gz))+$"
-    )
-    return re.sub(ending, "", PureWindowsPath(name).name, flags=re.IGNORECASE)
+_EXTENSIONS = r"(\.(bam|sam|cram|txt|tsv|csv|tab|out|counts?|htseq|gz))+$"
+
+
+def _file_stem(name: str, ending: str = "") -> str:
+    return re.sub(ending + _EXTENSIONS, "", PureWindowsPath(name).name, flags=re.IGNORECASE)
 
 
 def _loose(name: str) -> str:
     return re.sub(r"[\s_.-]+", ".", name.casefold())
 
 
+_ADDED = r"([._-]?(Aligned|ReadsPerGene)(\.\w+){0,3}?|([._-](sorted|sort|markdup|dedup|htseq|counts?)){1,4})"
+
 # Ways in which tools alter a sample's name, mildest first.
 _RESPELLINGS: tuple[Callable[[str], str], ...] = (
     _as_r_name,
     _loose,
     lambda name: name.lstrip("0") if name.isdigit() else name,
-    lambda name: _loose(_as_r_name(file_stem(name))),
+    lambda name: _loose(_file_stem(name)),
+    lambda name: _loose(_file_stem(_file_stem(name, _ADDED))),
     lambda name: PureWindowsPath(name).parent.name or name,
+    lambda name: re.sub(r"^(GSM\d+)[_.].*", r"\1", PureWindowsPath(name).name),
 )
 
 
@@ -199,14 +238,19 @@ def match_samples(sheet: Sheet, headers: Sequence[str]) -> dict[str, int]:
     position = {header: i for i, header in enumerate(headers)}
     found = {name: position[name] for name in names if name in position}
     for respell in _RESPELLINGS:
-        if all(name in found for name in sheet.names):
+        if len(found) == len(names):
             break
         taken = {headers[i] for i in found.values()}
-        free = [(respell(header), i) for i, header in enumerate(headers) if header and header not in taken]
-        lost = [(respell(name), name) for name in names if name not in found]
+        free = [(respell(h), i) for i, h in enumerate(headers) if 0 < len(h) < 1000 and h not in taken]
+        lost = [(respell(name), name) for name in names if name not in found and len(name) < 1000]
         free_count, lost_count = Counter(key for key, _ in free), Counter(key for key, _ in lost)
         places = dict(free)
-        found |= {name: places[key] for key, name in lost if free_count[key] == lost_count[key] == 1}
+        for key, name in lost:
+            # R makes the same name of CD4+ and CD4-, so one of the two must be R's version itself.
+            if free_count[key] == lost_count[key] == 1 and (
+                respell is not _as_r_name or key in (name, headers[places[key]])
+            ):
+                found[name] = places[key]
     return found
 
 

@@ -7,6 +7,8 @@ from bayesfdr.data.notes import Notes
 from bayesfdr.errors import InputError
 
 METHODS = ("auto", "tmm", "median_of_ratios", "total", "none")
+FEWEST_GENES = 10
+"""With fewer, a change in some genes cannot be told from a difference in loading."""
 
 
 def centred(factors: np.ndarray) -> np.ndarray:
@@ -64,11 +66,29 @@ def estimate(counts: np.ndarray, treated: np.ndarray, method: str, notes: Notes)
             "Too few genes have a count in every sample to estimate size factors. If an empty cell means "
             "zero, write 0; otherwise give your own with --size-factors."
         )
-    if method == "total":
-        return centred(counts.sum(axis=0)), method
-    if method != "tmm" and (counts > 0).all(axis=1).sum() < (1 if method == "median_of_ratios" else 50):
-        notes.append("Too few genes are free of zeros for the median of ratios, so size factors are by TMM.")
-        method = "tmm"
-    if method == "tmm":
-        return tmm(counts), method
-    return median_of_ratios(counts), "median_of_ratios"
+    applied = method
+    if method in ("auto", "median_of_ratios"):
+        applied = "median_of_ratios"
+        if (counts > 0).all(axis=1).sum() < (min(50, len(counts) / 2) if method == "auto" else 1):
+            notes.append("Too few genes are free of zeros for the median of ratios, so TMM was used.")
+            applied = "tmm"
+    estimators = {"tmm": tmm, "median_of_ratios": median_of_ratios, "total": lambda k: centred(k.sum(axis=0))}
+    factors = estimators[applied](counts)
+    if method == "auto":
+        factors, applied = _refined(counts, factors, treated) or (factors, applied)
+    notes.append(f"Size factors ({applied}) run from {factors.min():.2f} to {factors.max():.2f}.")
+    return factors, applied
+
+
+def _refined(counts: np.ndarray, factors: np.ndarray, treated: np.ndarray) -> tuple[np.ndarray, str] | None:
+    """Level the unchanged genes: a median or a trimmed mean is dragged along when many genes go one way."""
+    from bayesfdr.data import normalize
+
+    # The log of a small count is biased by an amount that depends on depth, so even the shallowest sample
+    # must expect 10 reads. The mean over all samples sees no labels.
+    level = (counts / factors).mean(axis=1)
+    well = counts[(level >= 10 / np.quantile(factors, 0.1, method="lower")) & (counts > 0).all(axis=1)]
+    if len(well) < 50:
+        return None
+    offsets = normalize.offsets(np.log2((well + 0.5) / factors), treated.astype(np.int64), "auto")
+    return centred(factors * 2**offsets), normalize.METHODS[0]

@@ -1,0 +1,35 @@
+"""What every reader of a matrix is asked, and what it gives back."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Request:
+    """The user's choices among what a file holds. `names` are the cells of the sample sheet."""
+
+    names: frozenset[str] = frozenset()
+    worksheet: str | None = None
+    layer: str | None = None
+    strand: str | None = None
+    intensity: str | None = None
+
+
+@dataclass
+class Contents:
+    """A matrix, with notes for the user in its ``attrs``, and whatever else its format settles."""
+
+    format: str
+    matrix: pd.DataFrame
+    values: str | None = None
+    samples: pd.DataFrame | None = None
+
+    def note(self, text: str) -> None:
+        """Record a choice that the reader made."""
+        self.matrix.attrs.setdefault("notes", []).append(text)
+
+    def release(self) -> pd.DataFrame:
+        """Hand the matrix over and keep no reference, so that its text is freed once it is parsed."""
+        matrix, self.matrix = self.matrix, pd.DataFrame()
+        return matrix

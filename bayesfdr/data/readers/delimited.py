@@ -1,0 +1,139 @@
+"""Delimited text, as R, pandas, spreadsheets and people save it."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from bayesfdr.data import limits
+from bayesfdr.data.notes import quoted
+from bayesfdr.data.readers.layout import HEAD, Layout, Row, find_layout, from_rows, is_remark, to_frame
+from bayesfdr.data.readers.source import Source
+from bayesfdr.errors import InputError
+
+_HEAD_BYTES = 4_000_000
+
+
+def lines(source: Source) -> Iterator[str]:
+    """Go through the lines of a text, whichever way they end."""
+    return io.TextIOWrapper(io.BytesIO(source.data), encoding="utf-8-sig")
+
+
+def rows(source: Source, separator: str, start: int = 0) -> Iterator[tuple[int, Row]]:
+    """Go through the rows of cells from line `start`, each with the number of its last line."""
+    text = islice(lines(source), start, None)
+    reader = csv.reader(
+        map(str.strip, text) if separator == " " else text, delimiter=separator, skipinitialspace=True
+    )
+    try:
+        for row in reader:
+            yield start + reader.line_num, row
+    except csv.Error as error:
+        raise InputError(
+            f"Cannot read {source.name} at line {start + reader.line_num}: {error}. "
+            "Look for a quotation mark that is never closed."
+        ) from error
+
+
+def read_delimited(
+    source: Source,
+    expected: Collection[str] = (),
+    *,
+    header: bool = True,
+    separator: str | None = None,
+    start: int = 0,
+) -> pd.DataFrame:
+    """Read the table that begins at or after line `start`, with every cell as text."""
+    breaks = source.data.count(b"\n") or source.data.count(b"\r")
+    limits.check("rows", breaks - HEAD, source.name)
+    size = max(5, min(HEAD, _HEAD_BYTES * (breaks + 1) // len(source.data)))
+    separator = separator or _separator(
+        [line[:_HEAD_BYTES] for line in islice(lines(source), start, start + size)]
+    )
+    head = list(islice(rows(source, separator, start), size))
+    layout = find_layout([row for _, row in head], source.name, expected, header)
+    limits.check_shape(breaks - HEAD, len(layout.headers), source.name)
+
+    start = head[layout.start - 1][0] if layout.start else start
+    notes: list[str] = []
+    table = _regular(source, separator, start, layout)
+    if table is None:
+        table = from_rows(rows(source, separator, start), layout, source.name, notes)
+    limits.check_shape(table.num_rows, table.num_columns, source.name)
+    if b'"' in source.data and table.num_rows + start <= breaks:
+        _refuse_swallowed_rows(table, separator, source.name)
+    return to_frame(table, layout, source.name, notes)
+
+
+def _separator(head: list[str]) -> str:
+    """Choose the separator that gives the most lines the same number of cells."""
+    if head and (stated := re.fullmatch(r'"?sep=([^\w"])"?\s*', head[0])):
+        return stated[1]
+    head = [line for line in head if line.strip()]
+    head = [line for line in head if not line.startswith("#")] or head
+    if (
+        len(head) > 1
+        and "," not in head[0]
+        and all(re.fullmatch(r"-?\d+(,[\dEe+-]+)?|NA", line.strip()) for line in head[1:])
+    ):
+        return "\t"  # a single column with decimal commas
+
+    def fit(separator: str) -> float:
+        try:
+            cells = list(
+                csv.reader(
+                    map(str.strip, head) if separator == " " else head,
+                    delimiter=separator,
+                    skipinitialspace=True,
+                )
+            )
+        except csv.Error:
+            return 0
+        widths = [len(row) for row in cells if not is_remark(row)]
+        width, count = max(
+            Counter(w for w in widths if w > 1).items(), key=lambda item: item[1], default=(0, 0)
+        )
+        split = sum(w > 1 for w in widths)
+        if 2 * split < len(widths) or not count or (separator == " " and widths[0] == 1 and width == 2):
+            return 0
+        # Tabs are hardly ever part of a cell; spaces often are.
+        return {"\t": 3, " ": 0}.get(separator, 1) + (count + split) / (2 * len(widths))
+
+    best = max("\t;,| ", key=fit)
+    return best if fit(best) else "\t"
+
+
+def _regular(source: Source, separator: str, start: int, layout: Layout) -> pa.Table | None:
+    """Parse with Arrow, which is several times quicker but takes only rows of one length, tightly quoted."""
+    if separator == " " or (b'"' in source.data and f'{separator} "'.encode() in source.data):
+        return None
+    names = [str(j) for j in range(len(layout.headers))]
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(source.data),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=start, block_size=2**24, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+
+
+def _refuse_swallowed_rows(table: pa.Table, separator: str, name: str) -> None:
+    """A stray quotation mark makes one cell of all the lines up to the next one."""
+    whole_row = rf"[\r\n]([^\r\n{separator}]*[{separator}]){{{min(table.num_columns - 1, 50)}}}"
+    for column in table.itercolumns():
+        if len(cells := column.filter(pc.match_substring_regex(column, whole_row))):
+            raise InputError(
+                f"In {name}, a quotation mark before {quoted(cells[0].as_py())} is not closed on its line, "
+                "so later rows would be lost. Remove it or close it."
+            )

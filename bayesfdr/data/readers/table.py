@@ -1,0 +1,47 @@
+"""A plain table, from delimited text or a workbook."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from bayesfdr.data.cells import folded
+from bayesfdr.data.readers.delimited import read_delimited
+from bayesfdr.data.readers.source import File, Source, load
+from bayesfdr.data.readers.workbook import read_workbook
+from bayesfdr.errors import InputError
+
+
+def read_table(path: File, *, worksheet: str | None = None, expected: Iterable[str] = ()) -> pd.DataFrame:
+    """Read a table with a header from delimited text, gzipped or not, or from a workbook.
+
+    Parameters
+    ----------
+    path : path
+        The file. Its format, encoding and separator are recognised from the content.
+    worksheet : str, optional
+        The tab of a workbook that holds several tables.
+    expected : iterable of str
+        Names that the header is likely to hold. They help to find it below titles, and to pick the worksheet.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Every cell as the text that was typed, and headers as typed, which may repeat or be empty.
+        ``bayesfdr.data.numbers.numbers`` turns columns into numbers. ``attrs["notes"]`` lists the lines
+        that were skipped.
+    """
+    return parse_table(load(path), expected, worksheet)
+
+
+def parse_table(
+    source: Source, expected: Iterable[str] = (), worksheet: str | None = None, option: str = "--worksheet"
+) -> pd.DataFrame:
+    """Do as `read_table` with a file that is already loaded."""
+    names = set(map(folded, expected))
+    if source.kind == "workbook":
+        return read_workbook(source, names, worksheet, option)
+    if source.kind != "text":
+        raise InputError(f"{source.name} is an HDF5 file, not a table. Give delimited text or a workbook.")
+    if worksheet is not None:
+        raise InputError(f"{option} was given, but {source.name} is text, not a workbook. Leave it out.")
+    return read_delimited(source, names)

@@ -1,0 +1,98 @@
+"""Spreadsheets: xlsx, xls, xlsb and ods."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Collection
+from itertools import islice
+
+import pandas as pd
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+
+from bayesfdr.data import limits
+from bayesfdr.data.cells import label
+from bayesfdr.data.notes import listed, quoted
+from bayesfdr.data.readers.layout import HEAD, Row, filled, find_layout, from_rows, matches, to_frame
+from bayesfdr.data.readers.source import Source
+from bayesfdr.errors import InputError
+
+
+def read_workbook(
+    source: Source, expected: Collection[str] = (), worksheet: str | None = None, option: str = "--worksheet"
+) -> pd.DataFrame:
+    """Read one worksheet, with every cell as text. Unless it is named, it is the only one that fits."""
+    try:
+        _check_size(source)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+        names = book.sheet_names
+        if worksheet is not None:
+            names = [name for name in names if label(name).casefold() == label(worksheet).casefold()]
+            if not names:
+                raise InputError(
+                    f"{source.name} has no worksheet {quoted(worksheet)}. "
+                    f"Give one of {listed(book.sheet_names, 12)} as {option}."
+                )
+        name = names[0] if len(names) == 1 else _choose(book, expected, source.name, option)
+        sheet = book.get_sheet_by_name(name)
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"Cannot read {source.name} as a workbook ({error}). If it is a zip archive, unpack it; "
+            "otherwise save it again, without a password."
+        ) from error
+    limits.check_shape(sheet.height - HEAD, sheet.width, source.name)
+
+    cells = sheet.to_python()
+    _fill_merged(sheet, cells)
+    fractions = any(type(cell) is float and not cell.is_integer() for row in cells[:HEAD] for cell in row)
+    layout = find_layout([_text(row) for row in cells[:HEAD]], source.name, expected)
+    notes = [f"The worksheet {quoted(name)} of {source.name} was read."] if len(names) > 1 else []
+    body = enumerate(map(_text, islice(cells, layout.start, None)), layout.start + 1)
+    frame = to_frame(from_rows(body, layout, source.name, notes), layout, source.name, notes)
+    if fractions:
+        frame.attrs["decimal"] = "."  # typed numbers were written out with a point just now
+    return frame
+
+
+def _text(row: list) -> Row:
+    return [label(cell) for cell in row]
+
+
+def _check_size(source: Source) -> None:
+    """The parser lays out the whole rectangle of a sheet, so one stray far cell would fill the memory."""
+    if not source.data.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
+        limits.check("unpacked bytes", sum(part.file_size for part in archive.infolist()), source.name)
+        for part in archive.namelist():
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part):
+                with archive.open(part) as xml:
+                    corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', xml.read(4096))
+                if corner:
+                    columns = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(corner[1])))
+                    where = (
+                        f"A worksheet of {source.name}, which reaches to {(corner[1] + corner[2]).decode()},"
+                    )
+                    limits.check("cells", columns * int(corner[2]), where)
+
+
+def _choose(book: CalamineWorkbook, expected: Collection[str], file: str, option: str) -> str:
+    """Take the worksheet that has the expected names in a header, or else the only one with a table."""
+    scores = {}
+    for name in book.sheet_names:
+        head = [_text(row) for row in book.get_sheet_by_name(name).to_python(nrows=50)]
+        found = max((matches(row, expected) for row in head), default=0)
+        scores[name] = (found > 1, sum(filled(row) > 1 for row in head) > 2, sum(map(filled, head)) > 2)
+    best = [name for name, score in scores.items() if score == max(scores.values())]
+    if len(best) != 1:
+        raise InputError(f"{file} has the worksheets {listed(best, 12)}. Choose one with {option}.")
+    return best[0]
+
+
+def _fill_merged(sheet: CalamineSheet, cells: list[list]) -> None:
+    """A label merged down a column holds for each of its rows, but is stored in the first alone."""
+    top, left = sheet.start or (0, 0)
+    for (first, column), (last, last_column) in sheet.merged_cell_ranges or []:
+        if column == last_column and 0 <= first - top < len(cells) and 0 <= column - left < sheet.width:
+            for row in cells[first - top + 1 : last - top + 1]:
+                row[column - left] = cells[first - top][column - left]
