@@ -1,6 +1,7 @@
 """What a typed cell means: a label, a number or a missing value."""
 
 import datetime
+import re
 import unicodedata
 
 import numpy as np
@@ -14,6 +15,11 @@ MISSING = frozenset(
 )
 LEVELS = frozenset(["none", "-", "nd"])
 """Of those, the ones that a sample sheet may well use as a level, such as "none" for no drug."""
+
+_NUMBER = re.compile(
+    r"[-+\N{MINUS SIGN}]?((\d{1,3}([,. '\N{RIGHT SINGLE QUOTATION MARK}]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)"
+    r"([eE][-+]?\d+)?"
+)
 
 
 def label(cell: object) -> str:
@@ -34,10 +40,6 @@ def folded(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
 
-def number(text: str) -> float | None:
-    """Read one label as a finite number, with a decimal point or comma; None if it is not one."""
-    try:
-        value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", " "))
-    except ValueError:
-        return None
-    return value if np.isfinite(value) else None
+def is_number(text: str) -> bool:
+    """Tell whether a label is a finite number under some decimal mark and grouping of digits."""
+    return _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).strip()) is not None

@@ -9,8 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr.data import limits
-from bayesfdr.data.cells import LEVELS, MISSING, folded, number
+from bayesfdr.data.cells import LEVELS, MISSING, folded, is_number
 from bayesfdr.data.notes import Notes, listed, quoted
+from bayesfdr.data.numbers import numbers
 from bayesfdr.data.sheet import Sheet
 from bayesfdr.errors import InputError
 
@@ -58,13 +59,29 @@ def _independent(design: np.ndarray) -> np.ndarray:
 def complete_column(sheet: Sheet, column: str) -> list[str]:
     """Give a column of the sheet, which must have a value for every compared sample."""
     cells = sheet.columns[column]
-    gaps = MISSING if any(number(cell) is not None for cell in cells) else MISSING - LEVELS
+    gaps = MISSING if any(is_number(cell) for cell in cells) else MISSING - LEVELS
     if blank := [name for name, cell in zip(sheet.names, cells, strict=True) if cell.lower() in gaps]:
         raise InputError(
             f"Column {quoted(column)} of the sample sheet has no value for {listed(blank)}. "
             "Fill it in, or take those samples out of the sheet."
         )
     return cells
+
+
+def numeric_column(sheet: Sheet, column: str) -> np.ndarray:
+    """Give a column of the sheet as finite numbers."""
+    cells = complete_column(sheet, column)
+    try:
+        values = numbers(pd.DataFrame({column: cells}), small="," not in "".join(cells))[:, 0]
+        if np.isfinite(values).all():
+            return values
+    except InputError:
+        pass
+    odd = [cell for cell in cells if not is_number(cell)] or [cell for cell in cells if not cell.isdecimal()]
+    raise InputError(
+        f"Column {quoted(column)} of the sample sheet must hold plain numbers, but has {listed(odd)}. "
+        "Write them with a decimal point, and with nothing between the thousands."
+    )
 
 
 def _codes(cells: list[str], column: str, notes: Notes) -> tuple[np.ndarray, list[str]]:
@@ -82,10 +99,8 @@ def _codes(cells: list[str], column: str, notes: Notes) -> tuple[np.ndarray, lis
 def _covariate(sheet: Sheet, column: str, notes: Notes) -> dict[str, np.ndarray]:
     """Code one covariate: numbers as a standardised slope, anything else as indicators."""
     cells = complete_column(sheet, column)
-    numbers = [number(cell) for cell in cells]
-    words = [cell for cell, value in zip(cells, numbers, strict=True) if value is None]
-    if not words and not _numbered_levels(column, numbers):
-        values = np.array(numbers, dtype=float)
+    words = [cell for cell in cells if not is_number(cell)]
+    if not words and not _numbered_levels(column, values := numeric_column(sheet, column)):
         notes.append(f"The covariate {quoted(column)} is numeric: it enters as one slope.")
         return {column: (values - values.mean()) / (values.std() if np.ptp(values) else 1.0)}
     if words and len(set(cells) - set(words)) > max(3, 2 * len(words)):
@@ -98,12 +113,12 @@ def _covariate(sheet: Sheet, column: str, notes: Notes) -> dict[str, np.ndarray]
     return {f"{column}={level}": (codes == code).astype(float) for code, level in enumerate(levels) if code}
 
 
-def _numbered_levels(column: str, numbers: list[float | None]) -> bool:
+def _numbered_levels(column: str, values: np.ndarray) -> bool:
     """Batches 1, 2 and 3 are names, not doses: a slope through them would leave the batch effect in."""
     kinds = "batch|run|lane|plate|chip|slide|flowcell|site|center|centre|patient|donor|subject|pair|block"
     kinds += "|litter|cage|mouse|animal|individual|replicate|rep|cohort|operator|experiment|plex"
     stem = folded(column).removesuffix("id").removesuffix("number").removesuffix("no")
-    return stem in kinds.split("|") and all(value is not None and value.is_integer() for value in numbers)
+    return stem in kinds.split("|") and not (values % 1).any()
 
 
 def encode(

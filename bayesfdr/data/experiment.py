@@ -11,7 +11,6 @@ import xarray as xr
 
 from bayesfdr.data import design, limits, outliers, scale, status
 from bayesfdr.data import size_factors as depth
-from bayesfdr.data.cells import number
 from bayesfdr.data.matrix import parse_matrix
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.readers.annotated import from_anndata
@@ -134,7 +133,8 @@ def experiment(
 
     treated = np.array(sheet.treated)
     variables: dict[str, Any] = {"treated": ("sample", treated.astype(np.int64))}
-    codes = status.classify(expression, treated, blocks, len(terms), counts=values == "counts")
+    adjusted = np.column_stack([np.empty((treated.size, 0)), *terms.values()])
+    codes = status.classify(expression, treated, blocks, adjusted, counts=values == "counts")
     factors = None
     if values == "counts":
         if size_factors is None:
@@ -171,7 +171,7 @@ def experiment(
     if blocks is not None:
         variables["block"] = ("sample", blocks)
     if terms:
-        variables["covariates"] = (("sample", "covariate"), np.column_stack(list(terms.values())))
+        variables["covariates"] = (("sample", "covariate"), adjusted)
         coords["covariate"] = np.array(list(terms), dtype=object)
     for name, column in table.gene_covariates.items():
         variables[name] = ("gene", _gene_covariate(name, column[rows], coords["gene"]))
@@ -191,11 +191,10 @@ def _names(columns: str | Sequence[str] | None) -> list[str]:
 
 
 def _own_size_factors(sheet: Sheet, column: str) -> np.ndarray:
-    cells = design.complete_column(sheet, column)
-    factors = [number(cell) or 0.0 for cell in cells]
-    if bad := [cell for cell, factor in zip(cells, factors, strict=True) if factor <= 0]:
+    factors = design.numeric_column(sheet, column)
+    if bad := [cell for cell, factor in zip(sheet.columns[column], factors, strict=True) if factor <= 0]:
         raise InputError(f"Size factors must be numbers above zero, but {quoted(column)} has {listed(bad)}.")
-    return depth.centred(np.array(factors))
+    return depth.centred(factors)
 
 
 def _testable(codes: np.ndarray, notes: Notes) -> np.ndarray:
@@ -233,6 +232,6 @@ def _normalize(expression: np.ndarray, treated: np.ndarray, method: str, notes: 
     expression -= offsets
     applied = normalize.METHODS[0] if method == "auto" else method
     notes.append(
-        f"Samples were normalised ({applied}), by log2 offsets from {offsets.min():.2f} to {offsets.max():.2f}."
+        f"Samples were normalised ({applied}): log2 offsets from {offsets.min():.2f} to {offsets.max():.2f}."
     )
     return applied

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesfdr.data.cells import MISSING, folded, label, number
+from bayesfdr.data.cells import MISSING, folded, is_number, label
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.numbers import as_text, labels, numbers
 from bayesfdr.data.sheet import Sheet, find_column, locate_samples, match_samples
@@ -104,7 +104,7 @@ def holds_numbers(column: pd.Series) -> bool:
     if column.dtype.kind in "fiu":
         return True
     cells = [cell for cell in map(label, column.iloc[:200].tolist()) if cell.lower() not in MISSING]
-    numeric = sum(number(re.sub(r"(?<=\d)[ ,.](?=\d{3})", "", cell)) is not None for cell in cells)
+    numeric = sum(is_number(cell) for cell in cells)
     return 2 * numeric > len(cells)
 
 
@@ -125,8 +125,7 @@ def _transposed(frame: pd.DataFrame, headers: list[str], sheet: Sheet) -> pd.Dat
     text = cells.to_numpy(dtype=object).T
     # A column of words, such as the condition, describes the samples and is no gene.
     words = [
-        all(label(cell).lower() not in MISSING and number(label(cell)) is None for cell in row)
-        for row in text
+        all(label(cell).lower() not in MISSING and not is_number(label(cell)) for cell in row) for row in text
     ]
     keep = ~np.array(words, dtype=bool)
     turned = pd.DataFrame(text[keep], index=pd.Index(genes[keep], name="gene"), columns=rows)
@@ -177,9 +176,7 @@ def _annotations(
         if not (known or j in described.values()) and holds_numbers(column):
             dropped += [headers[j]] if fold not in _UNNAMED else []
         elif (cells := labels(column)).astype(bool).any():
-            name = (
-                re.sub(r"[/\x00-\x1f\x7f]", "_", headers[j])[:60].strip() or f"column_{j + 1}"
-            )  # for netCDF
+            name = re.sub(r"[/\s\x00-\x1f\x7f]", "_", headers[j])[:60] or f"column_{j + 1}"  # for netCDF
             annotations[f"{name}_{j + 1}" if name in annotations else name] = cells
     if dropped:
         notes.append(

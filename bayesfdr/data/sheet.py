@@ -127,6 +127,13 @@ def parse_sheet(
         notes.warn(f"Samples with a blank condition were left out: {listed(blank)}.")
     if rest := [f"{quoted(c)} ({sizes[c]})" for c in sorted(sizes) if c not in (control, treatment)]:
         notes.append(f"Samples of other conditions were left out: {', '.join(rest[:10])}.")
+    for level in sorted(sizes.keys() - {control, treatment}):
+        close = [c for c in (control, treatment) if len(c) > 1 and c in level]
+        close += difflib.get_close_matches(level[:200], [control[:200], treatment[:200]], 1, 0.75)
+        if sizes[level] == 1 and close:
+            notes.warn(
+                f"One sample is left out for its condition {quoted(level)}. Is that {quoted(close[0])}?"
+            )
     return Sheet(
         names=chosen,
         treated=[conditions[rows[name]] == treatment for name in chosen],

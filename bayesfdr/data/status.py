@@ -23,7 +23,7 @@ STATUSES = (
 
 
 def classify(
-    matrix: np.ndarray, treated: np.ndarray, block: np.ndarray | None, covariates: int, *, counts: bool
+    matrix: np.ndarray, treated: np.ndarray, block: np.ndarray | None, covariates: np.ndarray, *, counts: bool
 ) -> np.ndarray:
     """Give each gene its position in `STATUSES`: the first reason that applies, or 0."""
     low, high = np.fmin.reduce(matrix, axis=1), np.fmax.reduce(matrix, axis=1)
@@ -44,17 +44,30 @@ def classify(
 
 
 def _estimable(
-    present: np.ndarray, treated: np.ndarray, block: np.ndarray | None, covariates: int
+    present: np.ndarray, treated: np.ndarray, block: np.ndarray | None, covariates: np.ndarray
 ) -> np.ndarray:
-    """The groups must meet in some block, and one value must be left over for the noise."""
-    block = np.zeros(treated.size, dtype=int) if block is None else block
-    meet = np.zeros(len(present), dtype=bool)
-    spare = present.sum(axis=1) - covariates - 1
-    for code in range(block.max() + 1):
-        control, treatment = (present[:, (block == code) & side].any(axis=1) for side in (~treated, treated))
-        meet |= control & treatment
-        spare -= control | treatment
-    return meet & (spare >= 1)
+    """Among a gene's values, the contrast must be told from the design, with one left over for the noise."""
+    estimable = np.ones(len(present), dtype=bool)
+    if block is None and not covariates.size:
+        return estimable
+    members = np.ones((treated.size, 1)) if block is None else (block[:, None] == np.unique(block)) * 1.0
+    terms = np.column_stack([covariates, treated])
+    partial = np.flatnonzero(~present.all(axis=1))
+    for rows in np.array_split(partial, 1 + partial.size * terms.size // 2**20):
+        seen = present[rows] * 1.0
+        sizes = seen @ members
+        # (gene, term, sample): each term less its block means, and then less the terms before it
+        rest = seen[:, None] * terms.T
+        rest -= seen[:, None] * ((rest @ members / np.maximum(sizes, 1)[:, None]) @ members.T)
+        spare = seen.sum(axis=1) - (sizes > 0).sum(axis=1)
+        for j in range(terms.shape[1]):
+            length = np.linalg.norm(rest[:, j], axis=1)
+            new = length > 1e-7
+            unit = (rest[:, j] / np.where(new, length, np.inf)[:, None])[:, None]
+            rest[:, j + 1 :] -= (rest[:, j + 1 :] * unit).sum(axis=2, keepdims=True) * unit
+            spare -= new
+        estimable[rows] = new & (spare >= 1)
+    return estimable
 
 
 def enough_counts(counts: np.ndarray, size_factor: np.ndarray, smaller: int, min_count: float) -> np.ndarray:

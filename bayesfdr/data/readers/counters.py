@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfdr.data import limits
-from bayesfdr.data.cells import number
+from bayesfdr.data.cells import is_number
 from bayesfdr.data.matrix import HTSEQ_ROWS, STAR_ROWS, holds_numbers
 from bayesfdr.data.notes import listed, quoted
 from bayesfdr.data.numbers import numbers
@@ -58,9 +58,9 @@ def choose_strand(files: Sequence[Contents], names: Sequence[str], strand: str |
 def is_htseq(source: Source) -> bool:
     """Tell HTSeq's counts by a first line that is an id and one count, or by the summary rows at the end."""
     cells = next(lines(source), "").strip().split("\t")
-    if len(cells) < 2 or cells[0].startswith("#") or number(cells[-1]) is None:
+    if len(cells) < 2 or cells[0].startswith("#") or not is_number(cells[-1]):
         return False
-    return len(cells) == 2 or (_summarised(source) and all(number(cell) is None for cell in cells[1:-1]))
+    return len(cells) == 2 or (_summarised(source) and all(not is_number(cell) for cell in cells[1:-1]))
 
 
 def _summarised(source: Source) -> bool:

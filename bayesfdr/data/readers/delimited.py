@@ -77,7 +77,7 @@ def _separator(head: list[str]) -> str:
     if head and (stated := re.fullmatch(r'"?sep=([^\w"])"?\s*', head[0])):
         return stated[1]
     head = [line for line in head if line.strip()]
-    head = [line for line in head if not line.startswith("#")] or head
+    head = [line for line in head if not line.startswith("#")]
     if (
         len(head) > 1
         and "," not in head[0]

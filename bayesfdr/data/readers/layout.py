@@ -1,5 +1,6 @@
 """Where a table lies among rows of cells: its header, below any titles, and its width."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,12 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesfdr.data import limits
-from bayesfdr.data.cells import folded, label, number
+from bayesfdr.data.cells import folded, is_number, label
 from bayesfdr.data.notes import listed, quoted
 from bayesfdr.errors import InputError
 
 HEAD = 200
 """The number of rows from which the layout is judged."""
+
+_ID_LIKE = re.compile("^(gene|probe|protein|feature|symbol|name|ensembl|id$|idref)")
 
 type Row = list[str]
 
@@ -63,10 +66,20 @@ def find_layout(head: list[Row], name: str, expected: Collection[str] = (), head
     body = [head[i] for i in rows if i > top]
     width = Counter(map(len, body)).most_common(1)[0][0] if body else len(headers)
     if width == len(headers) + 1 and any(row[-1].strip() for row in body if len(row) == width):
+        first = folded(headers[0])
+        if (
+            _ID_LIKE.search(first)
+            and first not in expected
+            and all(map(is_number, body[0][1:2] + body[0][-1:]))
+        ):
+            raise InputError(
+                f"The header of {name} has {len(headers)} cells and the rows have {width}, so it is unclear "
+                f"which column is {quoted(headers[0])}. Give every column a header."
+            )
         headers.insert(0, "")  # R's write.table has no header above the row names
 
     def numeric(j: int) -> bool:
-        return any(j < len(row) and number(row[j]) is not None for row in body)
+        return any(j < len(row) and is_number(row[j]) for row in body)
 
     needed = next((j + 1 for j in reversed(range(len(headers))) if numeric(j)), 0)
     return Layout(headers + [""] * (width - len(headers)), top + 1, needed, head[:top])
@@ -78,7 +91,7 @@ def _first_full_row(head: list[Row], rows: list[int]) -> int:
     full = [i for i in rows if filled(head[i]) >= usual - (not head[i][0].strip() or usual > 2)]
 
     def words(i: int) -> bool:
-        return all(number(cell) is None for cell in head[i][1:] or head[i])
+        return all(not is_number(cell) for cell in head[i][1:] or head[i])
 
     # A comment that holds separators, or a title above a narrow table, gives way to a header below it.
     for this, below in zip(full, full[1:20], strict=False):

@@ -1,0 +1,241 @@
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+
+import bayesfdr as bf
+from bayesfdr.data.readers.contents import Request
+from bayesfdr.data.readers.formats import read_matrix
+
+
+def tsv(frame, **options):
+    return frame.to_csv(sep="\t", **options)
+
+
+def test_a_plain_table_needs_values_and_a_sheet(read, write, counts):
+    with pytest.raises(bf.InputError, match="Say what the matrix holds with --values"):
+        read(write(tsv(counts)))
+    with pytest.raises(bf.InputError, match="--samples"):
+        read(write(tsv(counts)), None, values="counts")
+    with pytest.raises(bf.InputError, match="applies only to STAR"):
+        read(write(tsv(counts)), values="counts", strand="reverse")
+
+
+def featurecounts(counts):
+    place = pd.DataFrame(
+        {"Chr": "1;1", "Start": "5;9", "End": "7;12", "Strand": "+;+", "Length": 7}, counts.index
+    )
+    table = pd.concat([place.assign(gene_name="ABC"), counts.add_prefix("bam/").add_suffix(".bam")], axis=1)
+    return '# Program:featureCounts v2.0.1; Command:"featureCounts" "-a" "x.gtf"\n' + tsv(
+        table, index_label="Geneid"
+    )
+
+
+def test_featurecounts_in_one_file_or_several(read, write, counts):
+    several = [write(featurecounts(counts[[name]]), f"{name}.txt") for name in counts]
+    for files in (write(featurecounts(counts)), several):
+        data = read(files)
+        np.testing.assert_array_equal(data.expression, counts)
+        assert data.attrs["values"] == "counts"
+        assert (data["annotation_gene_name"][0], data["annotation_Length"][0]) == ("ABC", "7")
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "message"),
+    [
+        ("Status\ta.bam\nAssigned\t5\nUnassigned_Ambiguity\t1\n", "x.summary", "summary"),
+        ("Name\tLength\tEffectiveLength\tTPM\tNumReads\nt1\t9\t8\t1\t2\n", "quant.sf", "by transcript"),
+        ("gene_id\tgene_name\ta1\ng\tG\t900\n", "salmon.merged.gene_lengths.tsv", "gene lengths"),
+        ("g1\t5\t6\ng2\t7\t8\n__no_feature\t1\t2\n", "all.txt", "without their names"),
+    ],
+)
+def test_files_that_lie_beside_the_counts(read, write, text, name, message):
+    with pytest.raises(bf.InputError, match=message):
+        read(write(text, name))
+
+
+@pytest.mark.parametrize("prefix", ["__", ""])
+@pytest.mark.parametrize("attributes", [{}, {"name": "ABC"}])
+def test_htseq_files_join_by_id(read, write, counts, sheet, prefix, attributes):
+    gap = "\t" * (1 + len(attributes))
+    summary = f"{prefix}no_feature{gap}9999\n{prefix}alignment_not_unique{gap}5\n"
+    for seed, name in enumerate(counts):
+        table = counts.assign(**attributes)[[*attributes, name]]
+        path = write(
+            tsv(table.sample(frac=1, random_state=seed) if seed else table, header=False) + summary,
+            f"run/{name}.counts.txt",
+        )
+    data = read(path.parent, write(sheet.to_csv(index=False), "run/samples.csv"))
+    np.testing.assert_array_equal(data.expression, counts)
+    assert data["input_gene"].values.tolist() == counts.index.tolist()
+
+
+def test_files_with_other_genes_are_refused(read, write, counts):
+    files = [write(tsv(counts[name][: 59 if name == "b2" else 60], header=False), name) for name in counts]
+    with pytest.raises(bf.InputError, match="b2 do not list the same genes: only one has 'g59'"):
+        read(files, values="counts")
+
+
+def test_files_with_the_same_header_are_named_after_the_file(read, write, counts):
+    files = [write(counts[name].rename("count").to_csv(), f"{name}.csv") for name in counts]
+    np.testing.assert_array_equal(read(files, values="counts").expression, counts)
+
+
+@pytest.mark.parametrize(
+    ("forward", "strand"), [(0.5, "unstranded"), (0.95, "forward"), (0.05, "reverse"), (0.7, None)]
+)
+def test_star_takes_the_strand_that_the_totals_show(read, write, counts, notes, forward, strand):
+    columns = {"unstranded": counts * 20, "forward": counts * round(20 * forward)}
+    columns["reverse"] = columns["unstranded"] - columns["forward"]
+    summary = "".join(
+        f"N_{row}\t9\t9000000\t9\n" for row in ("unmapped", "multimapping", "noFeature", "ambiguous")
+    )
+    files = [
+        write(
+            summary + tsv(pd.concat([c[name] for c in columns.values()], axis=1), header=False),
+            f"{name}_ReadsPerGene.out.tab",
+        )
+        for name in counts
+    ]
+    np.testing.assert_array_equal(read(files, strand="reverse").expression, columns["reverse"])
+    if strand is None:
+        with pytest.raises(bf.InputError, match="70% of a sample's reads are forward. Give --strand"):
+            read(files)
+    else:
+        np.testing.assert_array_equal((data := read(files)).expression, columns[strand])
+        assert f"unstranded {20 * counts.sum().sum():,}" in notes(data)
+
+
+def geo(matrix):
+    def line(tag, cells):
+        return "\t".join([f"!Sample_{tag}", *(f'"{cell}"' for cell in cells)]) + "\n"
+
+    # The order of the characteristics differs between samples.
+    first, second = (
+        ["type: A"] * 3 + ["age: 4", "age: 5", "age: 6"],
+        ["age: 6", "age: 4", "age: 5"] + ["type: B"] * 3,
+    )
+    return (
+        '!Series_title\t"A study"\n\n'
+        + line("title", [f"liver {i}" for i in range(6)])
+        + line("geo_accession", matrix.columns)
+        + line("characteristics_ch1", first)
+        + line("characteristics_ch1", second)
+        + "!series_matrix_table_begin\n"
+        + tsv(matrix, index_label="ID_REF", na_rep="null")
+        + "!series_matrix_table_end\n"
+    )
+
+
+def test_geo_carries_its_own_sheet(read, write, build, matrix, sheet):
+    matrix.iloc[2, 2] = np.nan
+    expected = build(matrix, sheet.assign(age=[6, 4, 5, 4, 5, 6]), covariates="age")
+    assert read(write(geo(matrix)), None, values="log2", covariates="age").equals(expected)
+    with pytest.raises(bf.InputError, match="supplementary files"):
+        read(write(geo(matrix[:0])), None, values="log2")
+    with pytest.raises(bf.InputError, match="cut short"):
+        read(write(geo(matrix)[:-200]), None, values="log2")
+
+
+def gct(matrix, rows=60):
+    table = matrix.assign(Description="na")[["Description", *matrix]]
+    return f"#1.2\t\t\n{rows}\t6\t\n" + tsv(table, index_label="NAME")
+
+
+@pytest.mark.parametrize("labels", ["A A A B B B", "0 0 0 1 1 1", "x\tx\tx\ty\ty\ty", "1 1 1 2 2 2"])
+def test_gct_with_cls(read, write, matrix, labels):
+    matrix = matrix[["a3", "a2", "a1", "b3", "b2", "b1"]]
+    data = read(write(gct(matrix)), write(f"6 2 1\n# A B\n{labels}\n", "x.cls"), values="log2")
+    np.testing.assert_array_equal(data.expression, matrix.sort_index(axis=1))
+    assert data.treated.values.tolist() == [0, 0, 0, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cls", "message"),
+    [
+        (61, "6 2 1\n# A B\n0 0 0 1 1 1", "states 61 rows .* has 60"),
+        (60, "6 2 1\n# A B\n1 1 1 0 0 0", "programs disagree"),
+        (60, "5 2 1\n# A B\n0 0 0 1 1", "go by position"),
+        (60, "#numeric\n#age\n1 2 3 4 5 6", "continuous"),
+    ],
+)
+def test_doubtful_gct_and_cls(read, write, matrix, rows, cls, message):
+    with pytest.raises(bf.InputError, match=message):
+        read(write(gct(matrix, rows)), write(cls, "x.cls"), values="log2")
+
+
+def test_gct_1_3_carries_its_own_sheet(read, write, matrix):
+    header, body = tsv(matrix.assign(symbol=["-666", *"x" * 59])[["symbol", *matrix]]).split("\n", 1)
+    text = f"#1.3\n60\t6\t1\t1\n{header}\ndrug\tna\tA\tA\tA\tB\tB\tB\n{body}"
+    data = read(write(text), None, values="log2")
+    np.testing.assert_array_equal(data.expression, matrix)
+    assert data["annotation_symbol"].values[:2].tolist() == ["", "x"]
+
+
+def test_maxquant(read, write, counts, sheet):
+    counts.iloc[5, 0] = 0
+    families = [counts.add_prefix("LFQ intensity "), (2 * counts).add_prefix("Intensity ")]
+    table = pd.concat(families, axis=1).assign(Intensity=1, Reverse=["+", *[""] * 59])
+    path = write(
+        tsv(table.assign(**{"Potential contaminant": ["", "+", *[""] * 58]}), index_label="Protein IDs")
+    )
+    expected = np.log2(counts[2:].replace(0, np.nan))
+    np.testing.assert_allclose(read(path).expression, expected)
+    np.testing.assert_allclose(read(path, intensity="intensity").expression, expected + 1)
+    np.testing.assert_allclose(
+        read(path, sheet.assign(sample="Intensity " + sheet["sample"])).expression, expected + 1
+    )
+    with pytest.raises(bf.InputError, match="may be 'LFQ intensity', 'Intensity'"):
+        read(path, intensity="iBAQ")
+
+
+def test_anndata_and_h5ad(read, build, matrix, counts, tmp_path):
+    obs = pd.DataFrame(
+        {"condition": pd.Categorical(list("AAABBB"), list("ABC")), "sample": "x"}, matrix.columns
+    )
+    data = anndata.AnnData(matrix.T.to_numpy("float32"), obs, pd.DataFrame({"symbol": "S"}, matrix.index))
+    data.layers["counts"] = scipy.sparse.csr_matrix(counts.T)
+    data.raw = data
+    data.write_h5ad(path := tmp_path / "data.h5ad")
+    np.testing.assert_allclose(build(data, None).expression, matrix, rtol=1e-6)
+    np.testing.assert_allclose(read(path, None, values="log2", layer="raw").expression, matrix, rtol=1e-6)
+    loaded = read(path, None, values="counts", layer="counts")
+    assert loaded.equals(build(counts.assign(symbol="S"), values="counts"))
+    with pytest.raises(bf.InputError, match="--layer may be 'X', 'raw', 'counts'"):
+        read(path, None, values="counts", layer="spliced")
+    path.write_bytes(path.read_bytes()[:3000])
+    with pytest.raises(bf.InputError, match="cut short"):
+        read(path, None, values="log2")
+
+
+def test_single_cells_are_sent_to_pseudobulk(build):
+    cells = anndata.AnnData(np.random.default_rng(0).poisson(0.1, (300, 50)))
+    with pytest.raises(bf.InputError, match="pseudobulk"):
+        build(cells, None, values="counts")
+
+
+@pytest.mark.parametrize(
+    ("name", "format", "values", "shape"),
+    [
+        ("GSE51280_series_matrix.txt", "GEO series matrix", None, (123, 25)),
+        ("Leukemia.gct", "GCT", None, (200, 50)),
+        ("featureCounts.txt", "featureCounts", "counts", (62, 3)),
+        ("htseq_counts.txt", "HTSeq", "counts", (205, 2)),
+        ("ReadsPerGene.out.tab", "STAR", "counts", (204, 2)),
+        ("salmon.merged.gene_counts.tsv", "nf-core", "counts", (125, 7)),
+        ("proteinGroups.txt", "MaxQuant", "linear", (177, 31)),
+    ],
+)
+def test_real_files(real_data, name, format, values, shape):
+    contents = read_matrix(real_data / "formats" / name, Request())
+    assert (contents.format, contents.values, contents.matrix.shape) == (format, values, shape)
+
+
+def test_real_maxquant_values(real_data):
+    sheet = real_data / "ups1_missing" / "samples.tsv"
+    options = {"control": "2500amol", "treatment": "5000amol", "normalize": "none"}
+    data = bf.read(real_data / "formats" / "proteinGroups.txt", sheet, **options)
+    table = pd.read_csv(real_data / "formats" / "proteinGroups.txt", sep="\t", index_col=0)
+    expected = table.loc[data["gene"].values, "LFQ intensity " + data["sample"].values].replace(0, np.nan)
+    np.testing.assert_allclose(2**data.expression, expected)
