@@ -4,18 +4,20 @@ Subtracting an estimate would take noise out too. Each effect is replaced by fre
 drawn as changed, so the result is distributed as an experiment in which nothing changed.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from scipy.special import stdtrit
 
 from bayesfdr.data import contrast
 from bayesfdr.data.design import nuisance
+from bayesfdr.nulls import shared
 
 LEARNING_GENES = 4000  # what the genes share is learned from this many, spread over all levels
 PRIOR_COUNT = 0.5
-NOTABLE_WIDTH = 1.25
+RULES = {"p_value_rule": "extended", "pi0_rule": "upper"}  # attributes that `significance` reads
 
 
 class Cleaned(NamedTuple):
@@ -27,13 +29,17 @@ class Cleaned(NamedTuple):
     spread: np.ndarray  # (sample): the relative sd of the sample's group
     biological: np.ndarray  # (gene): the share of the variance that is not Poisson, and so follows `spread`
     width: float  # above 1 if shared noise lines up with the condition; that much of the contrast was kept
+    damping: Callable[[np.ndarray], np.ndarray]  # `shared.damping`, given the resamples' contrasts
 
 
-def log_values(expression: np.ndarray, data: xr.Dataset) -> np.ndarray:
-    """Put ``expression`` on the normalised log2 scale."""
-    if "size_factor" not in data:
-        return expression
-    return np.log2((expression + PRIOR_COUNT) / data.variables["size_factor"].values)
+def size_factors(data: xr.Dataset) -> np.ndarray | None:
+    """Give the size factors, which only counts have."""
+    return data.variables["size_factor"].values if "size_factor" in data else None
+
+
+def log_values(expression: np.ndarray, depth: np.ndarray | None) -> np.ndarray:
+    """Put log2 values, or counts with the size factors ``depth``, on the normalised log2 scale."""
+    return expression if depth is None else np.log2((expression + PRIOR_COUNT) / depth)
 
 
 def sample_order(data: xr.Dataset) -> np.ndarray:
@@ -50,23 +56,24 @@ def condition(data: xr.Dataset) -> np.ndarray:
 def clean(data: xr.Dataset, rng: np.random.Generator) -> Cleaned:
     """Remove the effects. The draws follow the genes' levels and the samples' names, not their order."""
     expression = data.variables["expression"].transpose("gene", "sample").values
-    counts = "size_factor" in data
-    values = log_values(expression, data)
+    counts, depth = "size_factor" in data, size_factors(data)
+    values = log_values(expression, depth)
     level = np.nanmean(values, axis=1)
     order, columns = np.argsort(level.round(9), kind="stable"), sample_order(data)
     others, label = nuisance(data), condition(data)
     design = np.column_stack([others, label - label.mean()])
     kept = others.shape[1] - data.sizes.get("covariate", 0) * ("covariates" in data)
 
-    learning = values[contrast.evenly(order, LEARNING_GENES)]
+    chosen = contrast.evenly(order, LEARNING_GENES)
+    learning = values[chosen]
     # Among low counts a group is noisier merely for being sequenced less deeply, and depth is not relabelled.
     telling = learning[len(learning) * 3 // 4 :] if counts else learning
     spread = contrast.group_spread(contrast.fullest(telling), design)
     noise = contrast.fit_noise(learning, design, spread)
     fit = contrast.regress(learning, design, spread)
-    genes = contrast.moderate(learning, fit, noise)
-    width = _shared_width(genes, fit.residuals)
-    mixture = contrast.fit_mixture(genes._replace(error=width * genes.error))
+    observed = contrast.moderate(learning, fit, noise)
+    width = shared.width(observed, fit.residuals)
+    mixture = contrast.fit_mixture(observed._replace(error=width * observed.error))
 
     result, baseline = np.empty(values.shape), np.zeros((len(values), kept))
     biological = np.ones(len(values))
@@ -97,28 +104,9 @@ def clean(data: xr.Dataset, rng: np.random.Generator) -> Cleaned:
             biological[rows] = np.clip(1 - poisson / genes.variance, 0, 1)
         else:
             result[rows] = own - shift
-    return Cleaned(result, baseline, others[:, :kept], spread, biological, width)
-
-
-def _shared_width(genes: contrast.Contrast, residuals: np.ndarray) -> float:
-    """How much wider than usual the unchanged genes' statistics may be in this experiment.
-
-    Genes vary together from sample to sample. When such a pattern happens to follow the condition, hundreds
-    of unchanged genes differ at once. The sign of it is that their residuals predict their effects.
-    """
-    t = genes.effect / genes.error
-    weights = 1 / (1 + (t / 5) ** 2)
-    weights /= weights.sum()
-    patterns = residuals / np.sqrt(genes.variance)[:, None]
-    gram = (patterns.T * weights) @ patterns
-    cross = (weights * t) @ patterns
-    slopes, _, rank, _ = np.linalg.lstsq(gram, cross, rcond=1e-8)
-    explained = cross @ slopes - rank * np.sum((weights * t) ** 2)  # less what chance explains
-    seen = np.median(np.abs(t)) / stdtrit(np.median(genes.df), 0.75)
-    # Residuals measure a pattern with error, so they predict about half of its variance, or less if few.
-    dilution = max(2, 32 / max(rank, 1) ** 2)
-    width = min(seen, np.sqrt(1 + dilution * max(explained, 0)))
-    return float(width) if width > NOTABLE_WIDTH else 1.0
+    left = contrast.regress(log_values(result[chosen], depth), others[:, :kept], spread).residuals
+    damping = partial(shared.damping, observed, fit.residuals, left)
+    return Cleaned(result, baseline, others[:, :kept], spread, biological, width, damping)
 
 
 def notes(data: xr.Dataset, cleaned: Cleaned, *, unequal: bool) -> str:
@@ -137,7 +125,3 @@ def notes(data: xr.Dataset, cleaned: Cleaned, *, unequal: bool) -> str:
             "The null data allow for that, so fewer genes are called."
         )
     return text
-
-
-# Read by `significance`. Cleaned null scores are free of changed genes, so their tail can be extended.
-RULES = {"p_value_rule": "extended", "pi0_rule": "upper"}

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bayesfdr.data.design import nuisance
 from bayesfdr.errors import InputError
 from bayesfdr.nulls import cleaning, lazy
 
@@ -33,8 +34,9 @@ def permutation(data: xr.Dataset, resamples: int = 100, seed: int = 0) -> xr.Dat
         The experiment, with ``treated(resample, sample)``.
     """
     labels = _relabellings(data, resamples, np.random.default_rng(seed))
+    treated = labels ^ int(data["treated"].values[cleaning.sample_order(data)[0]])
     notes = f"Null data: {_describe(data, len(labels))}."
-    return data.assign(treated=_treated(data, labels)).assign_attrs(
+    return data.assign(treated=(("resample", "sample"), treated)).assign_attrs(
         null_method="permutation", null_notes=notes
     )
 
@@ -45,7 +47,7 @@ def cleaned_permutation(data: xr.Dataset, resamples: int = 100, seed: int = 0) -
     The relabellings are those of :func:`permutation`. Covariates lose their effects too, and move with the
     labels, so every resample has the observed design. If one group is noisier, a sample takes on the noise
     level of the group that it joins. If noise that many genes share follows the condition, it is left in, and
-    the observed labelling is one of the resamples.
+    the observed labelling is one of the resamples; if it follows a relabelling instead, it is damped there.
 
     Parameters
     ----------
@@ -61,23 +63,28 @@ def cleaned_permutation(data: xr.Dataset, resamples: int = 100, seed: int = 0) -
     labels = _relabellings(data, resamples, rng)
     cleaned = cleaning.clean(data, rng)
     observed = cleaning.condition(data)
-    if cleaned.width > 1:
-        labels = labels[: max(resamples - 1, 1)]
-    notes = f"Null data: {_describe(data, len(labels))}, after removing the estimated effects."
-    rows = _design_rows(data, labels, rng) if "covariates" in data else None
-    if cleaned.width > 1 and resamples > 1:
-        labels = np.vstack([labels, observed])
-        rows = None if rows is None else np.vstack([rows, np.arange(len(observed))])
+    with_observed = cleaned.width > 1 and resamples > 1
+    rows = _design_rows(data, labels[: resamples - with_observed], rng)
+    notes = f"Null data: {_describe(data, len(rows))}, after removing the estimated effects."
+    if with_observed:
+        rows = np.vstack([rows, np.arange(len(observed))])
 
-    changes: dict[str, Any] = {"treated": _treated(data, labels)}
-    if rows is not None:
+    changes: dict[str, Any] = {"treated": (("resample", "sample"), data["treated"].values[rows])}
+    if "covariates" in data:
         changes["covariates"] = (("resample", "sample", "covariate"), data["covariates"].values[rows])
-    spreads = np.array([cleaned.spread[observed == group][0] for group in (0, 1)])
-    if unequal := _matters(spreads**2, np.bincount(observed)):
-        depth = data["size_factor"].values if "size_factor" in data else None
-        changes["expression"] = lazy.expression(
-            partial(_rescaled, cleaned, spreads[labels], depth), len(labels), data
+    others = nuisance(data)
+    direction = observed - others @ np.linalg.lstsq(others, observed)[0]
+    contrasts = direction[rows] / np.linalg.norm(direction)
+    damping = cleaned.damping(contrasts)
+    unequal = _matters(
+        np.array([cleaned.spread[observed == side][0] for side in (0, 1)]) ** 2, np.bincount(observed)
+    )
+    if unequal or damping.min() < 1:
+        even = cleaned if unequal else cleaned._replace(spread=np.ones(len(observed)))
+        compute = partial(
+            _reshaped, even, cleaning.size_factors(data), rows, contrasts * np.sqrt(1 - damping)[:, None]
         )
+        changes["expression"] = lazy.expression(compute, len(rows), data)
     else:
         changes["expression"] = (("gene", "sample"), cleaned.expression)
     notes += cleaning.notes(data, cleaned, unequal=unequal)
@@ -93,34 +100,29 @@ def _matters(variances: np.ndarray, sizes: np.ndarray) -> bool:
     return bool(abs(inflation - 1) > 0.02 or variances.max() > 1.5 * variances.min())
 
 
-def _rescaled(
+def _reshaped(
     cleaned: cleaning.Cleaned,
-    spreads: np.ndarray,
     depth: np.ndarray | None,
+    rows: np.ndarray,
+    excess: np.ndarray,
     resamples: lazy.Index,
     genes: lazy.Index,
 ) -> np.ndarray:
-    """Give each sample the noise level ``spreads[resample, sample]`` in place of its own."""
-    baseline, values = cleaned.baseline[genes] @ cleaned.terms.T, cleaned.expression[genes]
-    if depth is None:
-        result = (values - baseline) * (spreads[resamples, None] / cleaned.spread)
-        result += baseline
-        return result
-    share = cleaned.biological[genes, None]
-    expected = depth * np.exp2(baseline)
-    excess = (values + cleaning.PRIOR_COUNT) / expected
-
-    def counts(spread: float) -> np.ndarray:
-        power = np.sqrt((1 - share + share * spread**2) / (1 - share + share * cleaned.spread**2))
-        return np.maximum(np.rint(expected * excess**power - cleaning.PRIOR_COUNT), 0)
-
-    low, high = cleaned.spread.min(), cleaned.spread.max()
-    return np.where(spreads[resamples, None] == high, counts(high), counts(low))
-
-
-def _treated(data: xr.Dataset, labels: np.ndarray) -> tuple:
-    """Turn labels that are relative to the first sample's group back into ``treated``."""
-    return ("resample", "sample"), labels ^ int(data["treated"].values[cleaning.sample_order(data)[0]])
+    """Take the noise's part along ``excess`` out, and give each sample the spread of its new design row."""
+    baseline = cleaned.baseline[genes] @ cleaned.terms.T
+    share = 1.0 if depth is None else cleaned.biological[genes, None]
+    spread = np.atleast_2d(np.sqrt(1 - share + share * cleaned.spread**2))
+    noise = (cleaning.log_values(cleaned.expression[genes], depth) - baseline) / spread
+    known = np.nan_to_num(noise)
+    result = np.empty((len(rows[resamples]), *noise.shape))
+    for values, row, along in zip(result, rows[resamples], excess[resamples], strict=True):
+        np.multiply(
+            noise - np.outer(known @ along, along) if along.any() else noise, spread[:, row], out=values
+        )
+        values += baseline
+        if depth is not None:
+            np.rint(np.maximum(depth * np.exp2(values) - cleaning.PRIOR_COUNT, 0), out=values)
+    return result
 
 
 def _describe(data: xr.Dataset, used: int) -> str:
@@ -192,7 +194,7 @@ def _relabellings(data: xr.Dataset, resamples: int, rng: np.random.Generator) ->
 
 
 def _design_rows(data: xr.Dataset, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """For each resample and sample, pick the sample of its block and new group whose covariates it takes."""
+    """For each resample and sample, pick a sample of its block and new group, whose design row it takes."""
     observed, rows = cleaning.condition(data), np.empty_like(labels)
     for members in blocks(data):
         givers = members[np.argsort(observed[members], kind="stable")]
