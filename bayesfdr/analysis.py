@@ -1,0 +1,113 @@
+"""The whole analysis: the public steps, in order."""
+
+import functools
+import json
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from typing import Any
+
+import xarray as xr
+
+from . import catalog, nulls
+from .engine.compile.cache import on_compile
+from .engine.inference.effects import effects
+from .engine.inference.fit import checked_seed, fit
+from .engine.inference.score import score
+from .engine.integrate.likelihood import Method
+from .errors import InputError
+from .estimators.significance import check_level, check_pi0, significance
+
+
+def analyze(
+    data: xr.Dataset,
+    model: catalog.ModelFunction | str | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    null: str | xr.Dataset = "auto",
+    resamples: int = 100,
+    fdr: float = 0.05,
+    pi0: float | str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    method: Method = "auto",
+    progress: Callable[[str], object] | None = None,
+) -> xr.DataTree:
+    """Find the genes that changed: fit the model, score observed and null genes, and read off the FDR.
+
+    Parameters
+    ----------
+    data
+        An experiment, from :func:`bayesfdr.read` or :func:`bayesfdr.experiment`.
+    model
+        A function from an experiment to a ``pm.Model``, or its name. By default ``normal`` for intensities and
+        ``weighted_counts`` for counts.
+    settings
+        Keyword arguments of the model.
+    null, resamples
+        The name of a generator in ``bf.nulls`` and how many resamples it makes, or null data of your own.
+    fdr, pi0
+        As for :func:`bayesfdr.significance`.
+    seed, threads, method
+        As for :func:`bayesfdr.fit`.
+    progress
+        Called with a short text as each step begins.
+
+    Returns
+    -------
+    xarray.DataTree
+        The groups ``posterior``, ``sample_stats``, ``experiment``, ``scores``, ``significance`` and, if the
+        model has an effect, ``effects``. Pass it to :func:`bayesfdr.table` or :func:`bayesfdr.save`.
+    """
+    check_level(fdr)
+    check_pi0(pi0)
+    checked_seed(seed)
+    say = progress or (lambda text: None)
+    function = catalog.resolve(model, data)
+    built = catalog.build(function, data, settings)
+    if isinstance(null, str):
+        if null not in nulls.GENERATORS:
+            raise InputError(f"Unknown null {null!r}. Use one of {', '.join(nulls.GENERATORS)}.")
+        null = nulls.GENERATORS[null](data, resamples=resamples, seed=seed)
+
+    token = on_compile.set(functools.cache(lambda: say("Compiling the model; later runs reuse this")))
+    try:
+        say("Fitting the shared parameters")
+        idata = fit(built, seed=seed, threads=threads, method=method)
+        say("Scoring observed and null genes")
+        scores = score(built, idata, null, seed=seed, threads=threads, method=method)
+        groups = {
+            "experiment": data,
+            "scores": scores,
+            "significance": significance(scores, fdr=fdr, pi0=pi0),
+        }
+        if "effect" in built.named_vars:
+            say("Estimating effects")
+            groups["effects"] = effects(built, idata, seed=seed, threads=threads, method=method)
+    finally:
+        on_compile.reset(token)
+    chosen = catalog.settings(function) | dict(settings or {})
+    attrs = {"model": catalog.name_of(function), "seed": seed, "versions": _versions()}
+    attrs["settings"] = json.dumps(chosen, default=_setting_text)
+    fitted = {name: group.to_dataset() for name, group in idata.children.items()}
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **fitted, **groups})
+
+
+@functools.cache
+def _versions() -> str:
+    return json.dumps(
+        {name: version(name) for name in ("bayesfdr", "pymc", "pytensor", "numba", "numpy", "xarray")}
+    )
+
+
+def _setting_text(setting: Any) -> Any:
+    if hasattr(getattr(getattr(setting, "owner", None), "op", None), "ndim_supp"):
+        from pymc.printing import str_for_dist
+
+        return str_for_dist(setting).removeprefix("<unnamed> ~ ")
+    return (
+        setting.tolist()
+        if hasattr(setting, "tolist")
+        else catalog.name_of(setting)
+        if callable(setting)
+        else repr(setting)
+    )

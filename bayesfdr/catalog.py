@@ -1,0 +1,93 @@
+"""Find model functions, by name or by file, and call them with checked settings.
+
+Names come from the entry-point group ``bayesfdr.models``, which any package can join.
+"""
+
+import inspect
+import runpy
+from collections.abc import Callable, Mapping
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from .errors import BayesFDRError, InputError, ModelError
+
+type ModelFunction = Callable[..., Any]
+
+_GROUP = "bayesfdr.models"
+
+
+def names() -> list[str]:
+    return sorted(entry_points(group=_GROUP).names)
+
+
+def load(model: str) -> ModelFunction:
+    """The function with this name, or ``FILE.py:FUNCTION``."""
+    if found := entry_points(group=_GROUP, name=model):
+        return next(iter(found)).load()
+    file, _, name = model.rpartition(":")
+    if not file.endswith(".py"):
+        raise InputError(f"Unknown model {model!r}. Use one of {', '.join(names())}, or FILE.py:FUNCTION.")
+    if not Path(file).is_file():
+        raise InputError(f"The model file {file!r} does not exist. Check the path.")
+    try:
+        contents = runpy.run_path(file)
+    except Exception as error:
+        raise ModelError(f"The model file {file!r} failed to run: {_describe(error, file)}") from error
+    if not callable(contents.get(name)):
+        defined = [key for key, value in contents.items() if inspect.isfunction(value)]
+        raise InputError(f"{file!r} has no function {name!r}. It has: {', '.join(defined) or 'none'}.")
+    return contents[name]
+
+
+def default(data: xr.Dataset) -> ModelFunction:
+    from . import models
+
+    return models.weighted_counts if data.attrs.get("values") == "counts" else models.normal
+
+
+def resolve(model: ModelFunction | str | None, data: xr.Dataset) -> ModelFunction:
+    """The function that a user means by a function, a name or nothing."""
+    if model is None or isinstance(model, str):
+        return load(model) if model else default(data)
+    if not callable(model) or hasattr(model, "free_RVs"):
+        raise InputError(f"Expected a function from an experiment to a model, not {type(model).__name__}.")
+    return model
+
+
+def name_of(function: ModelFunction) -> str:
+    return getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+
+
+def settings(function: ModelFunction) -> dict[str, Any]:
+    """The settings of a model, with their defaults."""
+    parameters = list(inspect.signature(function).parameters.values())[1:]
+    return {p.name: p.default for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
+
+
+def build(function: ModelFunction, data: xr.Dataset, chosen: Mapping[str, Any] | None = None) -> Any:
+    """Call a model function. A mistake in it, or in the settings, becomes one message."""
+    try:
+        inspect.signature(function).bind(data, **chosen or {})
+    except TypeError as error:
+        known = ", ".join(settings(function)) or "none"
+        raise InputError(f"The model {name_of(function)} {error}. Its settings are: {known}.") from None
+    try:
+        return function(data, **chosen or {})
+    except BayesFDRError:
+        raise
+    except Exception as error:
+        file = getattr(getattr(function, "__code__", None), "co_filename", "")
+        raise ModelError(
+            f"The model {name_of(function)} failed to build: {_describe(error, file)}"
+        ) from error
+
+
+def _describe(error: Exception, file: str) -> str:
+    line, frame = "", error.__traceback__
+    while frame:
+        line = f" (line {frame.tb_lineno})" if frame.tb_frame.f_code.co_filename == file else line
+        frame = frame.tb_next
+    return f"{type(error).__name__}{line}: {error}"

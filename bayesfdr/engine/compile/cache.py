@@ -1,0 +1,100 @@
+"""Compile source text once, and keep the machine code in the user's cache folder."""
+
+import functools
+import hashlib
+import importlib.util
+import inspect
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding
+import numba
+import platformdirs
+from filelock import FileLock
+
+from . import vector_math
+
+_HEADER = f"""\
+from __future__ import annotations
+import math
+import numpy as np
+from {__package__}.special import special
+from {vector_math.__name__} import exp, gammaln, log, log_ndtr, logaddexp, select
+"""
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_lock = threading.Lock()
+_loaded: dict[str, Callable[..., Any]] = {}
+
+# Called before each compilation, which takes a second or two, so that a user can be told.
+on_compile: ContextVar[Callable[[], object]] = ContextVar("on_compile", default=lambda: None)
+
+
+def folder() -> Path:
+    return Path(os.environ.get("BAYESFDR_CACHE") or platformdirs.user_cache_dir("bayesfdr")) / "kernels"
+
+
+@functools.cache
+def _toolchain() -> str:
+    machine = llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features().flatten()
+    return repr((sys.version, numba.__version__, machine, _OPTIONS, inspect.getsource(vector_math)))
+
+
+def compiled(source: str, name: str, signature: str) -> Callable[..., Any]:
+    """The function ``name`` of ``source``, compiled to run without the GIL."""
+    with _lock:
+        if source not in _loaded:
+            digest = hashlib.sha256((source + signature + _toolchain()).encode()).hexdigest()[:24]
+            try:
+                _loaded[source] = _from_disk(folder() / digest, _HEADER + source, name, signature)
+            except OSError:  # a full or read-only cache costs time, and nothing else
+                on_compile.get()()
+                exec(_HEADER + source, namespace := dict[str, Any]())
+                _loaded[source] = numba.njit(signature, **_OPTIONS)(namespace[name])
+        return _loaded[source]
+
+
+def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile a function on first use. It may use ``math``, ``np`` and the functions of ``vector_math``."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.cache
+        def source() -> str:
+            text = inspect.getsource(function)
+            return text[text.index("def ") :]
+
+        return functools.wraps(function)(
+            lambda *args: compiled(source(), function.__name__, signature)(*args)
+        )
+
+    return decorate
+
+
+def _contents(entry: Path) -> bytes:
+    files = sorted(path for path in entry.rglob("*") if path.suffix in (".py", ".nbi", ".nbc"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
+
+
+def _from_disk(entry: Path, source: str, name: str, signature: str) -> Callable[..., Any]:
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    script, checksum = entry / "kernel.py", entry / "checksum"
+    with FileLock(entry.with_suffix(".lock")):
+        # Damaged machine code could crash or, worse, run. An entry counts only if its checksum, written last, holds.
+        if not (checksum.exists() and checksum.read_bytes() == _contents(entry)):
+            on_compile.get()()
+            shutil.rmtree(entry, ignore_errors=True)
+            entry.mkdir()
+            script.write_text(source, encoding="utf-8")
+        spec = importlib.util.spec_from_file_location(f"bayesfdr_kernel_{entry.name}", script)
+        assert spec is not None
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        exec(compile(source, script, "exec"), vars(module))
+        function = numba.njit(signature, cache=True, **_OPTIONS)(getattr(module, name))
+        if function.stats.cache_misses or not checksum.exists():
+            checksum.write_bytes(_contents(entry))
+    return function

@@ -1,0 +1,172 @@
+"""Write a schedule as Numba source.
+
+Genes are taken a tile at a time and form the innermost loop, which the compiler vectorises. Around it run the
+loops over nodes and draws, and each step sits in the outermost of them that can hold it. Values that cross from
+one loop to another live at fixed offsets of a few scratch rows, which lets the compiler see that they do not
+overlap.
+"""
+
+from collections import defaultdict
+
+from ..graph.expr import DRAW, LATENT, SAMPLE
+from .schedule import Schedule, Step
+
+TILE, DRAW_BLOCK = 64, 96
+SIGNATURE = (
+    "void(f8[::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, :, ::1], f8[:, ::1], b1, f8[:, :, ::1])"
+)
+
+_FRAME = """\
+{specials}
+def integrand(fixed, shared, item, cell, nodes, log_weight, add_up, out):
+{fixed}
+    w = np.zeros({width})
+    by_draw = np.zeros((min({block}, len(shared)), {draw_width}))
+    by_sample = np.zeros((cell.shape[1], len(cell) * {tile}))
+    for start in range(0, out.shape[2], {tile}):
+        m = min({tile}, out.shape[2] - start)
+        lanes = (m + 7) // 8 * 8
+        for k in range(len(item)):
+            row, into = item[k, start:], w[k * {tile} :]
+            for t in range(m):
+                into[t] = row[t]
+        for k in range(len(cell)):
+            for s in range(len(by_sample)):
+                row, into = cell[k, s, start:], by_sample[s, k * {tile} :]
+                for t in range(m):
+                    into[t] = row[t]
+        for first in range(0, len(shared), {block}):
+            draws = min({block}, len(shared) - first)
+            for d in range(draws):
+                v = by_draw[d]
+                for t in range(lanes):
+                    v[t] = -1e300
+                    v[{tile} + t] = 0.0
+{each_draw}
+            for q in range(len(nodes)):
+                for k in range(nodes.shape[1] + add_up):
+                    row = nodes[q, k, start:] if k < nodes.shape[1] else log_weight[q, start:]
+                    into = w[{nodes} + k * {tile} :]
+                    for t in range(m):
+                        into[t] = row[t]
+{each_node}
+                for d in range(draws):
+                    v = by_draw[d]
+{each_pair}
+                    if add_up:
+                        # A running log-sum-exp: v holds the largest term so far, and the sum relative to it.
+                        for t in range(lanes):
+                            gap = w[{result} + t] + w[{weight} + t] - v[t]
+                            ratio = exp(select(gap == gap, -abs(gap), -np.inf))
+                            v[{tile} + t] = select(gap > 0, v[{tile} + t] * ratio + 1, v[{tile} + t] + ratio)
+                            v[t] = select(gap > 0, w[{result} + t] + w[{weight} + t], v[t])
+                    else:
+                        into = out[first + d, q, start:]
+                        for t in range(m):
+                            into[t] = select(w[{result} + t] == w[{result} + t], w[{result} + t], -np.inf)
+            for d in range(draws * add_up):
+                v, into = by_draw[d], out[first + d, 0, start:]
+                for t in range(m):
+                    into[t] = v[t] + log(v[{tile} + t])
+"""
+
+
+def emit(schedule: Schedule, dimensions: int) -> str:
+    writer = _Writer(schedule, dimensions)
+    blocks = {stage: writer.stage(stage) for stage in (DRAW, LATENT, DRAW | LATENT)}
+
+    def indented(lines: list[str], depth: int) -> str:
+        return "\n".join("    " * depth + line for line in lines)
+
+    return _FRAME.format(
+        specials="\n".join(f"special_{n} = special({n!r}, {k})" for n, k in schedule.specials.items()),
+        fixed=indented([f"f{i} = fixed[{i}]" for i in range(len(schedule.inputs["fixed"]))], 1),
+        each_draw=indented(blocks[DRAW], 4),
+        each_node=indented(blocks[LATENT], 4),
+        each_pair=indented(blocks[DRAW | LATENT], 5),
+        nodes=writer.nodes * TILE,
+        weight=(writer.nodes + dimensions) * TILE,
+        result=writer.result * TILE,
+        width=writer.rows["w"] * TILE,
+        draw_width=writer.rows["v"] * TILE,
+        tile=TILE,
+        block=DRAW_BLOCK,
+    )
+
+
+class _Writer:
+    def __init__(self, schedule: Schedule, dimensions: int) -> None:
+        self.nodes = len(schedule.inputs["item"])
+        self.result = self.nodes + dimensions + 1
+        self.rows = {"w": self.result + 1, "v": 2}
+        self.last = Step("step", "{}", (schedule.root,), DRAW | LATENT, len(schedule.steps))
+        self.places = {self.last: f"w[{self.result * TILE} + t]"}
+        # A step can run once the sums that it needs from its own stage are complete.
+        self.phase: dict[Step, int] = {}
+        self.loops: dict[tuple[int, int, str], list[Step]] = defaultdict(list)
+        steps = [*schedule.steps, self.last]
+        for step in steps:
+            self.phase[step] = self._phase(step, _stage(step))
+            if not step.level & SAMPLE:
+                self.loops[_stage(step), self.phase[step], step.kind].append(step)
+        home = {step: loop for loop, members in self.loops.items() for step in members}
+        for step in steps:
+            for arg in (step, *step.args):
+                if (
+                    arg in home
+                    and arg not in self.places
+                    and (arg.kind == "total" or home[arg] != home.get(step))
+                ):
+                    row = "v" if _stage(arg) == DRAW else "w"
+                    self.places[arg] = f"{row}[{self.rows[row] * TILE} + t]"
+                    self.rows[row] += 1
+
+    def _phase(self, step: Step, stage: int) -> int:
+        mine = [arg for arg in step.args if arg in self.phase and _stage(arg) == stage]
+        return max((self.phase[arg] + (arg.kind == "total") for arg in mine), default=0)
+
+    def stage(self, stage: int) -> list[str]:
+        lines: list[str] = []
+        self.shared: set[int] = set()
+        for (_, _, kind), steps in sorted(item for item in self.loops.items() if item[0][0] == stage):
+            body: dict[Step, str] = {}
+            if kind == "total":
+                sums = [f"{self.places[step]} += {self._name(step.args[0], body)}" for step in steps]
+                lines += _loop([f"{self.places[step]} = 0.0" for step in steps])
+                lines += ["for s in range(len(by_sample)):", "    c = by_sample[s]"]
+                lines += ["    " + line for line in _loop([*body.values(), *sums])]
+            else:
+                for step in steps:
+                    self._define(step, body)
+                lines += _loop(
+                    [*body.values(), *(f"{self.places[s]} = x{s.slot}" for s in steps if s in self.places)]
+                )
+        return [f"p{i} = shared[first + d, {i}]" for i in sorted(self.shared)] + lines
+
+    def _define(self, step: Step, body: dict[Step, str]) -> None:
+        body[step] = f"x{step.slot} = " + step.template.format(*(self._name(arg, body) for arg in step.args))
+
+    def _name(self, step: Step, body: dict[Step, str]) -> str:
+        if step.kind == "step" and step.level & SAMPLE and step not in body:
+            self._define(step, body)
+        if step.kind == "shared":
+            self.shared.add(step.slot)
+        if step in body:
+            return f"x{step.slot}"
+        inputs = {
+            "literal": step.template,
+            "fixed": f"f{step.slot}",
+            "shared": f"p{step.slot}",
+            "item": f"w[{step.slot * TILE} + t]",
+            "node": f"w[{(self.nodes + step.slot) * TILE} + t]",
+            "cell": f"c[{step.slot * TILE} + t]",
+        }
+        return inputs.get(step.kind) or self.places[step]
+
+
+def _stage(step: Step) -> int:
+    return step.level & (DRAW | LATENT)
+
+
+def _loop(body: list[str]) -> list[str]:
+    return ["for t in range(lanes):", *("    " + line for line in body)]

@@ -1,0 +1,103 @@
+"""Evaluate expressions with NumPy. The last axis of every value is the sample, of length 1 if it has none."""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from ..graph import expr as x
+from ..graph.expr import Expr
+
+
+class Evaluator:
+    """Remembers every value that it has computed. ``lookup`` gives the leaves that are not among ``known``."""
+
+    def __init__(self, lookup: Callable[[Expr], Any], known: dict[Expr, Any] | None = None) -> None:
+        self.lookup, self.known = lookup, known or {}
+        self._bases: dict[Expr, tuple[np.ndarray, np.ndarray]] = {}
+
+    def __call__(self, e: Expr) -> Any:
+        if (value := self.known.get(e)) is None:
+            value = self.known[e] = self._compute(e)
+        return value
+
+    def _compute(self, e: Expr) -> Any:
+        if e.op == "leaf":
+            return self.lookup(e)
+        if e.op == "const":
+            return np.float64(e.data)
+        if e.op == "add":
+            return reduce(
+                np.add, (self(t) if w == 1 else w * self(t) for w, t in zip(e.data, e.args, strict=True))
+            )
+        if e.op == "mul":
+            return self._product(x.factors(e))
+        if e.op == "total":
+            return self._total(e.args[0])
+        if e.op == "eigenvalue":
+            return self._spectrum(e)
+        args = [self(arg) for arg in e.args]
+        if e.op == "in_rank":
+            return self._bases[e.args[0]][1]
+        if e.op == "rotated":
+            basis = self._bases[e.args[1]][0]
+            return _times(args[0] * np.ones(basis.shape[-1]), basis)
+        return np.asarray((_OPERATIONS.get(e.op) or x.function(e.op))(*args), float)
+
+    def _product(self, factors: list[tuple[Expr, float]]) -> Any:
+        return reduce(
+            np.multiply, (self(base) if power == 1 else self(base) ** power for base, power in factors)
+        )
+
+    def _total(self, summand: Expr) -> np.ndarray:
+        factors = x.factors(summand)
+        own = [factor for factor in factors if factor[0].level & x.GENE]
+        design = [factor for factor in factors if not factor[0].level & x.GENE]
+        if not own or summand.level & (x.DRAW | x.LATENT):
+            return self(summand).sum(-1, keepdims=True)
+        weights = self._product(design) if design else np.ones((1, 1, 1))
+        if len(own) == 1 and own[0][1] == 2 and not design:
+            values = self(own[0][0])
+            return np.einsum("...s,...s->...", values, values)[..., None]
+        values = self._product(own)
+        weights = np.broadcast_to(weights, (len(weights), 1, values.shape[-1]))
+        if len(values) == 1:  # every relabelling at once
+            return (weights[:, 0] @ values[0].T)[..., None]
+        return values @ weights.swapaxes(1, 2).copy()
+
+    def _spectrum(self, e: Expr) -> np.ndarray:
+        """The eigenvalues of Z'WZ, padded with ones to the number of samples."""
+        weights, *columns = map(self, e.args)
+        design = np.stack(np.broadcast_arrays(*columns), -1)
+        samples = design.shape[-2]
+        values, vectors = np.linalg.eigh(design.swapaxes(-1, -2) @ (design * np.asarray(weights)[..., None]))
+        values, vectors = values[..., -samples:], vectors[..., -samples:]
+        active = values > 1e-11 * values[..., -1:]
+        pad = [(0, 0), (0, 0), (0, samples - values.shape[-1])]
+        basis = np.pad(design @ (vectors * active[..., None, :]), [(0, 0), *pad])
+        self._bases[e] = basis, np.pad(active, pad).astype(float)
+        return np.pad(np.where(active, values, 1), pad, constant_values=1)
+
+
+def _times(rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    return rows @ matrices[:, 0] if matrices.shape[1] == 1 else np.vecmat(rows, matrices)
+
+
+def _truncate(standard: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Carry a standard normal variate to the same quantile of the normal on (low, high)."""
+    sign = np.where(low > -high, -1, 1)  # work in the lower tail
+    far, near = log_ndtr(np.minimum(sign * low, sign * high)), log_ndtr(np.maximum(sign * low, sign * high))
+    return sign * ndtri_exp(np.logaddexp(far + log_ndtr(-sign * standard), near + log_ndtr(sign * standard)))
+
+
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "positive": lambda a: a > 0,
+    "nonzero": lambda a: a != 0,
+    "where": np.where,
+    "guard": lambda inside: np.where(inside, 0, -math.inf),
+    "log_sum": lambda *parts: reduce(np.logaddexp, parts),
+    "truncate": _truncate,
+}

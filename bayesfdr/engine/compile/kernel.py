@@ -1,0 +1,113 @@
+"""An integrand as a compiled function of (draw, node, item). An item is one gene in one resample."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..graph import expr as x
+from ..graph.expr import Expr
+from ..graph.plan import Integrand
+from .cache import compiled
+from .emit import SIGNATURE, emit
+from .evaluate import Evaluator
+from .schedule import schedule
+
+_NO_WEIGHTS = np.zeros((0, 0))
+
+
+class Kernel:
+    def __init__(self, integrand: Integrand) -> None:
+        self.coordinates, self.scales = integrand.coordinates, integrand.scales
+        self.dimensions = len(self.coordinates)
+        steps = schedule(integrand)
+        self.inputs, self.source = steps.inputs, emit(steps, self.dimensions)
+        # The shared parameters that move a gene's latents, unlike those that only weight the branch.
+        moving = (term for _, term in x.terms(integrand.density) if term.latents)
+        self.moved_by = [e for e in x.walk(*moving) if e.op == "leaf" and e.level == x.DRAW]
+
+    @functools.cached_property
+    def function(self) -> Callable[..., None]:
+        return compiled(self.source, "integrand", SIGNATURE)
+
+    def bind(self, data: Evaluator, genes: int) -> "Density":
+        """Compute the statistics of a block of data. Resamples that they do not depend on are not repeated."""
+        item, cell = ([data(e) for e in self.inputs[kind]] for kind in ("item", "cell"))
+        resamples = max((len(value) for value in item + cell), default=1)
+        items = np.empty((len(item), resamples, genes))
+        for row, value in zip(items, item, strict=True):
+            row[...] = value[..., 0]
+        cells = np.empty((len(cell), cell[0].shape[-1] if cell else 0, resamples, genes))
+        for row, value in zip(cells, cell, strict=True):
+            row[...] = value.transpose(2, 0, 1)
+        fixed = np.array([data(e) for e in self.inputs["fixed"]], float)
+        size = resamples * genes
+        return Density(self, fixed, items.reshape(-1, size), cells.reshape(*cells.shape[:2], size))
+
+
+kernel_for = functools.lru_cache(maxsize=512)(Kernel)
+
+
+class Draws:
+    """Values of the shared parameters, one row for each draw."""
+
+    def __init__(self, leaves: dict[Expr, int], values: np.ndarray, fixed: Callable[[Expr], Any]) -> None:
+        self.leaves, self.values, self.fixed = leaves, values, fixed
+        self.evaluate = Evaluator(fixed, {leaf: values[:, i] for leaf, i in leaves.items()})
+        self.memo: dict[Any, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: Any) -> "Draws":
+        subset = Draws(self.leaves, self.values[index], self.fixed)
+        subset.memo = {key: value[index] for key, value in list(self.memo.items()) if isinstance(key, Kernel)}
+        return subset
+
+    @functools.cached_property
+    def first(self) -> "Draws":
+        return self[[0]]
+
+    def inputs(self, kernel: Kernel) -> np.ndarray:
+        if kernel not in self.memo:
+            table = np.empty((len(self), len(kernel.inputs["shared"])))
+            for column, e in zip(table.T, kernel.inputs["shared"], strict=True):
+                column[:] = self.evaluate(e)
+            self.memo[kernel] = table
+        return self.memo[kernel]
+
+
+@dataclass(frozen=True)
+class Density:
+    """A kernel with the data of some items. Nodes have the shape (node, coordinate, item)."""
+
+    kernel: Kernel
+    fixed: np.ndarray
+    item: np.ndarray
+    cell: np.ndarray
+
+    def __len__(self) -> int:
+        return self.item.shape[1]
+
+    def take(self, index: np.ndarray) -> "Density":
+        return replace(self, item=self.item.take(index, 1), cell=self.cell.take(index, 2))
+
+    def _run(self, draws: Draws, nodes: np.ndarray, log_weight: np.ndarray, add_up: bool) -> np.ndarray:
+        out = np.empty((len(draws), 1 if add_up else len(nodes), len(self)))
+        arrays = draws.inputs(self.kernel), self.item, self.cell, np.ascontiguousarray(nodes), log_weight
+        self.kernel.function(self.fixed, *arrays, add_up, out)
+        return out
+
+    def at(self, draws: Draws, nodes: np.ndarray) -> np.ndarray:
+        """The log density, as (draw, node, item)."""
+        return self._run(draws, nodes, _NO_WEIGHTS, False)
+
+    def integral(self, draws: Draws, nodes: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
+        """The log of the weighted sum over nodes, as (draw, item)."""
+        return self._run(draws, nodes, np.ascontiguousarray(log_weight), True)[:, 0]
+
+    def closed(self, draws: Draws) -> np.ndarray:
+        """The value of a density that has no coordinates left, as (draw, item)."""
+        return self.at(draws, np.empty((1, 0, len(self))))[:, 0]

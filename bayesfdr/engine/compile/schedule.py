@@ -1,0 +1,144 @@
+"""Break an integrand into steps, each of which varies with as little as possible.
+
+What depends only on the data, or only on the shared parameters, becomes an input and is left to NumPy.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+
+import numpy as np
+
+from ..graph import expr as x
+from ..graph.expr import DATA, DRAW, GENE, LATENT, SAMPLE, Expr
+from ..graph.plan import Integrand
+
+_TEMPLATES = {
+    "positive": "select({} > 0, 1.0, 0.0)",
+    "nonzero": "select({} != 0, 1.0, 0.0)",
+    "where": "select({} != 0, {}, {})",
+    "guard": "select({} != 0, 0.0, -np.inf)",
+    "abs": "abs({})",
+    "erf": "math.erf({})",
+    "erfc": "math.erfc({})",
+    "isnan": "select(np.isnan({}), 1.0, 0.0)",
+    "isinf": "select(np.isinf({}), 1.0, 0.0)",
+} | {name: name + "({})" for name in ("exp", "log", "gammaln", "log_ndtr")}
+_INPUT_KINDS = {0: "fixed", DRAW: "shared", GENE: "item", GENE | SAMPLE: "cell"}
+
+
+@dataclass(eq=False)
+class Step:
+    """One line of the kernel. ``kind`` is "step", "total", "literal", "node", or the kind of an input."""
+
+    kind: str
+    template: str = ""
+    args: tuple["Step", ...] = ()
+    level: int = 0
+    slot: int = 0
+
+
+@dataclass
+class Schedule:
+    root: Step = field(init=False)
+    steps: list[Step] = field(default_factory=list)  # arguments first
+    inputs: dict[str, list[Expr]] = field(
+        default_factory=lambda: {kind: [] for kind in _INPUT_KINDS.values()}
+    )
+    specials: dict[str, int] = field(default_factory=dict)
+
+
+def _level(e: Expr) -> int:
+    return e.level & ~DATA | (GENE if e.level & (DATA | LATENT | SAMPLE) else 0)
+
+
+def schedule(integrand: Integrand) -> Schedule:
+    lowering = _Lowering(
+        {u: Step("node", level=LATENT | GENE, slot=i) for i, u in enumerate(integrand.coordinates)}
+    )
+    lowering.result.root = lowering(integrand.density)
+    return lowering.result
+
+
+class _Lowering:
+    def __init__(self, nodes: dict[Expr, Step]) -> None:
+        self.result, self.done = Schedule(), nodes
+        self.made: dict[tuple[object, ...], Step] = {}
+
+    def step(self, template: str, *args: Step, kind: str = "step") -> Step:
+        if (key := (template, *args)) not in self.made:
+            level = reduce(or_, (arg.level for arg in args)) & ~(SAMPLE if kind == "total" else 0)
+            self.made[key] = Step(kind, template, args, level, len(self.result.steps))
+            self.result.steps.append(self.made[key])
+        return self.made[key]
+
+    def __call__(self, e: Expr) -> Step:
+        if e not in self.done:
+            self.done[e] = self._lower(e)
+        return self.done[e]
+
+    def _lower(self, e: Expr) -> Step:
+        if e.op == "const":
+            return Step("literal", f"({e.data!r})".replace("inf", "np.inf").replace("nan", "np.nan"))
+        if kind := _INPUT_KINDS.get(_level(e)):
+            self.result.inputs[kind].append(e)
+            return Step(kind, level=_level(e), slot=len(self.result.inputs[kind]) - 1)
+        if e.op == "add":
+            return (
+                self._gather([weight * term for weight, term in x.terms(e)], "+")
+                if len(e.args) > 1
+                else self._times(e)
+            )
+        if e.op == "mul":
+            return self._times(e)
+        args = [self(arg) for arg in e.args]
+        if e.op == "total":
+            return self.step("total", *args, kind="total")
+        if e.op == "log_sum":
+            return reduce(
+                lambda a, b: self.step("logaddexp({}, {})", a, b), sorted(args, key=lambda s: s.level)
+            )
+        blanks = ", ".join(["{}"] * len(args))
+        if e.op in _TEMPLATES or hasattr(np, e.op):
+            return self.step(_TEMPLATES.get(e.op, f"np.{e.op}({blanks})"), *args)
+        self.result.specials[e.op] = len(args)
+        return self.step(f"special_{e.op}({blanks}, 0)", *args)
+
+    def _times(self, e: Expr) -> Step:
+        factors = x.factors(e)
+        if len(factors) > 1:
+            return self._gather([base**power for base, power in factors], "*")
+        ((base, power),) = factors
+        return self._power(self(base), power)
+
+    def _power(self, base: Step, power: float) -> Step:
+        if power < 0:
+            return self._power(self.step("1.0 / {}", base), -power)
+        if power % 1:
+            root = self.step("math.sqrt({})", base) if power % 1 == 0.5 else None
+            return self._power(root, 2 * power) if root else self.step(f"exp({power!r} * log({{}}))", base)
+        if power == 1:
+            return base
+        if power % 2:
+            return self.step("{} * {}", base, self._power(base, power - 1))
+        return self._power(self.step("{0} * {0}", base), power / 2)
+
+    def _gather(self, parts: list[Expr], sign: str) -> Step:
+        """Combine terms or factors so that those which vary with the same things meet first."""
+        groups = defaultdict(list)
+        for part in parts:
+            groups[_level(part)].append(part)
+        if home := next((level for level in (DRAW, GENE, GENE | SAMPLE) if level in groups), None):
+            groups[home] += groups.pop(0, [])
+
+        def combine(steps: list[Step]) -> Step:
+            return reduce(lambda a, b: self.step(f"{{}} {sign} {{}}", a, b), steps)
+
+        chains = defaultdict(list)
+        for level, members in sorted(groups.items()):
+            if level in _INPUT_KINDS:
+                members = [(x.add if sign == "+" else x.mul)(*members)]
+            by_draw = level & (DRAW | LATENT) if level & DRAW else 0
+            chains[level & SAMPLE, by_draw].append(combine([self(member) for member in members]))
+        return combine([combine(chain) for _, chain in sorted(chains.items())])

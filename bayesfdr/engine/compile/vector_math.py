@@ -1,0 +1,103 @@
+"""Elementary functions without branches or library calls, so that the compiler can vectorise loops over them.
+
+Relative errors are below 1e-10. Zero, infinity and NaN behave as in NumPy; subnormal numbers count as zero in
+``exp`` and lose accuracy in ``log``; ``gammaln`` is NaN below zero.
+"""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+from scipy.special import erfcx
+
+inline = numba.njit(forceinline=True, error_model="numpy", fastmath={"contract"})
+
+_EXP = tuple(1 / math.factorial(k) for k in range(11))[::-1]
+_LOG = tuple(2 / k for k in range(1, 17, 2))[::-1]
+_STIRLING = (-1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
+_ROUNDER = 1.5 * 2**52  # adding this leaves the nearest integer in the low bits
+_LN2 = math.log(2)
+_ROOT_HALF = int(np.float64(0.5**0.5).view(np.int64))
+# log(erfcx(x) / t) is smooth in y = 2t - 1, where t = 2 / (2 + x) maps the half line to (0, 1].
+_TAIL = tuple(
+    np.polynomial.chebyshev.cheb2poly(
+        np.polynomial.chebyshev.chebinterpolate(lambda y: np.log(erfcx(4 / (y + 1) - 2) * 2 / (y + 1)), 19)
+    )[::-1]
+)
+
+
+def _cast(source: Any, target: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(target))
+
+    return intrinsic(lambda context, value: (target(source), emit))
+
+
+_bits, _float = _cast(numba.float64, numba.int64), _cast(numba.int64, numba.float64)
+
+
+@intrinsic
+def select(context: Any, condition: Any, yes: Any, no: Any) -> Any:
+    signature = numba.float64(numba.boolean, numba.float64, numba.float64)
+    return signature, lambda context, builder, signature, args: builder.select(*args)
+
+
+def _horner(coefficients: tuple[float, ...]) -> Any:
+    """A polynomial, highest power first, unrolled where the loop vectoriser can see it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, *rest = (context.get_constant(numba.float64, c) for c in coefficients)
+        for constant in rest:
+            value = builder.fadd(
+                builder.fmul(value, args[0], flags=["contract"]), constant, flags=["contract"]
+            )
+        return value
+
+    return intrinsic(lambda context, x: (numba.float64(numba.float64), emit))
+
+
+_exp_series, _log_series, _stirling_series, _tail_series = map(_horner, (_EXP, _LOG, _STIRLING, _TAIL))
+
+
+@inline
+def exp(x: float) -> float:
+    shifted = x * (1 / _LN2) + _ROUNDER
+    value = _exp_series(x - (shifted - _ROUNDER) * _LN2) * _float((_bits(shifted) + 1023) << 52)
+    return select(x < -708.0, 0.0, select(x > 709.0, np.inf, value))
+
+
+@inline
+def log(x: float) -> float:
+    power = (_bits(x) - _ROOT_HALF) >> 52
+    mantissa = _float(_bits(x) - (power << 52))
+    s = (mantissa - 1) / (mantissa + 1)
+    value = np.int32(power) * _LN2 + s * _log_series(s * s)
+    return select(x > 0, select(x < np.inf, value, x), select(x == 0, -np.inf, np.nan))
+
+
+@inline
+def gammaln(x: float) -> float:
+    small = x < 8
+    pair = x * (x + 7)
+    rising = select(small, pair * (pair + 6) * (pair + 10) * (pair + 12), 1.0)  # x (x + 1) ... (x + 7)
+    y = select(small, x + 8, x)
+    inverse = 1 / y
+    value = (
+        (y - 0.5) * log(y) - y + 0.5 * math.log(2 * math.pi) + inverse * _stirling_series(inverse * inverse)
+    )
+    return select(x < 0, np.nan, select(x == np.inf, x, value - log(rising)))
+
+
+@inline
+def log_ndtr(z: float) -> float:
+    x = abs(z) * 0.5**0.5
+    t = 2 / (2 + x)
+    exponent = _tail_series(2 * t - 1) - x * x
+    return log(select(z < 0, 0.5 * t, 1 - 0.5 * t * exp(exponent))) + select(z < 0, exponent, 0.0)
+
+
+@inline
+def logaddexp(a: float, b: float) -> float:
+    return select(a > b, a, b) + log(1 + exp(select(a == b, 0.0, -abs(a - b))))

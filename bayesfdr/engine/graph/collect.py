@@ -1,0 +1,141 @@
+"""Write an expression as a sum of monomial times coefficient, or prove nothing.
+
+One routine serves three proofs: that a density is quadratic in some latents, that it is conjugate in a scale,
+and that a sum over samples needs only sufficient statistics.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+
+from . import expr as x
+from .expr import DRAW, GENE, LATENT, ONE, SAMPLE, ZERO, Expr
+
+type Polynomial = dict[Expr, Expr]
+
+_MOST_MONOMIALS = 5000
+
+
+class Entangled(Exception):
+    """The expression has no such form."""
+
+
+def merge(pairs: Iterable[tuple[Expr, Expr]]) -> Polynomial:
+    """Add up the coefficients of equal monomials."""
+    found = defaultdict(list)
+    for monomial, coefficient in pairs:
+        found[monomial].append(coefficient)
+    return {monomial: total for monomial, parts in found.items() if (total := x.add(*parts)) is not ZERO}
+
+
+def multiply(left: Polynomial, right: Polynomial) -> Polynomial:
+    if len(left) * len(right) > _MOST_MONOMIALS:
+        raise Entangled
+    return merge((m * n, a * b) for m, a in left.items() for n, b in right.items())
+
+
+def collect(root: Expr, varies: Callable[[Expr], object], is_atom: Callable[[Expr], object]) -> Polynomial:
+    """Expand ``root`` so that monomials are functions of atoms alone and no coefficient varies."""
+    done: dict[Expr, Polynomial] = {}
+    for e in x.walk(root, into=lambda e: varies(e) and not is_atom(e)):
+        if not varies(e):
+            done[e] = {ONE: e}
+        elif is_atom(e):
+            done[e] = {e: ONE}
+        else:
+            done[e] = _expand(e, [done[arg] for arg in e.args], varies, is_atom)
+    return done[root]
+
+
+def _expand(
+    e: Expr, args: list[Polynomial], varies: Callable[[Expr], object], is_atom: Callable[[Expr], object]
+) -> Polynomial:
+    result = {ONE: ONE}
+    if e.op == "add":
+        return merge(
+            (m, weight * c) for weight, arg in zip(e.data, args, strict=True) for m, c in arg.items()
+        )
+    if e.op == "mul":
+        for arg, power in zip(args, e.data, strict=True):
+            result = multiply(result, _power(arg, power))
+        return result
+    if e.op == "exp":
+        for m, c in args[0].items():
+            if m is not ONE and c.op != "const":
+                raise Entangled
+            result = multiply(result, {ONE: x.exp(c)} if m is ONE else {x.exp(m) ** c: ONE})
+        return result
+    if e.op == "log":
+        m, c = _single(args[0], signed=False)
+        return merge([(ONE, x.log(c)), *((term, x.wrap(weight)) for weight, term in x.terms(x.log(m)))])
+    if e.op == "total":
+        return {m: x.total(c) for m, c in args[0].items()}
+    if e.op == "where":
+        condition, (_, yes, no) = e.args[0], args
+        if not varies(condition):
+            return {m: x.where(condition, yes.get(m, ZERO), no.get(m, ZERO)) for m in yes | no}
+        if is_atom(condition):
+            sides = (condition, yes), (1 - condition, no)
+            return merge((_masked(m, keep), c) for keep, side in sides for m, c in side.items())
+    raise Entangled
+
+
+def _masked(monomial: Expr, keep: Expr) -> Expr:
+    # The design stays outside the mask, so that a statistic for all relabellings is one matrix product.
+    outside = x.product(piece for piece in x.factors(monomial) if not piece[0].level & GENE and piece[1] > 0)
+    return outside * x.where(keep, monomial / outside, ZERO)
+
+
+def _single(polynomial: Polynomial, *, signed: bool) -> tuple[Expr, Expr]:
+    if len(polynomial) == 1:
+        ((m, c),) = polynomial.items()
+        if signed or m.range != "real" or c.range != "real":
+            return m, c
+    raise Entangled
+
+
+def _power(base: Polynomial, power: float) -> Polynomial:
+    if len(base) != 1 and power in (1, 2, 3, 4):
+        return base if power == 1 else multiply(base, _power(base, power - 1))
+    m, c = _single(base, signed=power % 1 == 0)
+    return {m**power: c**power}
+
+
+def polynomial(e: Expr, unknowns: Collection[Expr], degree: int) -> Polynomial | None:
+    """``e`` as a polynomial of at most this degree in some latents, or None."""
+    try:
+        found = collect(e, lambda e: not e.latents.isdisjoint(unknowns), lambda e: e in unknowns)
+    except Entangled:
+        return None
+    for monomial in found.keys() - {ONE}:
+        pieces = x.factors(monomial)
+        if sum(p for _, p in pieces) > degree or any(b not in unknowns or p not in (1, 2) for b, p in pieces):
+            return None
+    return found
+
+
+def by_sample(e: Expr) -> Polynomial:
+    """``e`` as a sum of a function of one sample's data times something that is the same for all samples."""
+    return collect(e, lambda e: e.level & SAMPLE, lambda e: not e.level & (DRAW | LATENT))
+
+
+def sum_once(root: Expr, treated: Expr) -> Expr:
+    """Replace sums over samples by sufficient statistics wherever those exist."""
+
+    def by_group(summand: Expr) -> Expr:
+        cases = [
+            x.substitute(summand, {treated: side}, into=lambda e: e.level & SAMPLE) for side in (ONE, ZERO)
+        ]
+        return x.where(treated, *cases)
+
+    done: dict[Expr, Expr] = {}
+    for e in x.walk(root):
+        done[e] = x.rebuild(e, [done[arg] for arg in e.args])
+        if e.op == "total" and e.level & (DRAW | LATENT):
+            summand = done[e.args[0]]
+            for form in (summand, by_group(summand)):
+                try:
+                    done[e] = x.add(*(x.total(m) * c for m, c in by_sample(form).items()))
+                    break
+                except Entangled:
+                    continue
+    return done[root]

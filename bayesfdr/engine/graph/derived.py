@@ -1,0 +1,102 @@
+"""Functions of the data alone that the tracer has no rule for, such as a median or a pooled variance.
+
+One that works across genes is frozen at its observed value. One that works within a gene, or on the design, is
+run again on each null data set.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pytensor.graph.basic import Constant, Variable
+from pytensor.graph.traversal import ancestors, toposort
+
+from . import expr as x
+from .fields import PROBE, Axes, Field, Unsupported
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A PyTensor graph whose ``inputs`` are named data, numbers, or frozen values derived earlier."""
+
+    name: str
+    output: Variable
+    inputs: dict[Variable, str]
+    axes: Axes
+    frozen: bool
+
+    def __call__(self, values: Mapping[str, Any]) -> np.ndarray:
+        known = {v: np.asarray(values[name]) for v, name in self.inputs.items()}
+        known = {v: value.astype(float if "float" in v.dtype else v.dtype) for v, value in known.items()}
+
+        def value_of(v: Variable) -> Any:
+            return known[v] if v in known else v.data if isinstance(v, Constant) else v.get_value()
+
+        with np.errstate(all="ignore"):
+            for node in toposort([self.output], blockers=self.inputs):
+                results: list[list[Any]] = [[None] for _ in node.outputs]
+                node.op.perform(node, [value_of(v) for v in node.inputs], results)
+                known |= {v: result[0] for v, result in zip(node.outputs, results, strict=True)}
+        return np.asarray(known[self.output], float)
+
+
+class Deriver:
+    """Decides how a data-only variable behaves by running it on made-up subsets of the data."""
+
+    def __init__(self, names: dict[Variable, str], values: dict[str, Any], axes: dict[str, Axes]) -> None:
+        self.names, self.values, self.axes = dict(names), dict(values), axes
+        self.found: list[Derived] = []
+
+    def _subset(self, **lengths: int) -> dict[str, Any]:
+        values = self.values | {f"#{axis}": n for axis, n in lengths.items()}
+        for name, axes in self.axes.items():
+            for i, axis in enumerate(axes):
+                if axis in lengths:
+                    values[name] = np.take(values[name], np.arange(lengths[axis]), i, mode="wrap")
+        return values
+
+    def __call__(self, v: Variable) -> Field | None:
+        roots = [a for a in ancestors([v], blockers=self.names) if a in self.names or not a.owner]
+        if any(
+            a not in self.names and not isinstance(a, Constant) and not hasattr(a, "get_value") for a in roots
+        ):
+            return None
+        inputs = {a: self.names[a] for a in roots if a in self.names}
+        name = f"#derived{len(self.found)}"
+        run = Derived(name, v, inputs, (), False)
+        if not hasattr(v.type, "shape"):
+            return None
+        try:
+            base = run(self._subset())
+            resized = {
+                axis: run(self._subset(**{axis: n})) for axis, n in PROBE.items() if f"#{axis}" in self.values
+            }
+        except (ValueError, IndexError, AssertionError, NotImplementedError):
+            return None
+        axes: Axes = tuple(
+            next(
+                (a for a, out in resized.items() if out.shape[i] == PROBE[a] and n == self.values[f"#{a}"]),
+                None,
+            )
+            for i, n in enumerate(base.shape)
+        )
+        if any(
+            out.shape[i] != base.shape[i] for out in resized.values() for i, a in enumerate(axes) if not a
+        ):
+            return None  # its length depends on the data, as under a mask: wait for what it is reduced to
+        frozen = "gene" not in axes and any("gene" in self.axes.get(source, ()) for source in inputs.values())
+        if "gene" in axes:
+            same = np.take(base, np.arange(PROBE["gene"]), axes.index("gene"), mode="wrap")
+            if not np.allclose(same, resized["gene"], equal_nan=True):
+                raise Unsupported(
+                    "gives each gene a value that depends on the other genes' data, such as a rank. Null genes "
+                    "could not get their own. Use summaries over all genes, such as their mean, instead."
+                )
+        self.found.append(Derived(name, v, inputs, axes, frozen))
+        if frozen:
+            self.names[v], self.values[name] = name, base
+            self.axes = self.axes | {name: axes}
+        level = x.GENE * ("gene" in axes) | x.SAMPLE * ("sample" in axes)
+        level |= 0 if frozen and not level else x.DESIGN
+        return Field.of(lambda index: x.leaf(name, index, level), base.shape, axes)

@@ -1,0 +1,140 @@
+"""Integrals in closed form: Gaussian, Gaussian on an interval, and gamma."""
+
+import math
+
+from . import expr as x
+from .collect import Entangled, Polynomial, by_sample, collect, merge, multiply, polynomial
+from .expr import IMPOSSIBLE, INFINITY, ONE, ZERO, Expr
+from .terms import NUISANCE
+
+type Bounds = tuple[Expr, Expr]
+
+UNBOUNDED = IMPOSSIBLE, INFINITY
+_LOG_TAU = math.log(math.tau)
+
+
+def innovation(unknown: Expr) -> Expr:
+    """The standard normal variate from which an exactly integrated latent is drawn."""
+    name, index = unknown.data
+    return x.leaf(f"{name}#innovation", index, x.LATENT)
+
+
+def quadratic_latents(density: Expr, bounds: dict[Expr, Bounds]) -> list[Expr]:
+    """A set of latents in which ``density`` is quadratic. At most one has bounds, and it comes last."""
+    chosen: list[Expr] = []
+    # Latents declared later are nearer the data; eliminating them first keeps the polynomial sparse.
+    for unknown in sorted(reversed(bounds), key=lambda e: bounds[e] != UNBOUNDED):
+        in_a_bound = any(unknown in end.latents for ends in bounds.values() for end in ends)
+        if in_a_bound or (chosen and bounds[chosen[-1]] != UNBOUNDED):
+            continue
+        form = polynomial(density, {*chosen, unknown}, 2)
+        if form is not None and unknown**2 in form:
+            chosen.append(unknown)
+    return chosen
+
+
+def gaussian(
+    density: Expr, unknowns: list[Expr], bounds: dict[Expr, Bounds]
+) -> tuple[Expr, dict[Expr, Expr]]:
+    r"""Integrate latents out one by one, and give each as a function of the innovations.
+
+    .. math:: \log \int e^{c + bx - ax^2/2} dx = c + b^2/2a - \log(a/2\pi)/2
+    """
+    form = polynomial(density, set(unknowns), 2)
+    assert form is not None
+    draws = []
+    for unknown in unknowns:
+        a = -2 * form.pop(unknown**2)
+        b: Polynomial = {m / unknown: form.pop(m) for m in list(form) if unknown in m.latents}
+        centre: Polynomial = {m: c / a for m, c in b.items()}
+        mean, constant = x.add(*(m * c for m, c in centre.items())), 0.5 * (_LOG_TAU - x.log(a))
+        standard = innovation(unknown)
+        if bounds[unknown] != UNBOUNDED:
+            low, high = (end if end in UNBOUNDED else (end - mean) * a**0.5 for end in bounds[unknown])
+            constant += _log_normal_mass(low, high)
+            standard = x.node("truncate", (standard, low, high))
+        form = merge(
+            [*form.items(), *((m, 0.5 * c) for m, c in multiply(b, centre).items()), (ONE, constant)]
+        )
+        draws.append((unknown, mean + standard * a**-0.5))
+    values: dict[Expr, Expr] = {}
+    for unknown, draw in reversed(draws):
+        values[unknown] = x.substitute(draw, values)
+    return form.get(ONE, ZERO), values
+
+
+def _log_normal_mass(low: Expr, high: Expr) -> Expr:
+    if low is IMPOSSIBLE or high is INFINITY:
+        return x.call("log_ndtr", high if low is IMPOSSIBLE else -low)
+    flip = x.positive(low + high)  # work in the lower tail, where the difference keeps its digits
+    near, far = (x.call("log_ndtr", x.where(flip, -a, b)) for a, b in ((low, high), (high, low)))
+    return near + x.log(1 - x.exp(far - near))
+
+
+def unbounded(unknown: Expr, bounds: Bounds) -> tuple[Expr, Expr, Expr]:
+    """A coordinate on the whole line, the latent in terms of it, and the log Jacobian."""
+    if bounds == UNBOUNDED:
+        return unknown, unknown, ZERO
+    (name, index), (low, high) = unknown.data, bounds
+    u = x.leaf(f"{name}#free", index, x.LATENT)
+    if low is IMPOSSIBLE or high is INFINITY:
+        return u, high - x.exp(u) if low is IMPOSSIBLE else low + x.exp(u), u
+    return u, low + (high - low) / (1 + x.exp(-u)), x.log(high - low) + u - 2 * x.log_sum([ZERO, u])
+
+
+def conjugate(density: Expr, u: Expr) -> Expr | None:
+    r"""Integrate out the log of a gamma or inverse-gamma variable, or return None.
+
+    .. math:: \log \int e^{c + au - be^{ku}} du = c + \log\Gamma(a/k) - (a/k) \log b - \log|k|
+    """
+    growth = x.exp(u)
+    try:
+        form = collect(density, lambda e: u in e.latents, lambda e: e in (u, growth))
+    except Entangled:
+        return None
+    constant, a = form.pop(ONE, ZERO), form.pop(u, None)
+    if a is None or len(form) != 1:
+        return None
+    ((monomial, minus_b),) = form.items()
+    if [base for base, _ in x.factors(monomial)] != [growth]:
+        return None
+    k = x.factors(monomial)[0][1]
+    shape = a / k
+    return (
+        constant
+        + x.call("gammaln", shape)
+        - shape * x.log(-minus_b)
+        - math.log(abs(k))
+        + x.guard(x.positive(shape))
+    )
+
+
+def absorb(likelihood: Expr, columns: tuple[Expr, ...], precision: Expr) -> Expr:
+    r"""Integrate out regression terms :math:`Zc` whose coefficients share one flat or centred normal prior.
+
+    The likelihood must be :math:`\sum_j b_j (Zc)_j - \alpha w_j (Zc)_j^2 / 2`, with weights ``w`` from the data.
+    In the eigenvectors of :math:`Z^T W Z` the terms are independent, so their number does not enter the result:
+    the eigenvalues take the place of the samples in one sum. Raises ``Entangled`` otherwise.
+    """
+    rest, summands = [], []
+    for weight, term in x.terms(likelihood):
+        pieces = [piece for piece in x.factors(term) if NUISANCE in piece[0].latents]
+        if not pieces:
+            rest.append(weight * term)
+        elif len(pieces) == 1 and pieces[0][0].op == "total" and pieces[0][1] == 1:
+            summands.append(weight * term / pieces[0][0] * pieces[0][0].args[0])
+        else:
+            raise Entangled
+    form = polynomial(x.add(*summands), {NUISANCE}, 2)
+    if form is None or len(curvature := by_sample(-2 * form.get(NUISANCE**2, ZERO))) != 1:
+        raise Entangled
+    ((w, alpha),) = curvature.items()
+    eigenvalue = x.node("eigenvalue", (w, *columns), None, "positive", x.SAMPLE)
+    active = x.node("in_rank", (eigenvalue,), None, "binary")
+    slope = x.add(
+        *(c * x.node("rotated", (m, eigenvalue)) for m, c in by_sample(form.get(NUISANCE, ZERO)).items())
+    )
+    a = alpha * eigenvalue + precision
+    normaliser = _LOG_TAU if precision is ZERO else x.log(precision)
+    gain = 0.5 * (slope**2 / a + active * (normaliser - x.log(a)))
+    return x.add(*rest, x.total(form.get(ONE, ZERO)), x.total(gain))

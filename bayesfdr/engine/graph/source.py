@@ -1,0 +1,212 @@
+"""Read a PyMC model: its data, its numbers and a key for the rest.
+
+Numbers in the graph (prior constants, scalar ``pm.Data``) are lifted to inputs. Two models with the same key
+differ only in those numbers and in their data, so they share one plan and one set of compiled functions.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pymc.logprob.abstract import MeasurableOp
+from pymc.logprob.transforms import IntervalTransform
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph.basic import Constant, Variable
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.tensor import TensorType
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.random.op import RandomVariable
+
+from ...errors import ModelError
+
+# A model with a Data variable of this name reads 2 ** expression.
+LINEAR_FLAG = "reads_linear_values"
+AXES = ("gene", "sample")
+RAW_ARRAY = (
+    "A plain array cannot follow the null data. Compute what depends on a gene's data from "
+    "model['expression'] and model['treated'], put gene covariates in the experiment, and declare per-gene "
+    "variables with dims='gene'."
+)
+_LARGEST_CONSTANT = 2000
+_USE_BASELINE = "Take each gene's level from bf.baseline(model), or choose a model that does."
+_DESIGN = {
+    "block": _USE_BASELINE,
+    "covariates": _USE_BASELINE,
+    "size_factor": "Multiply the expected counts by model['size_factor'].",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """What one model gives the engine."""
+
+    model: pm.Model
+    data: dict[str, np.ndarray]
+    dims: dict[str, tuple[str, ...]]
+    numbers: dict[Variable, tuple[str, np.ndarray]]
+    key: Hashable
+
+    @property
+    def linear(self) -> bool:
+        return LINEAR_FLAG in self.model.named_vars
+
+    @property
+    def genes(self) -> np.ndarray:
+        return np.array(self.model.coords["gene"], object)
+
+    def length(self, dim: str) -> int:
+        return self.data["expression"].shape[self.dims["expression"].index(dim)]
+
+
+def dims_of(model: pm.Model, variable: Variable) -> tuple[Any, ...]:
+    dims = tuple(model.named_vars_to_dims.get(variable.name, ()))
+    return dims + (None,) * (variable.ndim - len(dims))
+
+
+def bounds_of(model: pm.Model, rv: Variable, inputs: list[Variable]) -> tuple[Any, Any]:
+    """The ends of an interval transform, None where there is none."""
+    transform = model.rvs_to_transforms[rv]
+    return tuple(transform.args_fn(*inputs)) if isinstance(transform, IntervalTransform) else (None, None)
+
+
+def rebuilt(v: Variable, stand_ins: dict[Variable, Variable]) -> Variable:
+    """``v`` in terms of stand-ins, which gain every variable that was rebuilt on the way."""
+    for node in toposort([v], blockers=stand_ins):
+        clone = node.clone_with_new_inputs([stand_ins.get(i, i) for i in node.inputs], strict=False)
+        stand_ins |= {
+            old: new for old, new in zip(node.outputs, clone.outputs, strict=True) if old not in stand_ins
+        }
+    return stand_ins.get(v, v)
+
+
+def redrawn(rv: Variable, stand_ins: dict[Variable, Variable]) -> Variable:
+    """The distribution of a variable that itself has a stand-in."""
+    inputs = [rebuilt(v, stand_ins) for v in rv.owner.inputs]
+    return rv.owner.clone_with_new_inputs(inputs, strict=False).outputs[rv.index]
+
+
+def read(model: pm.Model) -> Source:
+    if not isinstance(model, pm.Model):
+        raise ModelError(
+            f"Expected a pm.Model, got {type(model).__name__}. A model function must end with 'return model', "
+            "and bf.fit and bf.score take the model that it returns."
+        )
+    if missing := [name for name in ("expression", "treated", "r") if name not in model.named_vars]:
+        raise ModelError(
+            f"The model has no variable {missing[0]!r}. Build it inside 'with bf.two_condition(data) as model:'."
+        )
+    if not model.observed_RVs:
+        raise ModelError("The model has no observed variable. Add one with observed=model['expression'].")
+    data = [v for v in model.data_vars if set(dims_of(model, v)) & set(AXES)]
+    _check_data(model, data)
+    roots = [*model.basic_RVs, *model.potentials, *model.deterministics]
+    roots += [model.rvs_to_values[rv] for rv in model.observed_RVs]
+    for rv in model.free_RVs:
+        roots += [end for end in bounds_of(model, rv, rv.owner.inputs) if isinstance(end, Variable)]
+    arrays = {v.name: v.get_value(borrow=True) for v in data}
+    described: dict[Variable, Hashable] = {
+        v: (v.name, *((d, None if d in AXES else n) for d, n in zip(dims_of(model, v), shape, strict=True)))
+        for v in data
+        for shape in [arrays[v.name].shape]
+    }
+    described |= {length: dim for dim, length in model.dim_lengths.items() if dim in AXES}
+    numbers = _numbers(model, roots, described)
+    described |= {v: (name, value.shape, v.dtype[0], signs(value)) for v, (name, value) in numbers.items()}
+    key = (
+        _structure(roots, described),
+        tuple(described[v] for v in data),
+        tuple((v.name, dims_of(model, v)) for v in model.named_vars.values()),
+        tuple(_transform_key(model, rv) for rv in model.free_RVs),
+        len(model.observed_RVs),
+        len(model.potentials),
+    )
+    return Source(model, arrays, {v.name: dims_of(model, v) for v in data}, numbers, key)
+
+
+def _check_data(model: pm.Model, data: list[Variable]) -> None:
+    used = set(
+        ancestors([*model.observed_RVs, *model.potentials, *map(model.rvs_to_values.get, model.observed_RVs)])
+    )
+    marked = [v for v in data if getattr(v.tag, "from_experiment", False)]
+    for v in data:
+        if marked and v not in marked and v in used:
+            raise ModelError(f"The pm.Data {v.name!r} is not part of the experiment. {RAW_ARRAY}")
+        if v.name in _DESIGN and v not in used:
+            raise ModelError(f"The experiment has {v.name!r}, which the model ignores. {_DESIGN[v.name]}")
+
+
+def signs(value: np.ndarray) -> tuple[float, ...]:
+    """What stays literal in a lifted array: each element's sign, or its value if that is infinite."""
+    return tuple(np.where(np.isinf(value), value, np.sign(value)).ravel().tolist())
+
+
+def _transform_key(model: pm.Model, rv: Variable) -> Hashable:
+    transform = model.rvs_to_transforms[rv]
+    if transform is None or isinstance(transform, IntervalTransform):
+        return tuple(
+            "graph" if isinstance(e, Variable) else repr(e) for e in bounds_of(model, rv, rv.owner.inputs)
+        )
+    return type(transform), repr(vars(transform))
+
+
+def _numbers(
+    model: pm.Model, roots: list[Variable], described: dict[Variable, Hashable]
+) -> dict[Variable, tuple[str, np.ndarray]]:
+    """The constants that are values rather than structure (shapes, indices, exponents)."""
+    found: dict[Variable, tuple[str, np.ndarray]] = {}
+    lengths = set(model.dim_lengths.values())
+    for node in toposort(roots):
+        random = isinstance(node.op, MeasurableOp | RandomVariable)
+        if isinstance(node.op, DimShuffle):
+            continue
+        for position, v in enumerate(node.inputs):
+            while v.owner and isinstance(v.owner.op, DimShuffle):
+                v = v.owner.inputs[0]
+            if v.owner or v in found or v in described or v in lengths or not isinstance(v.type, TensorType):
+                continue
+            value = np.asarray(_value(v), float)
+            if value.size > _LARGEST_CONSTANT:
+                user = next(
+                    (out.name for out in toposort(roots) for out in out.outputs if _uses(out, v)), None
+                )
+                raise ModelError(f"{user!r} uses an array of shape {value.shape}. {RAW_ARRAY}")
+            real = v.dtype.startswith("float")
+            exponent = isinstance(node.op, Elemwise) and str(node.op.scalar_op) == "pow" and position == 1
+            if (random and (real or v.ndim == 0)) or (real and not exponent and not np.all(abs(value) == 1)):
+                found[v] = f"#{len(found)}", value
+    return found
+
+
+def _uses(output: Variable, constant: Variable) -> bool:
+    return bool(output.name) and any(constant in node.inputs for node in toposort([output]))
+
+
+def _value(v: Variable) -> Any:
+    if not isinstance(v, SharedVariable | Constant):
+        raise ModelError(f"The model depends on {v}, which has no value. Declare it with pm.Data.")
+    return v.get_value(borrow=True) if isinstance(v, SharedVariable) else v.data
+
+
+def _structure(roots: list[Variable], described: dict[Variable, Hashable]) -> Hashable:
+    seen = dict(described)
+
+    def name(v: Variable) -> Hashable:
+        if v in seen:
+            return seen[v]
+        if isinstance(v, SharedVariable | Constant) and hasattr(v.type, "dtype"):
+            value = np.asarray(_value(v))
+            return value.shape, value.dtype.str, value.tobytes()
+        return type(v.type)
+
+    steps: list[Hashable] = []
+    for node in toposort(roots, blockers=described):
+        op = node.op
+        if isinstance(op, OpFromGraph):
+            inner = _structure(op.inner_outputs, {v: ("in", i) for i, v in enumerate(op.inner_inputs)})
+            op = type(op), inner, getattr(op, "ndim_supp", None)
+        steps.append((op, *map(name, node.inputs)))
+        seen |= {v: (len(steps), i) for i, v in enumerate(node.outputs)}
+    return tuple(steps), tuple(map(name, roots))

@@ -1,0 +1,296 @@
+"""Follow a PyTensor graph for one gene.
+
+Every rule here keeps genes apart or raises ``Unsupported``, so a graph that is traced to its end is proved to
+treat genes independently.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.logprob.utils import CheckParameterValue
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph.basic import Apply, Constant, Variable
+from pytensor.graph.replace import graph_replace
+from pytensor.raise_op import CheckAndRaise
+from pytensor.tensor.elemwise import CAReduce, Elemwise
+from pytensor.tensor.subtensor import indices_from_subtensor
+
+from . import expr as x
+from .expr import IMPOSSIBLE, ONE, ZERO, Expr
+from .fields import PROBE, Field, Unsupported, broadcast, elementwise, mixing, rearrange
+from .scalar_ops import both, scalar_rule
+
+LENGTHS = {"gene": x.GENES, "sample": x.SAMPLES}
+_UNCHANGED = {
+    "ScalarFromTensor",
+    "TensorFromScalar",
+    "SpecifyShape",
+    "ViewOp",
+    "DeepCopyOp",
+    "SpecifyAssumptions",
+}
+
+
+class Tracer:
+    """Maps PyTensor variables to fields, given the fields of the inputs.
+
+    ``outside`` is asked for any variable that no rule covers, and ``combine`` forms each weighted sum of cells.
+    """
+
+    def __init__(
+        self,
+        numbers: dict[Expr, float],
+        outside: Callable[[Variable], Field | None],
+        combine: Callable[[list[Expr], list[Expr]], Expr],
+    ) -> None:
+        self.known: dict[Variable, Field] = {}
+        self.numbers, self.outside, self.combine = numbers, outside, combine
+        self.read_a_number = False
+
+    def __call__(self, v: Variable) -> Field:
+        if v not in self.known:
+            try:
+                self.known[v] = self._trace(v)
+            except Unsupported:
+                if (field := self.outside(v)) is None:
+                    raise
+                self.known[v] = field
+        return self.known[v]
+
+    def integers(self, v: Variable) -> np.ndarray:
+        """The value of a shape or an index."""
+        field = self(v)
+        values = {LENGTHS[axis]: x.wrap(n) for axis, n in PROBE.items()}
+        used = {e: x.wrap(self.numbers[e]) for e in x.walk(*field.flat) if e in self.numbers}
+        cells = [x.substitute(cell, values | used) for cell in field.flat]
+        if any(field.axes) or any(cell.op != "const" for cell in cells):
+            raise Unsupported("has a shape or an index that depends on the data or on a parameter.")
+        self.read_a_number |= bool(used)
+        return np.array([cell.data for cell in cells]).reshape(field.cells.shape).astype(v.dtype)
+
+    def _trace(self, v: Variable) -> Field:
+        if isinstance(v, Constant | SharedVariable):
+            return Field.constant(v.data if isinstance(v, Constant) else v.get_value())
+        if (node := v.owner) is None:
+            raise Unsupported(f"depends on {v}, which is not a variable of the model.")
+        op = getattr(node.op, "core_op", node.op)
+        name = type(op).__name__.removeprefix("Advanced").rstrip("1")
+        if isinstance(op, Elemwise):
+            return elementwise(scalar_rule(op.scalar_op, node.inputs[0].dtype), *map(self, node.inputs))
+        if isinstance(op, CAReduce):
+            rule = scalar_rule(op.scalar_op, v.dtype)
+            empty = x.wrap(getattr(op.scalar_op, "identity", 0))
+            return self._reduce(node, lambda cells: reduce(rule, cells) if cells else empty)
+        if isinstance(op, CheckParameterValue):
+            return self._checked(node)
+        if isinstance(op, CheckAndRaise) or name in _UNCHANGED:
+            return self(node.inputs[0])
+        if method := getattr(self, f"_{name.lower()}", None):
+            return method(node)
+        if isinstance(op, OpFromGraph) and op is node.op and not hasattr(op, "ndim_supp"):
+            inner = op.fgraph.unfreeze() if hasattr(op.fgraph, "unfreeze") else op.fgraph
+            inputs = dict(zip(inner.inputs, node.inputs, strict=True))
+            return self(graph_replace(inner.outputs[v.index], inputs, strict=False))
+        if hasattr(op, "ndim_supp"):
+            raise Unsupported("uses a .dist() as a value. Give that distribution a name in the model.")
+        raise Unsupported(f"uses the operation {op}, which the engine cannot follow one gene at a time.")
+
+    def _reduce(self, node: Apply, combine: Callable[[list[Expr]], Expr]) -> Field:
+        field, axes = self(node.inputs[0]), node.op.axis
+        for axis in sorted(range(len(field.axes)) if axes is None else np.atleast_1d(axes) % len(field.axes))[
+            ::-1
+        ]:
+            name = field.axes[axis]
+            if name == "sample" and type(node.op).__name__ == "Sum":
+                field = field.fold(axis, lambda cells: x.total(cells[0]))
+            elif name:
+                raise mixing(name, node.op)
+            else:
+                field = field.fold(axis, combine)
+        return field
+
+    def _logsumexp(self, node: Apply) -> Field:
+        return self._reduce(node, x.log_sum)
+
+    def _logaddexp(self, node: Apply) -> Field:
+        return elementwise(lambda *parts: x.log_sum(parts), *map(self, node.inputs))
+
+    def _checked(self, node: Apply) -> Field:
+        """PyMC asks whether a parameter is valid for all genes; each gene needs only its own answer."""
+        field, pending = self(node.inputs[0]), list(node.inputs[1:])
+        valid = ONE
+        while pending:
+            v = pending.pop()
+            if v.owner and type(v.owner.op).__name__ in ("All", "MakeVector", "ScalarFromTensor"):
+                pending += v.owner.inputs
+                continue
+            for cell in self(v).flat:
+                by_sample = cell.level & x.SAMPLE and "sample" not in field.axes
+                valid = both(valid, 1 - x.positive(x.total(1 - x.nonzero(cell))) if by_sample else cell)
+        return elementwise(lambda cell: x.where(valid, cell, IMPOSSIBLE), field)
+
+    def _dimshuffle(self, node: Apply) -> Field:
+        return self(node.inputs[0]).shuffle(node.op.new_order)
+
+    def _shape(self, node: Apply) -> Field:
+        v = node.inputs[0]
+        if v not in self.known and v.owner and hasattr(v.owner.op, "ndim_supp"):
+            shapes = [tuple(i.shape) if isinstance(i, pt.TensorVariable) else None for i in v.owner.inputs]
+            shape = v.owner.op.infer_shape(v.owner, shapes)[v.index]
+            return Field(np.array([self(pt.as_tensor(n)).cells.item() for n in shape], object), (None,))
+        field = self(v)
+        lengths = [LENGTHS[a] if a else x.wrap(n) for a, n in zip(field.axes, field.shape, strict=True)]
+        return Field(np.array(lengths, object), (None,))
+
+    def _shape_i(self, node: Apply) -> Field:
+        return Field(self._shape(node).cells[node.op.i, ...], ())
+
+    def _makevector(self, node: Apply) -> Field:
+        return Field(np.array([self(v).cells.item() for v in node.inputs], object), (None,))
+
+    def _filled(self, value: Field, lengths: list[Variable]) -> Field:
+        names = {length: axis for axis, length in LENGTHS.items()}
+        axes = tuple(names.get(self(v).cells.item()) for v in lengths)
+        return elementwise(
+            lambda a, b: a, value, Field.of(lambda _: ZERO, [*map(self.integers, lengths)], axes)
+        )
+
+    def _alloc(self, node: Apply) -> Field:
+        return self._filled(self(node.inputs[0]), node.inputs[1:])
+
+    def _allocempty(self, node: Apply) -> Field:
+        return self._filled(Field.constant(0), node.inputs)
+
+    def _arange(self, node: Apply) -> Field:
+        if (stop := self(node.inputs[1]).cells.item()) in LENGTHS.values():
+            axis = "gene" if stop is x.GENES else "sample"
+            if [int(self.integers(node.inputs[i])) for i in (0, 2)] != [0, 1]:
+                raise mixing(axis, node.op)
+            return Field.of(lambda _: position(axis), [1], (axis,))
+        return Field.constant(np.arange(*map(self.integers, node.inputs)))
+
+    def _eye(self, node: Apply) -> Field:
+        return Field.constant(np.eye(*map(int, map(self.integers, node.inputs))))
+
+    def _reshape(self, node: Apply) -> Field:
+        shape = self.integers(node.inputs[1])
+        return rearrange(lambda a: a.reshape(shape), [self(node.inputs[0])], node.op)
+
+    def _join(self, node: Apply) -> Field:
+        return rearrange(lambda *a: np.concatenate(a, node.op.axis), [*map(self, node.inputs)], node.op)
+
+    def _extractdiag(self, node: Apply) -> Field:
+        op = node.op
+        return rearrange(lambda a: a.diagonal(op.offset, op.axis1, op.axis2), [self(node.inputs[0])], op)
+
+    def _subtensor(self, node: Apply) -> Field:
+        field, variables = self(node.inputs[0]), node.inputs[1:]
+        try:
+            index = indices_from_subtensor([self.integers(v)[()] for v in variables], node.op.idx_list)
+        except Unsupported:
+            return self._choose(field, indices_from_subtensor(variables, node.op.idx_list), node.op)
+        return rearrange(lambda a: a[index], [field], "indexing")
+
+    def _choose(self, field: Field, index: tuple[Any, ...], op: object) -> Field:
+        """Index by a latent or by the design: a sum over the possible values, each with its indicator."""
+        used = [i for i, entry in enumerate(index) if entry != slice(None)]
+        if any(isinstance(index[i], slice) or index[i].dtype == "bool" for i in used):
+            raise mixing(field.axes[used[0]], "a mask or a slice")
+        arrays, axes = broadcast(*(self(index[i]) for i in used))
+        rest = [i for i in range(len(field.axes)) if i not in used]
+        start = used[0] if used[-1] - used[0] == len(used) - 1 else 0
+        table = field.cells.transpose(used + rest)
+        picked = np.empty(arrays[0].shape + table.shape[len(used) :], object)
+        for where in np.ndindex(picked.shape):
+            keys = [array[where[: len(axes)]] for array in arrays]
+            for i, key in zip(used, keys, strict=True):
+                if (axis := field.axes[i]) and key is not position(axis):
+                    raise mixing(axis, "indexing")
+            keys = [ZERO if field.axes[i] else key for i, key in zip(used, keys, strict=True)]
+            options = list(np.ndindex(table.shape[: len(used)]))
+            weights = [
+                x.mul(*(1 - x.nonzero(k - o) for k, o in zip(keys, option, strict=True)))
+                for option in options
+            ]
+            picked[where] = self.combine([table[option + where[len(axes) :]] for option in options], weights)
+        order = [*range(len(axes), picked.ndim)]
+        order[start:start] = range(len(axes))
+        result = Field(picked, axes + tuple(field.axes[i] for i in rest)).shuffle(order)
+        return elementwise(lambda cell: cell, result)
+
+    def _incsubtensor(self, node: Apply) -> Field:
+        target, value = self(node.inputs[0]), self(node.inputs[1])
+        index = indices_from_subtensor([self.integers(v)[()] for v in node.inputs[2:]], node.op.idx_list)
+
+        def place(base: np.ndarray, new: np.ndarray) -> np.ndarray:
+            base = base.copy()
+            base[index] = new
+            return base
+
+        if not node.op.set_instead_of_inc:
+            picked = np.arange(np.prod(target.shape)).reshape(target.shape)[index]
+            if np.unique(picked).size < picked.size:
+                raise Unsupported("adds to the same element twice in one indexing operation.")
+            value = elementwise(x.add, rearrange(lambda a: a[index], [target], "indexing"), value)
+        return rearrange(place, [target, value], "indexing")
+
+    def _along_last(self, field: Field, count: int, op: object) -> np.ndarray:
+        for axis in field.axes[-count:]:
+            if axis:
+                raise mixing(axis, op)
+        return field.cells
+
+    def _cumop(self, node: Apply) -> Field:
+        field, axis = self(node.inputs[0]), node.op.axis or 0
+        if field.axes[axis]:
+            raise mixing(field.axes[axis], node.op)
+        return Field((np.cumsum if node.op.mode == "add" else np.cumprod)(field.cells, axis), field.axes)
+
+    def _dot(self, node: Apply) -> Field:
+        left, right = map(self, node.inputs)
+        batch = [*range(len(left.axes) - 2)]
+        row, column = len(batch), len(batch) + 1
+        pairs = broadcast(left.shuffle([*batch, row, "x", column]), right.shuffle([*batch, "x", column, row]))
+        (a, b), axes = pairs
+        if axes[-1] == "gene":
+            raise mixing("gene", "a matrix product")
+        cells = np.empty(a.shape[:-1], object)
+        for i in np.ndindex(cells.shape):
+            cell = self.combine(a[i].tolist(), b[i].tolist())
+            cells[i] = x.total(cell) if axes[-1] else cell
+        return Field(cells, axes[:-1])
+
+    def _cholesky(self, node: Apply) -> Field:
+        field = self(node.inputs[0])
+        matrices = self._along_last(field, 2, node.op)
+        lower = np.full(matrices.shape, ZERO, object)
+        for *batch, i, j in np.ndindex(matrices.shape):
+            low = lower[(*batch, ...)]
+            rest = matrices[(*batch, i, j)] - x.add(*(low[i, :j] * low[j, :j]))
+            low[i, j] = ZERO if j > i else rest**0.5 if i == j else rest / low[j, j]
+        return Field(
+            lower if getattr(node.op, "core_op", node.op).lower else lower.swapaxes(-1, -2), field.axes
+        )
+
+    def _solvetriangular(self, node: Apply) -> Field:
+        op = getattr(node.op, "core_op", node.op)
+        matrix, vector = map(self, node.inputs)
+        if op.b_ndim != 1 or op.unit_diagonal:
+            raise Unsupported("solves a triangular system for a matrix.")
+        self._along_last(vector, 1, op)
+        (a, b), axes = broadcast(matrix, vector.shuffle([*range(len(vector.axes)), "x"]))
+        solution = np.full(a.shape[:-1], ZERO, object)
+        for batch in np.ndindex(a.shape[:-2]):
+            for i in range(a.shape[-1])[:: 1 if op.lower else -1]:
+                known = x.add(*(a[batch][i] * solution[batch]))
+                solution[batch][i] = (b[batch][i, 0] - known) / a[batch][i, i]
+        return Field(solution, axes[:-1])
+
+
+def position(axis: str) -> Expr:
+    """A gene's or a sample's own index. It may be used for indexing and nothing else."""
+    return x.leaf(f"#position of {axis}", level=x.GENE)

@@ -1,0 +1,164 @@
+"""The posterior of each gene's effect: a mixture, over branches and nodes, of normals and of points."""
+
+import functools
+import math
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from ...errors import ModelError
+from ..compile.cache import kernel
+from ..compile.kernel import Draws
+from ..compile.threads import slices, workers
+from ..graph import expr as x
+from ..graph.collect import polynomial
+from ..graph.expr import ONE, ZERO, Expr
+from ..integrate.likelihood import Likelihood, Method
+from ..integrate.rules import rule, scattered
+from .fit import checked_seed
+from .points import evaluate_at, innovations, normalised
+from .thin import Fitted, Thinning, thin
+
+_POINTS = 512
+_COLUMNS = ("log2fc", "log2fc_low", "log2fc_high", "prob_up", "prob_down")
+
+
+def effects(
+    model: pm.Model,
+    idata: Fitted,
+    *,
+    draws: Thinning = "auto",
+    method: Method = "auto",
+    seed: int = 0,
+    threads: int | None = None,
+) -> xr.Dataset:
+    """Summarise the posterior of the model's ``effect``, the log2 fold change of treatment over control.
+
+    The posterior includes the chance that the gene is unchanged, so the mean shrinks and the interval may end
+    at exactly 0. The parameters are those of :func:`bayesfdr.score`.
+
+    Returns
+    -------
+    xarray.Dataset
+        By gene: the mean ``log2fc``, the central 95% interval ``log2fc_low`` to ``log2fc_high``, and
+        ``prob_up`` and ``prob_down``.
+    """
+    checked_seed(seed)
+    with workers(threads) as run:
+        likelihood = Likelihood(model, method)
+        if not likelihood.plan.has_effect:
+            raise ModelError(
+                "The model has no 'effect'. Declare pm.Deterministic('effect', ..., dims='gene')."
+            )
+        chosen, weights = thin(likelihood, idata, draws)
+        most = 2048 if likelihood.plan.dimensions < 2 and not likelihood.nested else 256
+        parts = slices(likelihood.observed.genes, min(most, max(16, 32 * most // len(chosen))))
+        summaries = run(lambda genes: _summarise(likelihood, genes, chosen, weights, seed), parts)
+    columns = zip(_COLUMNS, np.concatenate(summaries, 1), strict=True)
+    return xr.Dataset({name: ("gene", values) for name, values in columns}, {"gene": likelihood.source.genes})
+
+
+@functools.lru_cache(maxsize=512)
+def _normal_form(effect: Expr, standards: tuple[Expr, ...]) -> list[Expr] | None:
+    """The mean and variance of an effect that is normal at each node."""
+    form = polynomial(effect, standards, 1) if standards else None
+    return None if form is None else [form.pop(ONE, ZERO), x.add(*(slope**2 for slope in form.values()))]
+
+
+def _summarise(
+    likelihood: Likelihood, genes: slice, draws: Draws, weights: np.ndarray, seed: int
+) -> np.ndarray:
+    rng, branches = np.random.default_rng([seed, genes.start]), likelihood.plan.branches
+    masses = likelihood.masses(likelihood.observed, genes, slice(None), draws, weights, rng)
+    shares = normalised(np.array(masses.branches)[:, :, 0], 0) * weights[:, None]
+    count, data = shares.shape[2], likelihood.observed.block(genes)
+    standards = {
+        b: innovations(branch, [branch.effect])
+        for b, branch in enumerate(branches)
+        if branch.effect is not ZERO
+    }
+    normal = {b: _normal_form(branches[b].effect, tuple(standards[b])) for b in standards}
+    rules = {}
+    for b in standards:
+        size = len(branches[b].conditional.coordinates)
+        grid = scattered(2, 0)[0] if not size else rule(size, 1)
+        rules[b] = grid if normal[b] and grid else scattered(_POINTS, size, len(standards[b]))[0]
+
+    # Components are rows of (weight, mean, sd) by gene. The first is the point at zero.
+    components = [np.zeros((3, 1, count))]
+    components[0][0, 0] = shares[[b not in standards for b in range(len(branches))]].sum((0, 1))
+    for cloud in likelihood.clouds(genes, draws, rules, rng):
+        b, nodes = cloud.branch, len(cloud.nodes)
+        weight = normalised(cloud.density.at(draws[cloud.draws], cloud.nodes) + cloud.log_weight, 1)
+        weight *= shares[b][cloud.draws][:, None, cloud.genes]
+        latents = dict(zip(branches[b].conditional.coordinates, cloud.nodes.swapaxes(0, 1), strict=True))
+        total = weight.sum(0)
+        if form := normal[b]:  # merge the draws of each node, keeping their mean and variance
+            mean, variance = evaluate_at(form, data, cloud.genes, draws, cloud.draws[:, None, None], latents)
+            weight /= np.maximum(total, 1e-300)
+            centre = (weight * mean).sum(0)
+            spread = np.sqrt((weight * (variance + (mean - centre) ** 2)).sum(0))
+        else:  # each node takes one of the draws, in proportion to their weights
+            extra = scattered(_POINTS, len(latents), len(standards[b]))[1]
+            latents |= {
+                e: np.resize(column, nodes)[:, None] for e, column in zip(standards[b], extra.T, strict=True)
+            }
+            cumulative = np.cumsum(weights[cloud.draws])
+            which = cloud.draws[
+                np.searchsorted(cumulative, (np.arange(nodes) + 0.5) / nodes * cumulative[-1])
+            ]
+            (centre,) = evaluate_at([branches[b].effect], data, cloud.genes, draws, which[:, None], latents)
+            spread = np.zeros(1)
+        components.append(np.zeros((3, nodes, count)))
+        components[-1][:, :, cloud.genes] = np.where(total > 0, np.broadcast_arrays(total, centre, spread), 0)
+    summary = np.empty((len(_COLUMNS), count))
+    _describe(np.concatenate(components, 1).transpose(2, 1, 0).copy(), summary)
+    return summary
+
+
+@kernel("void(f8[:, :, ::1], f8[:, ::1])")
+def _describe(mixtures: np.ndarray, out: np.ndarray) -> None:
+    """Summarise mixtures given as (gene, component, [weight, mean, sd])."""
+    for gene in range(len(mixtures)):
+        parts = mixtures[gene]
+        whole = mean = square = up = down = 0.0
+        for k in range(len(parts)):
+            weight, centre, sd = parts[k, 0], parts[k, 1], parts[k, 2]
+            tail = 0.5 * math.erfc(abs(centre) / sd * 0.5**0.5) if sd > 0 else 0.0
+            whole, mean, square = (
+                whole + weight,
+                mean + weight * centre,
+                square + weight * (centre**2 + sd**2),
+            )
+            if centre != 0 or sd > 0:
+                up += weight * (1 - tail if centre > 0 else tail)
+                down += weight * (tail if centre > 0 else 1 - tail)
+        out[0, gene], out[3, gene], out[4, gene] = mean / whole, up / whole, down / whole
+        for row, side in ((1, -1.0), (2, 1.0)):
+            # Solve for the point beyond which, on this side, 2.5% of the mass lies.
+            target, beyond, before = 0.025 * whole, up if side > 0 else down, down if side > 0 else up
+            if beyond <= target <= whole - before:
+                out[row, gene] = 0.0
+                continue
+            far = 6.4 * math.sqrt(square / whole)  # Chebyshev's bound
+            low, high = (0.0, far) if beyond > target else (-far, 0.0)
+            moved = max(up + down, 1e-300)
+            point = side * mean / moved + 1.5 * math.sqrt(max(square / moved - (mean / moved) ** 2, 0.0))
+            for _ in range(60):
+                point = point if low < point < high else 0.5 * (low + high)
+                excess, density = -target, 1e-300
+                for k in range(len(parts)):
+                    weight, gap, sd = parts[k, 0], point - side * parts[k, 1], parts[k, 2]
+                    if sd > 0:
+                        excess += weight * 0.5 * math.erfc(gap / sd * 0.5**0.5)
+                        density += weight * math.exp(-0.5 * (gap / sd) ** 2) / (sd * math.sqrt(2 * math.pi))
+                    elif gap < 0:
+                        excess += weight
+                low, high = (point, high) if excess > 0 else (low, point)
+                if high - low < 1e-5 * far:
+                    break
+                point += excess / density
+                if abs(excess) < 1e-4 * far * density:
+                    break
+            out[row, gene] = side * point

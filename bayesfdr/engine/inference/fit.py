@@ -1,0 +1,145 @@
+"""Sample the shared parameters, with every gene's own latents integrated out."""
+
+import itertools
+from typing import Literal
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from arviz_stats.base import array_stats
+
+from ...errors import ConvergenceError, InputError
+from ..compile.threads import Run, workers
+from ..integrate.likelihood import Likelihood, Method
+from .mode import find_mode, sigma_points
+from .posterior import Posterior
+from .proposal import Proposal
+from .samplers import CHAINS, Pilot, metropolis, nuts
+
+_SAMPLERS = {"auto": (metropolis, nuts), "metropolis": (metropolis,), "nuts": (nuts,)}
+_NESTED_ERROR = 0.25  # posterior standard deviations
+_UNRESOLVED = 0.02  # the share of genes on which quadrature may fail before the fit changes route
+
+
+def fit(
+    model: pm.Model,
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    method: Method = "auto",
+    sampler: Literal["auto", "metropolis", "nuts"] = "auto",
+    max_rhat: float = 1.01,
+    min_ess: float = 400,
+) -> xr.DataTree:
+    """Sample the posterior of a model's shared parameters.
+
+    Parameters
+    ----------
+    model
+        A model built on :func:`bayesfdr.two_condition`.
+    seed
+        The same seed gives the same draws, whatever the number of threads.
+    threads
+        All available cores by default.
+    method
+        ``"nested"`` integrates every latent by MCMC, even where there is a closed form or quadrature.
+    sampler
+        ``"auto"`` runs independence Metropolis chains, and NUTS if those do not converge.
+    max_rhat, min_ess
+        Sampling goes on until every parameter's R-hat and bulk effective sample size meet these.
+
+    Returns
+    -------
+    xarray.DataTree
+        InferenceData with four chains. The attributes of ``sample_stats`` hold ``sampler``, ``method``,
+        ``max_rhat``, ``min_ess`` and, on the nested route, ``nested_error``: the Monte Carlo error of the
+        likelihood, as a shift in posterior standard deviations.
+
+    Raises
+    ------
+    ModelError
+        If the model is not of the two-condition form.
+    ConvergenceError
+        If no sampler meets the limits.
+    """
+    if sampler not in _SAMPLERS:
+        raise InputError(f"Unknown sampler {sampler!r}. Use one of {', '.join(_SAMPLERS)}.")
+    rng = np.random.default_rng(checked_seed(seed))
+    with workers(threads) as run:
+        likelihood = Likelihood(model, method)
+        space = likelihood.space
+        if not space.size:
+            stats = xr.Dataset(attrs={"sampler": "none", "max_rhat": np.nan, "min_ess": np.nan})
+            return xr.DataTree.from_dict({"posterior": xr.Dataset(), "sample_stats": stats})
+        density, pilot, attrs = _prepare(likelihood, run, seed, rng)
+        runs = (
+            run_chains(density, pilot, min(max(min_ess, 400), 5000), rng) for run_chains in _SAMPLERS[sampler]
+        )
+        for sample in itertools.chain.from_iterable(runs):
+            draws = space.constrain(sample.points.reshape(-1, space.size))[0]
+            rhat, ess = _diagnostics(draws.values.T.reshape(len(space.leaves), CHAINS, -1))
+            if rhat.max() <= max_rhat and ess.min() >= min_ess:
+                break
+        else:
+            worst = list(space.leaves)[int(np.argmax(rhat))].data[0]
+            raise ConvergenceError(
+                f"The fit did not converge: R-hat is {rhat.max():.3f} for {worst!r} (limit {max_rhat:g}) and the "
+                f"smallest effective sample size is {ess.min():.0f} (limit {min_ess:g}). The data may not "
+                "identify that parameter: fix it, or give it a tighter prior."
+            )
+        posterior = space.dataset(draws, CHAINS)
+    attrs |= {"sampler": sample.sampler, "max_rhat": float(rhat.max()), "min_ess": float(ess.min())}
+    variables = {name: (("chain", "draw"), values) for name, values in sample.stats.items()}
+    stats = xr.Dataset(variables, {dim: posterior.coords[dim] for dim in ("chain", "draw")}, attrs)
+    return xr.DataTree.from_dict({"posterior": posterior, "sample_stats": stats})
+
+
+def checked_seed(seed: int) -> int:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+    return seed
+
+
+def _diagnostics(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """R-hat and bulk ESS of each row of (element, chain, draw). Chains that never moved fail."""
+    moving = np.ptp(chains, axis=(1, 2)) > 0
+    rhat, ess = np.full(len(chains), 1.0 if moving.any() else np.inf), np.full(len(chains), np.inf)
+    if moving.any():
+        rhat[moving], ess[moving] = (
+            array_stats.rhat(chains[moving]),
+            array_stats.ess(chains[moving], method="bulk"),
+        )
+    return np.nan_to_num(rhat, nan=np.inf), ess
+
+
+def _prepare(
+    likelihood: Likelihood, run: Run, seed: int, rng: np.random.Generator
+) -> tuple[Posterior, Pilot, dict[str, object]]:
+    """An accurate density, and a proposal adapted to it."""
+    space = likelihood.space
+    centre, root = find_mode(likelihood, run, seed)
+    points, pilot, effort = sigma_points(centre, root, 2.5), Pilot(Proposal.around(centre, root)), 1
+    attrs: dict[str, object] = {}
+    for attempt in range(4):
+        density = Posterior(likelihood, space.constrain(points)[0], effort, run, seed)
+        if sum(part.unresolved for part in density.parts) > _UNRESOLVED * likelihood.observed.genes:
+            likelihood.nested = True
+            density = Posterior(likelihood, space.constrain(points)[0], effort, run, seed)
+        pilot = Pilot(pilot.proposal)
+        pilot.adapt(density, rng)
+        # The nodes were checked where the normal approximation put the posterior. Is that where it is?
+        seen = pilot.resample(24, rng)[0]
+        distance = np.linalg.norm(np.linalg.solve(root, (seen - centre).T), axis=0)
+        astray = not attempt and np.mean(distance**2) > 3 * space.size + 3
+        error = 0.0
+        if likelihood.nested:
+            draws = space.constrain(seen)[0]
+            error = float(np.std(density.log_likelihood(draws) - density.log_likelihood(draws, half=True)))
+            attrs["nested_error"], error = error, error / np.sqrt(space.size)
+        if error <= _NESTED_ERROR and not (astray and (likelihood.nested or likelihood.plan.dimensions)):
+            return density, pilot, attrs | {"method": "nested" if likelihood.nested else "collapsed"}
+        points, effort = np.vstack([seen.mean(0), seen]), effort * (1 if astray else 3)
+    raise ConvergenceError(
+        f"Nested MCMC leaves an error of {error:.2g} posterior standard deviations in each shared parameter. "
+        "The latents hide too much about them: try a non-centred form, or fix the least certain parameter."
+    )

@@ -1,0 +1,72 @@
+"""Find the mode of the shared parameters, from several starts."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...errors import ConvergenceError
+from ..compile.threads import Run
+from ..integrate.climb import Frames, climb
+from ..integrate.likelihood import Likelihood
+from .posterior import Posterior
+
+_STARTS = 3
+_ROUNDS = 25
+
+
+def sigma_points(centre: np.ndarray, root: np.ndarray, distance: float) -> np.ndarray:
+    """The centre, and the points this many standard deviations out along each principal axis."""
+    axes, lengths, _ = np.linalg.svd(root)
+    steps = distance * (axes * np.minimum(lengths, 1.0)).T
+    return centre + np.concatenate([np.zeros((1, len(centre))), steps, -steps])
+
+
+def _climb(density: Callable[[np.ndarray], np.ndarray], start: Frames, iterations: int) -> Frames:
+    def at(_: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return density(points.transpose(0, 2, 1).reshape(-1, points.shape[1])).reshape(len(points), -1)
+
+    return climb(at, start, iterations, reach=1.0)
+
+
+def _distance(frames: Frames, centre: np.ndarray) -> float:
+    return float(np.abs(frames.standardise(centre)).max())
+
+
+def find_mode(likelihood: Likelihood, run: Run, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The mode in free coordinates, and a root of the covariance there."""
+    space = likelihood.space
+    few = 256 if likelihood.nested or likelihood.plan.dimensions > 1 else 512
+
+    def near(frames: Frames, most: int | None) -> Posterior:
+        anchors = sigma_points(frames.centre[:, 0], frames.root[:, :, 0], 2.0)
+        return Posterior(likelihood, space.constrain(anchors)[0], 0, run, seed, most)
+
+    def settle(frames: Frames, most: int | None, known: list[Frames]) -> Frames:
+        # Nodes suit only the neighbourhood in which they were laid, so lay them again every few steps.
+        numerical = likelihood.nested or likelihood.plan.dimensions
+        for _ in range(_ROUNDS if numerical else 1):
+            before, frames = frames.centre, _climb(near(frames, most), frames, 4 if numerical else 80)
+            moved = _distance(frames, before) > 3 and np.abs(frames.centre - before).max() > 0.1
+            if not moved or any(_distance(other, frames.centre) < 8 for other in known):
+                break
+        return frames
+
+    guess = Frames.around(np.zeros(space.size), 0.3 * np.eye(space.size), 1)
+    guess = _climb(lambda points: space.constrain(points)[1], guess, 30)
+    spread = np.minimum(np.sqrt((guess.root[:, :, 0] ** 2).sum(1)), 1.0)
+    offset = spread * np.random.default_rng(seed).choice([-1.0, 1.0], space.size)
+    found: list[Frames] = []
+    for sign in (0, 1, -1)[: 1 if likelihood.nested else _STARTS]:
+        start = Frames.around(guess.centre[:, 0] + sign * offset, 0.05 * np.diag(spread), 1)
+        frames = settle(start, few, found)
+        if np.isfinite(frames.height[0]) and all(_distance(other, frames.centre) >= 8 for other in found):
+            found.append(frames)
+    if few < likelihood.observed.genes:
+        found = [settle(frames, None, []) for frames in found]
+    best = max(found, key=lambda frames: (frames.height + frames.log_volume)[0], default=None)
+    if best is None or not np.isfinite(best.height[0]):
+        raise ConvergenceError(
+            "The data have no probability under this model at any starting point: some value lies outside the "
+            "support of the likelihood, or a prior is improper. Check the scale of the data, and run bf.check."
+        )
+    return best.centre[:, 0], best.root[:, :, 0]

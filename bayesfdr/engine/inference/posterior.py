@@ -1,0 +1,67 @@
+"""The collapsed posterior of the shared parameters, as a function of their free coordinates."""
+
+import numpy as np
+
+from ..compile.kernel import Draws
+from ..compile.threads import Run, slices
+from ..integrate.likelihood import Likelihood
+
+_DRAWS_AT_ONCE = 192
+
+
+class Posterior:
+    """The log density at points (draw, coordinate), accurate near ``anchors``.
+
+    With ``most`` it reads only that many genes, each standing for several, which is enough to find the mode.
+    """
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        anchors: Draws,
+        effort: int,
+        run: Run,
+        seed: int,
+        most: int | None = None,
+    ) -> None:
+        self.space, self.run = likelihood.space, run
+        count = likelihood.observed.genes
+        used = min(count, most or count)
+        size = 256 if likelihood.nested else 1024 if likelihood.plan.dimensions > 1 else 2048
+        parts: list[slice] | list[np.ndarray] = slices(used, size)
+        if used < count:
+            parts = [np.linspace(0, count - 1, used).astype(int)[part] for part in parts]
+        self.share = count / used
+        self.parts = run(
+            lambda i: likelihood.near(parts[i], anchors, effort, np.random.default_rng([seed, i])),
+            range(len(parts)),
+        )
+
+    def _batches(self, draws: Draws) -> list[Draws]:
+        return (
+            [draws]
+            if len(draws) <= _DRAWS_AT_ONCE
+            else [draws[part] for part in slices(len(draws), _DRAWS_AT_ONCE)]
+        )
+
+    def by_gene(self, draws: Draws) -> np.ndarray:
+        """Each gene's log likelihood, as (draw, gene)."""
+        batches = self._batches(draws)
+        return np.concatenate(
+            self.run(lambda part: np.concatenate([part(b) for b in batches]), self.parts), 1
+        )
+
+    def log_likelihood(self, draws: Draws, half: bool = False) -> np.ndarray:
+        batches = self._batches(draws)
+        sums = self.run(
+            lambda part: np.concatenate([part(batch, half).sum(1) for batch in batches]), self.parts
+        )
+        return self.share * np.sum(sums, 0)
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        draws, density = self.space.constrain(points)
+        valid = np.flatnonzero(density > -np.inf)
+        if len(valid):
+            density[valid] += self.log_likelihood(draws if len(valid) == len(draws) else draws[valid])
+        # A gene with no mass at all comes out of the kernels as a huge negative number.
+        return np.where(np.abs(density) < 1e200, density, -np.inf)

@@ -1,0 +1,72 @@
+"""A mixture of multivariate t distributions, fitted to weighted draws."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln, softmax
+
+_DEGREES, _GUARD_DEGREES = 12.0, 4.0
+_GUARD_SHARE = 0.08
+
+
+def effective_size(log_weight: np.ndarray) -> float:
+    return float(1 / (softmax(log_weight) ** 2).sum())
+
+
+@dataclass(frozen=True)
+class Proposal:
+    shares: np.ndarray
+    centres: np.ndarray
+    roots: np.ndarray
+    degrees: np.ndarray
+
+    @classmethod
+    def around(cls, centre: np.ndarray, root: np.ndarray) -> "Proposal":
+        return cls(np.ones(1), centre[None], 1.1 * root[None], np.array([6.0]))
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        k = rng.choice(len(self.shares), count, p=self.shares)
+        z = rng.standard_normal((count, self.centres.shape[1]))
+        z *= np.sqrt(self.degrees[k] / rng.chisquare(self.degrees[k]))[:, None]
+        return self.centres[k] + np.matvec(self.roots[k], z)
+
+    def _parts(self, points: np.ndarray) -> np.ndarray:
+        size, nu = points.shape[1], self.degrees
+        z = np.linalg.inv(self.roots) @ (points.T - self.centres[:, :, None])
+        constant = gammaln((nu + size) / 2) - gammaln(nu / 2) - size / 2 * np.log(math.pi * nu)
+        constant += np.log(self.shares) - np.log(np.einsum("kii->ki", self.roots)).sum(1)
+        return constant[:, None] - ((nu + size) / 2)[:, None] * np.log1p((z * z).sum(1) / nu[:, None])
+
+    def log_density(self, points: np.ndarray) -> np.ndarray:
+        return np.logaddexp.reduce(self._parts(points), 0)
+
+    @classmethod
+    def fitted(cls, points: np.ndarray, log_weight: np.ndarray, rng: np.random.Generator) -> "Proposal":
+        """Weighted EM, plus one wide component that guards the tails."""
+        size = points.shape[1]
+        while effective_size(log_weight) < min(8 * size, np.isfinite(log_weight).sum() / 2):
+            log_weight = 0.8 * log_weight  # too few draws carry the weight: fit a flatter target for now
+        weight, effective = softmax(log_weight), effective_size(log_weight)
+        mean = weight @ points
+        whole = (weight * (points - mean).T) @ (points - mean) + 1e-12 * np.eye(size)
+        count = int(np.clip(effective / (12 * size + 20), 1, 8))
+        centres = points[rng.choice(len(points), count, replace=False, p=weight)]
+        roots, degrees = np.repeat(np.linalg.cholesky(whole)[None], count, 0), np.full(count, _DEGREES)
+        mixture = cls(np.full(count, 1 / count), centres, roots, degrees)
+        for _ in range(12 if count > 1 else 1):
+            owned = softmax(mixture._parts(points), 0) * weight + 1e-300
+            shares = owned.sum(1)
+            centres = owned @ points / shares[:, None]
+            apart = points - centres[:, None]
+            pull = (size + 2) / effective  # toward the overall covariance, as if by a few more draws
+            covariances = (apart.swapaxes(1, 2) * owned[:, None]) @ apart + pull * whole
+            mixture = cls(
+                shares, centres, np.linalg.cholesky(covariances / (shares + pull)[:, None, None]), degrees
+            )
+        return cls(
+            np.append((1 - _GUARD_SHARE) * mixture.shares / mixture.shares.sum(), _GUARD_SHARE),
+            np.vstack([mixture.centres, mean]),
+            np.concatenate([mixture.roots, 1.3 * np.linalg.cholesky(whole)[None]]),
+            np.append(degrees, _GUARD_DEGREES),
+        )

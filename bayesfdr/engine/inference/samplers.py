@@ -1,0 +1,133 @@
+"""Samplers of a density in a few dimensions. Each yields ever longer chains until its caller is content."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import softmax
+
+from .proposal import Proposal, effective_size
+
+type LogDensity = Callable[[np.ndarray], np.ndarray]
+
+CHAINS = 4
+_PILOT = 400
+_MOST_KEPT = 1000
+
+
+@dataclass
+class Sample:
+    """Points (chain, draw, coordinate), and statistics (chain, draw)."""
+
+    sampler: str
+    points: np.ndarray
+    stats: dict[str, np.ndarray]
+
+
+@dataclass
+class Pilot:
+    """Importance draws, and the proposal that they suggest."""
+
+    proposal: Proposal
+    used: list[tuple[Proposal, int]] = field(default_factory=list)
+    batches: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
+
+    def draw(self, density: LogDensity, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """Points from the proposal, their log density, and their log importance weights."""
+        points = self.proposal.sample(count, rng)
+        self.used.append((self.proposal, count))
+        self.batches.append((points, values := density(points)))
+        return points, values, values - self.proposal.log_density(points)
+
+    def weighted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """All draws so far, weighted against the mixture of the proposals that made them."""
+        points, values = map(np.concatenate, zip(*self.batches, strict=True))
+        made = np.logaddexp.reduce(
+            [np.log(count) + proposal.log_density(points) for proposal, count in self.used]
+        )
+        return points, values, values - made
+
+    def resample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        points, values, log_weight = self.weighted()
+        index = rng.choice(len(points), count, p=softmax(log_weight))
+        return points[index], values[index]
+
+    def refit(self, rng: np.random.Generator) -> None:
+        points, _, log_weight = self.weighted()
+        self.proposal = Proposal.fitted(points, log_weight, rng)
+
+    def adapt(self, density: LogDensity, rng: np.random.Generator) -> None:
+        for _ in range(6):
+            *_, log_weight = self.draw(density, _PILOT, rng)
+            self.refit(rng)
+            if effective_size(log_weight) > 0.35 * _PILOT:
+                break
+
+
+def metropolis(
+    density: LogDensity, pilot: Pilot, wanted: float, rng: np.random.Generator
+) -> Iterator[Sample]:
+    """Independence Metropolis. Proposals do not depend on the state, so a whole run is evaluated at once.
+
+    Chains that are slow to converge start again, longer, from a proposal fitted to all that they proposed.
+    """
+    for attempt in range(4):
+        state, value = pilot.resample(CHAINS, rng)
+        batches = [(state[None], value[None], (value - pilot.proposal.log_density(state))[None])]
+        uniforms = np.empty((0, CHAINS))
+        for share in (1, 0.5, 1):
+            length = int(share * wanted * 2**attempt)
+            drawn = pilot.draw(density, length * CHAINS, rng)
+            batches.append(tuple(a.reshape(length, CHAINS, *a.shape[1:]) for a in drawn))
+            uniforms = np.concatenate([uniforms, rng.standard_exponential((length, CHAINS))])
+            points, values, log_weight = map(np.concatenate, zip(*batches, strict=True))
+            visited = np.array(
+                [_visit(w.tolist(), u.tolist()) for w, u in zip(log_weight.T, uniforms.T, strict=True)]
+            )
+            accepted = visited == np.arange(1, len(uniforms) + 1)
+            kept = slice(None, None, -(-len(uniforms) // _MOST_KEPT))
+            index = visited[:, kept], np.arange(CHAINS)[:, None]
+            yield Sample(
+                "independence Metropolis", points[index], {"lp": values[index], "accepted": accepted[:, kept]}
+            )
+        pilot.refit(rng)
+
+
+def _visit(log_weight: list[float], thresholds: list[float]) -> list[int]:
+    at, visited = 0, []
+    for step, threshold in enumerate(thresholds, 1):
+        at = step if log_weight[step] > log_weight[at] - threshold else at
+        visited.append(at)
+    return visited
+
+
+def nuts(density: LogDensity, pilot: Pilot, wanted: float, rng: np.random.Generator) -> Iterator[Sample]:
+    """NUTS by nutpie, in the pilot's whitened coordinates, with gradients by central differences."""
+    import nutpie
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    starts, _ = pilot.resample(200, rng)
+    centre, root = pilot.proposal.centres[-1], pilot.proposal.roots[-1]
+    size, step = len(centre), 1e-3
+    stencil = step * np.concatenate([np.zeros((1, size)), np.eye(size), -np.eye(size)])
+
+    def with_gradient(z: np.ndarray) -> tuple[float, np.ndarray]:
+        with np.errstate(all="ignore"):
+            values = density(centre + (z + stencil) @ root.T)
+            return float(values[0]), (values[1 : size + 1] - values[size + 1 :]) / (2 * step)
+
+    model = from_pyfunc(
+        size,
+        lambda: with_gradient,
+        lambda *_: lambda z: {"z": z.copy()},
+        [np.dtype(float)],
+        [(size,)],
+        ["z"],
+        make_initial_point_fn=lambda seed: np.linalg.solve(root, starts[seed % len(starts)] - centre),
+    )
+    for draws, accept in ((1.25 * wanted, 0.8), (5 * wanted, 0.95)):
+        seed = int(rng.integers(2**31))
+        options = {"chains": CHAINS, "cores": 1, "tune": 300, "maxdepth": 7, "progress_bar": False}
+        trace = nutpie.sample(model, draws=int(draws), seed=seed, target_accept=accept, **options)
+        stats = {"lp": trace.sample_stats["logp"].values, "diverging": trace.sample_stats["diverging"].values}
+        yield Sample("NUTS", centre + trace.posterior["z"].values @ root.T, stats)

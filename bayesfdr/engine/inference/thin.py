@@ -1,0 +1,88 @@
+"""Stand a few weighted draws in for the whole posterior.
+
+Scores are smooth in the shared parameters, so draws that match the posterior's moments give almost the same
+mean. The smallest such set is tried first, and checked on genes that span the range of scores.
+"""
+
+import os
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+from scipy.optimize import nnls
+from scipy.special import expit
+
+from ...errors import InputError
+from ..compile.kernel import Draws
+from ..integrate.likelihood import Likelihood
+
+type Fitted = xr.DataTree | xr.Dataset | str | os.PathLike[str]
+type Thinning = Literal["auto", "all"]
+
+_POOL = 160
+_PROBES = np.linspace(-5, 8, 27)  # log-odds
+
+
+def posterior_of(idata: Fitted) -> xr.Dataset:
+    if isinstance(idata, str | os.PathLike):
+        with xr.open_datatree(idata) as opened:
+            return posterior_of(opened).load()
+    if isinstance(idata, xr.DataTree):
+        return (idata["posterior"] if "posterior" in idata.children else idata).to_dataset()
+    if not isinstance(idata, xr.Dataset):
+        raise InputError(
+            f"Expected the result of bf.fit or pm.sample, or its file, not {type(idata).__name__}."
+        )
+    return idata
+
+
+def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> tuple[Draws, np.ndarray]:
+    """Draws and their weights. The first draw is the most central."""
+    if draws not in ("auto", "all"):
+        raise InputError(f"draws must be 'auto' or 'all', not {draws!r}.")
+    every = likelihood.space.read(posterior_of(idata))
+    z = _whitened(every)
+    distance = (z**2).sum(1)
+
+    def chosen(index: np.ndarray, weights: np.ndarray) -> tuple[Draws, np.ndarray]:
+        order = np.argsort(distance[index], kind="stable")
+        return every[index[order]], weights[order] / weights.sum()
+
+    whole = np.arange(len(every)), np.ones(len(every))
+    if draws == "all" or len(every) <= _POOL:
+        return chosen(*whole)
+    pool = np.linspace(0, len(every) - 1, _POOL).astype(int)
+    pool = pool[np.argsort(distance[pool], kind="stable")]
+    rows, columns = np.triu_indices(z.shape[1], 1)
+    moments = np.column_stack([np.ones(len(z)), z, z**2, z[:, rows] * z[:, columns]]).T
+    target, moments = moments.mean(1), moments[:, pool]
+    # The whole pool, with the smallest change of weights that matches the moments, is the standard.
+    matched = slice(None) if len(moments) <= _POOL // 3 else slice(min(1 + 2 * z.shape[1], _POOL // 3))
+    shortfall = (target - moments.mean(1))[matched]
+    standard = np.maximum(1 / _POOL + np.linalg.lstsq(moments[matched], shortfall)[0], 0)
+    standard /= standard.sum()
+    candidates = [
+        nnls(moments[:count], target[:count], maxiter=10_000)[0]
+        for count in (1 + 2 * z.shape[1], len(moments))
+    ]
+    if likelihood.nested:  # its Monte Carlo error dwarfs that of the thinning
+        return chosen(pool[candidates[1] > 0], candidates[1][candidates[1] > 0])
+
+    rng, table = np.random.default_rng(0), likelihood.observed
+    some = np.linspace(0, table.genes - 1, min(table.genes, 1024)).astype(int)
+    odds = likelihood.masses(table, some, slice(None), every[pool[:1]], np.ones(1), rng).log_odds[0]
+    probes = some[np.unique(np.abs(np.nan_to_num(odds) - _PROBES[:, None]).argmin(1))]
+    masses = likelihood.masses(table, probes, slice(None), every[pool], standard, rng)
+    for weights in candidates:
+        odds = likelihood.log_odds(masses.branches, weights / weights.sum())
+        close = np.abs(expit(odds) - expit(masses.log_odds)) < 0.003
+        if np.all(close & (np.abs(odds - masses.log_odds) < np.maximum(0.1, 0.02 * np.abs(odds)))):
+            return chosen(pool[weights > 0], weights[weights > 0])
+    return chosen(pool[standard > 0], standard[standard > 0])
+
+
+def _whitened(draws: Draws) -> np.ndarray:
+    centred = draws.values - draws.values.mean(0)
+    centred = centred[:, np.ptp(centred, axis=0) > 0]
+    axes, lengths, _ = np.linalg.svd(centred / centred.std(0), full_matrices=False)
+    return axes[:, lengths > 1e-6 * lengths.max(initial=0)] * np.sqrt(len(draws))

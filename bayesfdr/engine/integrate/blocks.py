@@ -1,0 +1,111 @@
+"""Observed or null data, served to the kernels a block of resamples and genes at a time."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ...errors import InputError
+from ..compile.evaluate import Evaluator
+from ..graph.expr import Expr
+from ..graph.fields import Axes
+from ..graph.source import Source
+from ..graph.terms import Terms
+
+
+class Table:
+    """The model's own data, or null data in their place. Numbers and frozen values stay as observed."""
+
+    def __init__(
+        self, source: Source, terms: Terms, fixed: dict[str, Any], null: xr.Dataset | None = None
+    ) -> None:
+        self.source, self.terms, self.fixed, self.is_null = source, terms, fixed, null is not None
+        self.axes = terms.axes | {derived.name: derived.axes for derived in terms.derived}
+        self.variables: dict[str, Any] = source.data if null is None else _null_variables(source, null)
+        self.genes = source.length("gene") if null is None else null.sizes["gene"]
+        self.resamples = 1 if null is None else null.sizes.get("resample", 1)
+
+    def read(self, name: str, resamples: slice, genes: slice | np.ndarray) -> np.ndarray:
+        """One variable as (resample or 1, its own dims)."""
+        dims = self.source.dims[name]
+        if not self.is_null:
+            return self.variables[name][tuple(genes if dim == "gene" else slice(None) for dim in dims)][None]
+        if name not in self.variables:
+            return ~np.isnan(self.read("expression", resamples, genes))
+        variable = self.variables[name]
+        part = variable.isel({"resample": resamples, "gene": genes}, missing_dims="ignore")
+        values = part.values.transpose(
+            [part.dims.index(dim) for dim in ("resample", *dims) if dim in part.dims]
+        )
+        if name == "expression" and self.source.linear:
+            values = np.exp2(values)
+        return values if "resample" in variable.dims else values[None]
+
+    def block(self, genes: slice | np.ndarray, resamples: slice = slice(None)) -> Evaluator:
+        """An evaluator of data-only expressions. Its values broadcast to (resample, gene, sample)."""
+        arrays: dict[str, np.ndarray] = {}
+        derived = {d.name: d for d in self.terms.derived}
+
+        def array(name: str) -> np.ndarray:
+            if name in self.fixed:
+                return np.asarray(self.fixed[name])[None]
+            if name not in arrays and name in derived:
+                inputs = {source: array(source) for source in derived[name].inputs.values()}
+                count = max(map(len, inputs.values()))
+                each = (
+                    {source: value[i % len(value)] for source, value in inputs.items()} for i in range(count)
+                )
+                arrays[name] = np.stack([derived[name](values) for values in each])
+            elif name not in arrays:
+                arrays[name] = self.read(name, resamples, genes)
+            return arrays[name]
+
+        def lookup(leaf: Expr) -> Any:
+            name, index = leaf.data
+            if not leaf.level:
+                return np.asarray(self.fixed[name], float)[index]
+            return _element(array(name), self.axes[name], index)
+
+        return Evaluator(lookup)
+
+
+def _element(array: np.ndarray, axes: Axes, index: tuple[int, ...]) -> np.ndarray:
+    entries = iter(index)
+    array = array[(slice(None), *(slice(None) if axis else next(entries) for axis in axes))]
+    named = [axis for axis in axes if axis]
+    if named == ["sample", "gene"]:
+        array = array.swapaxes(1, 2)
+    return np.asarray(array, float)[
+        :, slice(None) if "gene" in named else None, slice(None) if "sample" in named else None
+    ]
+
+
+def _null_variables(source: Source, null: xr.Dataset) -> dict[str, xr.Variable]:
+    if not isinstance(null, xr.Dataset):
+        raise InputError(
+            f"Null data must be an xarray.Dataset like the experiment, not {type(null).__name__}."
+        )
+    variables = {}
+    for name, dims in source.dims.items():
+        if name not in null:
+            if name == "present":
+                continue
+            raise InputError(f"The null data have no {name!r}. They need every variable of the experiment.")
+        variable = variables[name] = null.variables[name]
+        wanted = {dim: n for dim, n in zip(dims, source.data[name].shape, strict=True) if dim != "gene"}
+        if set(variable.dims) - {"resample"} != set(dims) or any(
+            variable.sizes[d] != n for d, n in wanted.items()
+        ):
+            raise InputError(
+                f"{name!r} of the null data has the sizes {dict(variable.sizes)}. It needs the dims {dims}, with "
+                f"{wanted} as in the experiment, and may add 'resample'."
+            )
+    if not np.isin(variables["treated"].values, (0, 1)).all():
+        raise InputError(
+            "'treated' of the null data must be 0 or 1. Resample 'expression' for anything else."
+        )
+    if "present" in null and "present" not in source.dims and not null["present"].all():
+        raise InputError(
+            "The null data have missing cells and the experiment has none. Use complete null genes."
+        )
+    return variables

@@ -1,0 +1,204 @@
+"""Each gene's likelihood with its own latents integrated out: all that inference needs from a model."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from ...errors import InputError, ModelError
+from ..compile.evaluate import Evaluator
+from ..compile.kernel import Density, Draws, kernel_for
+from ..compile.reduce import log_add, log_odds
+from ..graph.plan import plan_for
+from ..graph.source import read
+from . import nested
+from .blocks import Table
+from .peaks import locate
+from .quadrature import Quadrature, cells, patches, tolerance
+from .rules import MOST_DIMENSIONS, Rule
+from .space import Space
+
+type Method = Literal["auto", "nested"]
+type Genes = slice | np.ndarray
+
+
+@dataclass(frozen=True)
+class Masses:
+    """Each branch's log mass as (draw, resample or 1, gene). The nested route leaves out a constant of each item.
+
+    ``error`` is that of the probability of a change, and ``nested`` marks the items that took that route.
+    """
+
+    branches: list[np.ndarray]
+    log_odds: np.ndarray
+    error: np.ndarray
+    nested: np.ndarray
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Weighted points that stand for the latents of some genes in one branch, at some draws."""
+
+    branch: int
+    draws: np.ndarray
+    genes: np.ndarray
+    density: Density
+    nodes: np.ndarray
+    log_weight: np.ndarray
+
+
+class Likelihood:
+    def __init__(self, model: pm.Model, method: Method = "auto", absorb: bool = True) -> None:
+        if method not in ("auto", "nested"):
+            raise InputError(f"Unknown method {method!r}. Use 'auto' or 'nested'.")
+        self.source = source = read(model)
+        self.plan = plan_for(source, closed_forms=method == "auto", absorb=absorb)
+        self.nested = method == "nested" or self.plan.dimensions > MOST_DIMENSIONS
+        terms = self.plan.terms
+        self._fixed: dict[str, Any] = dict(source.numbers.values())
+        self._fixed |= {f"#{axis}": source.length(axis) for axis in ("gene", "sample")}
+        for derived in (derived for derived in terms.derived if derived.frozen):
+            self._fixed[derived.name] = derived(source.data | self._fixed)
+        self.observed = self.table(None)
+        self.space = Space(model, terms, self.observed.block(slice(0)))
+        self.changed = [branch.changed for branch in self.plan.branches]
+        for name, value in terms.discrete_data:
+            if np.any((values := self.observed.block(slice(None))(value)) % 1 > 0):
+                raise ModelError(
+                    f"{name!r} has a discrete likelihood, but the data hold fractions such as "
+                    f"{values[values % 1 > 0][0]:.4g}. Read counts with values='counts', and declare the model "
+                    "with bf.two_condition(data, values='counts')."
+                )
+
+    def table(self, null: xr.Dataset | None) -> Table:
+        return Table(self.source, self.plan.terms, self._fixed, null)
+
+    def densities(self, block: Evaluator, genes: int, conditional: bool = False) -> list[Density]:
+        integrands = (branch.conditional if conditional else branch.marginal for branch in self.plan.branches)
+        return [kernel_for(integrand).bind(block, genes) for integrand in integrands]
+
+    def _observed_densities(self, genes: Genes, conditional: bool = False) -> list[Density]:
+        densities = self.densities(self.observed.block(genes), _count(genes), conditional)
+        if any(np.isnan(density.item).any() for density in densities):
+            raise ModelError(
+                "Something that the model computes from a gene's data is not a number. If cells are missing, "
+                "use bf.gene_mean(model), or mask them with pm.math.where(model['present'], ...)."
+            )
+        return densities
+
+    def near(self, genes: Genes, anchors: Draws, effort: int, rng: np.random.Generator) -> "Local":
+        """Prepare some observed genes for many draws near ``anchors``, of which the first is central.
+
+        Effort 0 is enough to steer a search, and 1 for a posterior; more lengthens the nested chains.
+        """
+        densities = self._observed_densities(genes)
+        if self.nested:
+            return Local(*nested.prepare(densities, anchors, effort, rng))
+        integrals = [Quadrature(density, anchors.first, rough=not effort) for density in densities]
+        local = Local(list(integrals), [])
+        if effort and self.plan.dimensions:
+            local(anchors)
+            local.unresolved = int(
+                np.any([i.error > 5 * tolerance(i.dimensions) for i in integrals], 0).sum()
+            )
+        return local
+
+    def masses(
+        self,
+        table: Table,
+        genes: Genes,
+        resamples: slice,
+        draws: Draws,
+        weights: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Masses:
+        """Integrate a block. An item whose quadrature does not settle goes on to nested MCMC."""
+        count = _count(genes)
+        densities = (
+            self.densities(table.block(genes, resamples), count)
+            if table.is_null
+            else self._observed_densities(genes)
+        )
+        shape = max(map(len, densities)) // count, count
+        error, redo = np.zeros(shape), np.full(shape, self.nested)
+        if self.nested:
+            branches = [np.empty((len(draws), *shape)) for _ in densities]
+        else:
+            integrals = [Quadrature(density, draws.first) for density in densities]
+            branches = [integral(draws).reshape(len(draws), -1, count) for integral in integrals]
+            odds = self.log_odds(branches, weights)
+            if self.plan.dimensions:
+                error = self._quadrature_error(integrals, branches) + error
+                redo = error > np.maximum(0.04, 0.01 * np.abs(odds))
+                error *= 0.25 / np.cosh(odds / 2) ** 2
+        if redo.any():
+            index = np.flatnonzero(redo)
+            subset = [density.take(index % len(density)) for density in densities]
+            found, error[redo] = nested.masses(subset, self.changed, draws, weights, rng)
+            branches = [np.broadcast_to(branch, (len(draws), *shape)).copy() for branch in branches]
+            for branch, values in zip(branches, found, strict=True):
+                branch[:, redo] = values
+            odds = self.log_odds(branches, weights)
+        return Masses(branches, odds, error, redo)
+
+    def log_odds(self, branches: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+        return log_odds(*self.by_state(branches), weights)
+
+    def by_state(self, branches: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """The log masses of the unchanged and of the changed state."""
+        no, yes = (
+            [b for b, c in zip(branches, self.changed, strict=True) if c == state] for state in (False, True)
+        )
+        return log_add(no), log_add(yes)
+
+    def _quadrature_error(self, integrals: list[Quadrature], branches: list[np.ndarray]) -> np.ndarray:
+        """The error of the log-odds: that of each branch, times its share of its state."""
+        states = self.by_state([branch[:1] for branch in branches])
+        return sum(
+            np.nan_to_num(
+                np.exp(branch[0] - states[changed][0]) * np.expm1(integral.error).reshape(branch[0].shape)
+            )
+            for integral, branch, changed in zip(integrals, branches, self.changed, strict=True)
+            if integral.dimensions
+        )
+
+    def clouds(
+        self, genes: Genes, draws: Draws, rules: dict[int, Rule], rng: np.random.Generator
+    ) -> Iterator[Cloud]:
+        """Points for the ``conditional`` integrand of each branch that has a rule."""
+        densities, every = self._observed_densities(genes, conditional=True), np.arange(_count(genes))
+        if self.nested:
+            points = nested.points(densities, draws, 1, rng)
+            yield from (Cloud(b, np.arange(len(draws)), every, densities[b], *points[b]) for b in rules)
+            return
+        for b, rule in rules.items():
+            density = densities[b]
+            if not density.kernel.dimensions:
+                nothing = np.empty((*rule.nodes.shape, len(every))), np.zeros((len(rule.nodes), len(every)))
+                yield Cloud(b, np.arange(len(draws)), every, density, *nothing)
+                continue
+            for cell in cells(draws, density.kernel, draws.first).values():
+                for part, nodes, log_weight in patches(locate(density, cell.central), rule, every):
+                    yield Cloud(b, cell.index, part, density.take(part), nodes, log_weight)
+
+
+@dataclass
+class Local:
+    """Called with draws, gives each gene's log likelihood as (draw, gene).
+
+    On the nested route ``half`` has the same from half of the chains, which shows the Monte Carlo error.
+    """
+
+    branches: list[Callable[[Draws], np.ndarray]]
+    half: list[Callable[[Draws], np.ndarray]]
+    unresolved: int = 0
+
+    def __call__(self, draws: Draws, half: bool = False) -> np.ndarray:
+        return log_add([branch(draws)[:, None] for branch in (self.half if half else self.branches)])[:, 0]
+
+
+def _count(genes: Genes) -> int:
+    return genes.stop - genes.start if isinstance(genes, slice) else len(genes)

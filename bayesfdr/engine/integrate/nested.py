@@ -1,0 +1,191 @@
+"""Nested MCMC (Algorithm 1 of Cao & Zhang), for latents that quadrature cannot reach.
+
+Every item runs its own chains. A chain's state is a standardised point z, which stands for the latents
+``mean + sd * z`` of each branch at once, so the indicators never have to jump a valley: they are summed out, as in
+Carlin & Chib (1995). The probability of each branch given the state, averaged along the chain, is the score.
+States serve as weighted nodes, which carries them to nearby values of the shared parameters.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from ...errors import ConvergenceError
+from ..compile.kernel import Density, Draws
+from ..compile.threads import slices
+
+CHAINS = 16
+_WARM_UP, _WARM_UP_CHAINS = 360, 4
+_MOST_ANCHORS = 9
+_SWEEPS, _MOST_ROUNDS, _MOST_ITEMS = 40, 100, 512
+_TARGET = 0.007  # below the promised 0.01, because the standard error is itself an estimate
+
+
+def _log_sum(values: np.ndarray) -> np.ndarray:
+    if len(values) == 1:
+        return values[0]
+    top = np.maximum(values.max(0), -1e300)
+    return top + np.log(np.exp(values - top).sum(0))
+
+
+def _moments(density: Density, draw: Draws, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and sd of each coordinate within one branch, from adaptive Metropolis chains."""
+    shape = _WARM_UP_CHAINS, density.kernel.dimensions, len(density)
+    state, step = np.zeros(shape), np.ones(shape)
+    current = density.at(draw, state)[0]
+    first, second, kept = np.zeros(shape), np.zeros(shape), _WARM_UP // 2
+    for sweep in range(_WARM_UP if shape[1] else 0):
+        gain = 0.6 if sweep < _WARM_UP // 3 else 0.1
+        for i in range(shape[1]):
+            old = state[:, i].copy()
+            state[:, i] += step[:, i] * rng.standard_normal(old.shape)
+            proposed = density.at(draw, state)[0]
+            accept = (proposed > current - rng.standard_exponential(old.shape)) | (current == -np.inf)
+            state[:, i], current = np.where(accept, state[:, i], old), np.where(accept, proposed, current)
+            step[:, i] = np.minimum(step[:, i] * np.exp(gain * (accept - 0.44)), 1e6)
+        if sweep >= _WARM_UP - kept:
+            first, second = first + state / kept, second + state**2 / kept
+    mean = first.mean(0)
+    return mean, np.sqrt(np.maximum(second.mean(0) - mean**2, 1e-24))
+
+
+class Chains:
+    """``CHAINS`` chains for each item, on the mixture of its branches and of a few ``anchors``."""
+
+    def __init__(self, densities: Sequence[Density], anchors: Draws, rng: np.random.Generator) -> None:
+        self.densities, self.rng = list(densities), rng
+        self.anchors = anchors[np.unique(np.linspace(0, len(anchors) - 1, _MOST_ANCHORS).astype(int))]
+        self.moments = [_moments(density, anchors.first, rng) for density in densities]
+        # Latents of the same name share a coordinate, so that a state suits every branch.
+        names = list(dict.fromkeys(u for density in densities for u in density.kernel.coordinates))
+        self.columns = [[names.index(u) for u in density.kernel.coordinates] for density in densities]
+        self.state = rng.standard_normal((CHAINS, len(names), len(densities[0])))
+        self.step = np.full(self.state.shape[1:], 2.0)
+        self.advance(40, adapt=True)
+
+    def keep(self, index: np.ndarray) -> None:
+        self.densities = [density.take(index) for density in self.densities]
+        self.moments = [(mean[:, index], sd[:, index]) for mean, sd in self.moments]
+        self.state, self.step = self.state[:, :, index], self.step[:, index]
+
+    def _branch(self, b: int) -> tuple[np.ndarray, np.ndarray]:
+        """The latents of a branch, and the log of the Jacobian times the density of the coordinates it ignores."""
+        (mean, sd), own = self.moments[b], self.columns[b]
+        idle = np.delete(self.state, own, 1)
+        offset = np.log(sd).sum(0) - 0.5 * (idle**2 + np.log(2 * np.pi)).sum(1)
+        return mean + sd * self.state[:, own], offset
+
+    def advance(self, sweeps: int, adapt: bool = False, thin: int = 1) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Run on. For each branch, return nodes (kept sweep, chain, coordinate, item) and their log weights."""
+        branches = range(len(self.densities))
+        points, offsets = map(list, zip(*map(self._branch, branches), strict=True))
+
+        def height(b: int) -> np.ndarray:
+            return _log_sum(self.densities[b].at(self.anchors, points[b]))
+
+        heights = np.array([height(b) for b in branches]) + offsets
+        current, kept = _log_sum(heights), []
+        for sweep in range(sweeps):
+            for i in range(len(self.step)):
+                old = self.state[:, i]
+                new = old + self.step[i] * self.rng.standard_normal(old.shape)
+                trial, moved = heights.copy(), {}
+                for b, own in enumerate(self.columns):
+                    if i in own:
+                        j = moved[b] = own.index(i)
+                        points[b][:, j] = self.moments[b][0][j] + self.moments[b][1][j] * new
+                        trial[b] = height(b) + offsets[b]
+                    else:
+                        trial[b] += 0.5 * (old**2 - new**2)
+                proposed = _log_sum(trial)
+                accept = (proposed > current - self.rng.standard_exponential(old.shape)) | (
+                    current == -np.inf
+                )
+                new = np.where(accept, new, old)
+                for b in branches:
+                    if b in moved:
+                        points[b][:, moved[b]] = (
+                            self.moments[b][0][moved[b]] + self.moments[b][1][moved[b]] * new
+                        )
+                    else:
+                        offsets[b] = offsets[b] + 0.5 * (old**2 - new**2)
+                self.state[:, i], heights, current = (
+                    new,
+                    np.where(accept, trial, heights),
+                    np.where(accept, proposed, current),
+                )
+                if adapt:
+                    self.step[i] *= np.exp(0.5 * (accept.mean(0) - 0.44))
+            if not adapt and sweep % thin == thin - 1:
+                kept.append([(points[b].copy(), offsets[b] - current) for b in branches])
+        return [(np.array([k[b][0] for k in kept]), np.array([k[b][1] for k in kept])) for b in branches]
+
+
+def points(
+    densities: Sequence[Density], anchors: Draws, effort: int, rng: np.random.Generator
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each branch, nodes (node, coordinate, item) and log weights; the first half is from half the chains."""
+    kept = 32 * effort or 8
+    return [
+        (np.concatenate(nodes.swapaxes(0, 1)), np.concatenate(log_weight.swapaxes(0, 1)))
+        for nodes, log_weight in Chains(densities, anchors, rng).advance(3 * kept, thin=3)
+    ]
+
+
+def prepare(
+    densities: Sequence[Density], anchors: Draws, effort: int, rng: np.random.Generator
+) -> tuple[list[Callable[[Draws], np.ndarray]], ...]:
+    """Each branch's log mass as a function of the draws: from all chains, and from half of them."""
+    found = points(densities, anchors, effort, rng)
+    return tuple(
+        [
+            partial(
+                density.integral, nodes=nodes[: len(nodes) // share], log_weight=weight[: len(nodes) // share]
+            )
+            for density, (nodes, weight) in zip(densities, found, strict=True)
+        ]
+        for share in (1, 2)
+    )
+
+
+def masses(
+    densities: Sequence[Density],
+    changed: Sequence[bool],
+    draws: Draws,
+    weights: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Log masses as (branch, draw, item), and the standard error of each item's probability of a change.
+
+    An item's chains run until that error, by the jackknife over chains, is below the target.
+    """
+    count = len(densities[0])
+    result, error = np.empty((len(densities), len(draws), count)), np.empty(count)
+    for part in slices(count, _MOST_ITEMS):
+        pending = np.arange(part.start, part.stop)
+        chains = Chains([density.take(pending) for density in densities], draws, rng)
+        sums = np.full((CHAINS, len(densities), len(draws), len(pending)), -np.inf)
+        for _ in range(_MOST_ROUNDS):
+            found = chains.advance(min(_SWEEPS * len(error[part]) // len(pending), 4 * _SWEEPS))
+            for b, (density, (nodes, log_weight)) in enumerate(zip(chains.densities, found, strict=True)):
+                for c in range(CHAINS):
+                    sums[c, b] = np.logaddexp(
+                        sums[c, b], density.integral(draws, nodes[:, c], log_weight[:, c])
+                    )
+            result[:, :, pending] = _log_sum(sums)
+            shares = np.exp(sums - sums.max((0, 1)))
+            others = shares.sum(0) - shares
+            z = np.einsum("d,cdt->ct", weights, others[:, list(changed)].sum(1) / others.sum(1))
+            error[pending] = np.nan_to_num(z.std(0) * np.sqrt(CHAINS - 1), nan=1.0)
+            going = np.flatnonzero(error[pending] > _TARGET)
+            if not len(going):
+                break
+            chains.keep(going)
+            pending, sums = pending[going], sums[..., going]
+        else:
+            raise ConvergenceError(
+                f"Nested MCMC left a standard error of {error[pending].max():.2g} on the probability of a change, "
+                f"in {len(pending)} genes. Their chains do not mix: try a non-centred form, or tighter priors."
+            )
+    return result, error

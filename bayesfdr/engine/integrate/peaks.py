@@ -1,0 +1,178 @@
+"""Where each item's integrand lives: its peak, a rival peak if it has one, and how its width varies."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compile.cache import kernel
+from ..compile.kernel import Density, Draws
+from ..compile.vector_math import exp
+from .climb import Frames, climb
+from .rules import Rule
+
+_PROBES = 96
+_NEGLIGIBLE = 9.0  # a rival with less than exp(-9) of the mass is ignored
+
+
+@dataclass
+class Peaks:
+    """``funnel[i, j]`` is the growth of the log width of coordinate i with the scale coordinate j."""
+
+    frames: Frames
+    funnel: np.ndarray
+    rival: Frames | None = None
+    has_rival: np.ndarray | None = None
+
+    def groups(self, index: np.ndarray) -> list[np.ndarray]:
+        """Split items into those with one peak and those with two."""
+        parts = (
+            [index]
+            if self.has_rival is None
+            else [index[self.has_rival[index] == two] for two in (False, True)]
+        )
+        return [part for part in parts if len(part)]
+
+    def nodes(self, rule: Rule, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Nodes and log weights for one of the ``groups``."""
+        frames = self.frames if len(index) == len(self.frames.height) else self.frames.take(index)
+        if self.rival is not None and self.has_rival is not None and self.has_rival[index[0]]:
+            return _shared_between(rule, frames, self.rival.take(index))
+        log_weight = rule.log_weight[:, None] + frames.log_volume
+        if not self.funnel.size:
+            return frames.place(rule.nodes), log_weight
+        nodes = np.empty((*rule.nodes.shape, len(index)))
+        _widen(rule.nodes, frames.centre, frames.root, self.funnel.take(index, 2), nodes, log_weight)
+        return nodes, log_weight
+
+
+def _shared_between(rule: Rule, *both: Frames) -> tuple[np.ndarray, np.ndarray]:
+    """Put the rule on both peaks, and split the integrand smoothly between the two."""
+    nodes = np.stack([frames.place(rule.nodes) for frames in both])
+    power = 0.5 * (8 + rule.nodes.shape[1])
+    claims = [f.height - power * np.log1p((f.standardise(nodes) ** 2).sum(-2) / 8) for f in both]
+    whole = np.logaddexp(*claims)
+    weights = [rule.log_weight[:, None] + f.log_volume + (claims[i] - whole)[i] for i, f in enumerate(both)]
+    return np.concatenate(nodes), np.concatenate(weights)
+
+
+@kernel("void(f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, :, ::1], f8[:, :, ::1], f8[:, ::1])")
+def _widen(
+    z: np.ndarray,
+    centre: np.ndarray,
+    root: np.ndarray,
+    funnel: np.ndarray,
+    nodes: np.ndarray,
+    log_weight: np.ndarray,
+) -> None:
+    size, count = centre.shape
+    scales = funnel.shape[1]
+    moved = np.zeros((size, count))
+    shift = np.zeros((scales, count))  # wider slices hold more mass, which moves the scales' own peak
+    for i in range(size - scales):
+        for j in range(scales):
+            for t in range(count):
+                shift[j, t] += funnel[i, j, t]
+    for q in range(len(z)):
+        for i in range(size):
+            own, here, into = moved[i], z[q, i], nodes[q, i]
+            if i < scales:
+                for t in range(count):
+                    own[t] = here + shift[i, t]
+            else:
+                for t in range(count):
+                    own[t] = 0.0
+                for j in range(scales):
+                    for t in range(count):
+                        own[t] += funnel[i - scales, j, t] * moved[j, t]
+                for t in range(count):
+                    log_weight[q, t] += own[t]
+                    own[t] = here * exp(own[t])
+            for t in range(count):
+                into[t] = centre[i, t]
+            for j in range(i + 1):
+                for t in range(count):
+                    into[t] += root[i, j, t] * moved[j, t]
+
+
+def _search(density: Density, draw: Draws, centre: np.ndarray, root: np.ndarray) -> Frames:
+    def at(index: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return (density if len(index) == len(density) else density.take(index)).at(draw, points)[0]
+
+    return climb(at, Frames.around(centre, root, len(density)))
+
+
+def _mass(frames: Frames) -> np.ndarray:
+    return frames.height + frames.log_volume
+
+
+def _spread(count: int, most: int) -> np.ndarray:
+    return np.linspace(0, count - 1, min(count, most)).astype(int)
+
+
+def locate(density: Density, draw: Draws, thorough: bool = True) -> Peaks:
+    """Find the peaks at one draw. Every item is searched from the same start, that of a typical item."""
+    size, scales = density.kernel.dimensions, density.kernel.scales
+    typical = _search(density.take(_spread(len(density), 16)), draw, np.zeros(size), 0.5 * np.eye(size))
+    centre = np.median(typical.centre, 1)
+    root = np.diag(np.median(np.einsum("iit->it", typical.root), 1))
+    peaks = Peaks(_search(density, draw, centre, root), np.zeros((0, 0, 0)))
+    if thorough:
+        # Two peaks come from a conflict: either the noise is small and the data rule, or it is large and the
+        # prior does. Start from each side, on the least ordinary items first.
+        is_scale = np.arange(size) < scales
+        probes = _unusual(peaks.frames)
+        for start in (centre + np.where(is_scale, -3, 2), centre + np.where(is_scale, 3, 0), centre - 2)[
+            : 2 + (not scales)
+        ]:
+            other = _search(density.take(probes), draw, start, root)
+            if _distinct(peaks.frames.take(probes), other).any():
+                _admit(peaks, other if len(probes) == len(density) else _search(density, draw, start, root))
+    if 0 < scales < size:
+        peaks.funnel = _funnel(density, draw, peaks.frames, scales)
+    return peaks
+
+
+def _unusual(frames: Frames) -> np.ndarray:
+    count = len(frames.height)
+    if count <= 3 * _PROBES:
+        return np.arange(count)
+    rows = [_mass(frames), *frames.centre, *-frames.centre, *-np.einsum("iit->it", frames.root)]
+    each = max(2, _PROBES // len(rows))
+    return np.unique(
+        np.concatenate([_spread(count, _PROBES // 2), *(np.argpartition(row, each)[:each] for row in rows)])
+    )
+
+
+def _distinct(frames: Frames, other: Frames) -> np.ndarray:
+    apart = np.maximum(
+        (frames.standardise(other.centre) ** 2).sum(0), (other.standardise(frames.centre) ** 2).sum(0)
+    )
+    return ((apart > 4) & (_mass(other) > _mass(frames) - _NEGLIGIBLE)) | (
+        _mass(other) > _mass(frames) + _NEGLIGIBLE
+    )
+
+
+def _admit(peaks: Peaks, other: Frames) -> None:
+    """Take in newly found peaks, keeping the two heaviest of each item."""
+    if peaks.rival is None or peaks.has_rival is None:
+        peaks.rival, peaks.has_rival = (
+            other.take(np.arange(len(other.height))),
+            np.zeros(len(other.height), bool),
+        )
+    new = _distinct(peaks.frames, other) & (~peaks.has_rival | (_mass(other) > _mass(peaks.rival)))
+    peaks.rival.put(np.flatnonzero(new), other.take(np.flatnonzero(new)))
+    swap = np.flatnonzero(new & (_mass(other) > _mass(peaks.frames)))
+    peaks.rival.put(swap, peaks.frames.take(swap))
+    peaks.frames.put(swap, other.take(swap))
+    peaks.has_rival = (peaks.has_rival | new) & (_mass(peaks.rival) > _mass(peaks.frames) - _NEGLIGIBLE)
+
+
+def _funnel(density: Density, draw: Draws, frames: Frames, scales: int) -> np.ndarray:
+    axes, out = np.eye(len(frames.centre)), 1.5
+    combinations = itertools.product(axes[scales:], axes[:scales], (out, -out), (0, 1, -1))
+    points = np.array([side * scale + step * location for location, scale, side, step in combinations])
+    values = density.at(draw, frames.place(points))[0].reshape(-1, scales, 2, 3, len(density))
+    curvature = 2 * values[:, :, :, 0] - values[:, :, :, 1] - values[:, :, :, 2]
+    growth = np.log(curvature[:, :, 1] / curvature[:, :, 0]) / (4 * out)
+    return np.nan_to_num(growth, posinf=0, neginf=0).clip(-0.4, 0.4)

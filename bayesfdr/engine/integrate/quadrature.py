@@ -1,0 +1,133 @@
+"""Adaptive quadrature of one branch. Each item climbs a ladder of rules until two in a row agree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compile.kernel import Density, Draws, Kernel
+from ..compile.threads import slices
+from .peaks import Peaks, locate
+from .rules import Rule, rule
+
+_MOST_VALUES = 1 << 19  # nodes that are held at once
+_MOST_CHECKS = 32
+_CELL = 1.0  # draws share their nodes if their parameters differ by less than this, on the log scale
+
+
+def tolerance(dimensions: int) -> float:
+    """How closely two successive rules must agree. The finer one, which is used, is usually far closer."""
+    return 0.004 if dimensions == 1 else 0.02
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Draws that are close enough to share nodes. ``checks`` are those at which the rules must agree."""
+
+    index: np.ndarray
+    draws: Draws
+    central: Draws
+    checks: Draws
+
+
+def cells(draws: Draws, kernel: Kernel, origin: Draws) -> dict[bytes, Cell]:
+    if (key := (kernel, origin)) not in draws.memo:
+
+        def scaled(draws: Draws) -> np.ndarray:
+            columns = [
+                (np.log if e.range == "positive" else np.arcsinh)(draws.evaluate(e)) for e in kernel.moved_by
+            ]
+            return np.nan_to_num(np.array(columns).reshape(-1, len(draws)).T)
+
+        draws.inputs(kernel)
+        where = scaled(draws)
+        labels = np.rint((where - scaled(origin)) / _CELL) + 0.0
+        members: dict[bytes, list[int]] = {}
+        for i, label in enumerate(labels) if labels.any() else ():
+            members.setdefault(label.tobytes(), []).append(i)
+        found = {}
+        for name, index in (members or {labels[0].tobytes(): range(len(draws))}).items():
+            part, here = draws[np.array(index)], where[np.array(index)]
+            middle = np.argmin(((here - here.mean(0)) ** 2).sum(1))
+            ends = np.unique([middle, *here.argmin(0), *here.argmax(0)])
+            found[name] = Cell(
+                np.array(index), part, part[[middle]], part if len(part) <= _MOST_CHECKS else part[ends]
+            )
+        draws.memo[key] = found
+    return draws.memo[key]
+
+
+def patches(
+    peaks: Peaks, chosen: Rule, index: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Items, with their nodes and log weights, in pieces of bounded size."""
+    for group in peaks.groups(index):
+        for part in slices(len(group), max(64, _MOST_VALUES // chosen.nodes.size)):
+            yield group[part], *peaks.nodes(chosen, group[part])
+
+
+class Quadrature:
+    """The log integral of a density, as (draw, item). Nodes are laid at the first visit to each cell of draws.
+
+    A ``rough`` one has a single cell and takes its second rule on trust: enough to steer a search.
+    """
+
+    def __init__(self, density: Density, origin: Draws, rough: bool = False) -> None:
+        self.density, self.origin, self.rough = density, origin, rough
+        self.dimensions = density.kernel.dimensions
+        self.laid: dict[bytes, tuple[Peaks, np.ndarray]] = {}
+        self.error = np.zeros(len(density))
+        if rough and self.dimensions:
+            self.laid[b""] = (
+                locate(density, origin, thorough=False),
+                np.full(len(density), int(self.dimensions < 3)),
+            )
+
+    def __call__(self, draws: Draws) -> np.ndarray:
+        if not self.dimensions:
+            return self.density.closed(draws)
+        if self.rough:
+            return self._evaluate(draws, *self.laid[b""])
+        found = cells(draws, self.density.kernel, self.origin)
+        parts = [self._in_cell(name, cell) for name, cell in found.items()]
+        if len(parts) == 1:
+            return parts[0]
+        return np.concatenate(parts)[np.argsort(np.concatenate([cell.index for cell in found.values()]))]
+
+    def _in_cell(self, name: bytes, cell: Cell) -> np.ndarray:
+        if name not in self.laid:
+            peaks = locate(self.density, cell.central)
+            values, levels = self._refine(cell.checks, peaks)
+            self.laid[name] = peaks, levels
+            if cell.checks is cell.draws:
+                return values
+        return self._evaluate(cell.draws, *self.laid[name])
+
+    def _apply(self, draws: Draws, peaks: Peaks, level: int, index: np.ndarray, out: np.ndarray) -> None:
+        chosen = rule(self.dimensions, level)
+        assert chosen is not None
+        for part, nodes, log_weight in patches(peaks, chosen, index):
+            whole = len(part) == len(self.density)
+            values = (self.density if whole else self.density.take(part)).integral(draws, nodes, log_weight)
+            run = part[-1] - part[0] == len(part) - 1
+            out[:, slice(part[0], part[-1] + 1) if run else part] = values
+
+    def _evaluate(self, draws: Draws, peaks: Peaks, levels: np.ndarray) -> np.ndarray:
+        out = np.empty((len(draws), len(self.density)))
+        for level in np.flatnonzero(np.bincount(levels)):
+            self._apply(draws, peaks, int(level), np.flatnonzero(levels == level), out)
+        return out
+
+    def _refine(self, draws: Draws, peaks: Peaks) -> tuple[np.ndarray, np.ndarray]:
+        count = len(self.density)
+        values, levels, error = np.empty((len(draws), count)), np.zeros(count, int), np.zeros(count)
+        pending, level = np.arange(count), 0
+        self._apply(draws, peaks, level, pending, values)
+        while len(pending) and rule(self.dimensions, level := level + 1):
+            gap = values.take(pending, 1)
+            self._apply(draws, peaks, level, pending, values)
+            gap -= values if len(pending) == count else values.take(pending, 1)
+            levels[pending], error[pending] = level, np.fmax.reduce(np.abs(gap, out=gap), 0, initial=0)
+            pending = pending[error[pending] > tolerance(self.dimensions)]
+        self.error = np.maximum(self.error, error)
+        return values, levels

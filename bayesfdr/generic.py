@@ -1,0 +1,198 @@
+"""The generic model of Cao & Zhang (2010), and the helpers with which models are written."""
+
+import inspect
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import scipy.linalg
+import xarray as xr
+from pymc.distributions.shape_utils import change_dist_size
+from pytensor.tensor import TensorVariable
+
+from .data.design import nuisance
+from .engine.compile.threads import slices
+from .engine.graph.source import LINEAR_FLAG
+from .errors import InputError, ModelError
+
+type Setting = float | TensorVariable | Callable[..., Any] | None
+"""A number, a PyMC ``.dist()``, a function that builds the variable, or None for the model's default."""
+
+# Block and covariate terms share the prior of the level, at this fraction of its width.
+_TERM_SCALE = 0.25
+
+
+def two_condition(
+    data: xr.Dataset, *, p_r: Setting = None, values: Literal["log2", "linear", "counts"] = "log2"
+) -> pm.Model:
+    """Start a model of form (1): each gene is changed, ``r = 1``, with probability ``p_r``.
+
+    The model has the coords ``gene`` and ``sample``, one ``pm.Data`` for each variable of the experiment, and the
+    variables ``p_r`` and ``r``. Use it as ``with bf.two_condition(data) as model:``.
+
+    Parameters
+    ----------
+    data
+        An experiment, from :func:`bayesfdr.read` or :func:`bayesfdr.experiment`.
+    p_r
+        Uniform by default. A function may give each gene its own value, from a gene covariate.
+    values
+        What ``model["expression"]`` holds. Intensities can be read as ``"log2"`` or ``"linear"``, and counts only
+        as ``"counts"``. Missing cells are NaN: the engine leaves them out, and ``pm.sample`` fails on them.
+    """
+    if not isinstance(data, xr.Dataset) or not {"expression", "treated"} <= set(data.data_vars):
+        raise InputError(f"Expected an experiment from bf.read or bf.experiment, not {type(data).__name__}.")
+    if values not in ("log2", "linear", "counts"):
+        raise ModelError(f"values must be 'log2', 'linear' or 'counts', not {values!r}.")
+    held = data.attrs.get("values", "log2")
+    if (values == "counts") != (held == "counts"):
+        advice = "weighted_counts or negative_binomial" if held == "counts" else "normal"
+        raise ModelError(
+            f"The model reads {values} values, but the data are {held}. Use a model such as {advice}."
+        )
+    if isinstance(p_r, Real) and not 0 < float(p_r) < 1:
+        raise InputError(f"p_r is {p_r}, but must lie strictly between 0 and 1.")
+    dims = dict.fromkeys(dim for variable in data.data_vars.values() for dim in variable.dims)
+    with pm.Model(coords={dim: data[dim].values.tolist() for dim in dims}) as model:
+        for name in data.data_vars:
+            variable = data.variables[name].transpose("gene", "sample", ..., missing_dims="ignore")
+            array = variable.values.astype(float, copy=False) if name == "expression" else variable.values
+            array = np.exp2(array) if name == "expression" and values == "linear" else array
+            # pm.Data refuses NaN, so the values go in afterwards, and without a copy.
+            holder = pm.Data(str(name), np.zeros((1,) * array.ndim, array.dtype), dims=variable.dims)
+            holder.set_value(array.astype(holder.dtype, copy=False), borrow=True)
+            holder.tag.from_experiment = True
+        if values == "linear":
+            pm.Data(LINEAR_FLAG, 1)
+        pm.Bernoulli("r", prior("p_r", p_r, default=lambda: pm.Uniform("p_r")), dims="gene")
+    return model
+
+
+def prior(
+    name: str, setting: Setting, *, default: Setting = None, dims: str | tuple[str, ...] | None = None
+) -> Any:
+    """Turn a prior setting into something to use in the model on the context stack.
+
+    A number stays fixed. A ``.dist()`` becomes a variable called ``name``, with these ``dims``. A function is
+    called, with the model if it takes an argument. None stands for ``default``.
+    """
+    model = pm.modelcontext(None)
+    setting = default if setting is None else setting
+    if isinstance(setting, TensorVariable) and setting.owner and hasattr(setting.owner.op, "ndim_supp"):
+        dims = (dims,) if isinstance(dims, str) else dims
+        batch = (dims or ())[: len(dims or ()) - setting.owner.op.ndim_supp]
+        size = [model.dim_lengths[dim] for dim in batch] if dims else None
+        # A new node, so that one .dist() can serve in several models.
+        fresh = (
+            change_dist_size(setting, size, expand=False)
+            if size
+            else setting.owner.clone().outputs[setting.index]
+        )
+        return model.register_rv(fresh, name, dims=dims)
+    if callable(setting):
+        return setting(model) if inspect.signature(setting).parameters else setting()
+    try:
+        value = np.asarray(setting, float)
+    except (TypeError, ValueError):
+        value = np.array(np.nan)
+    if not np.isfinite(value).all():
+        raise InputError(f"The setting {name} is {setting!r}, but must be a finite number or a PyMC .dist().")
+    return pt.constant(value, dtype="float64")
+
+
+def baseline(model: pm.Model, level: TensorVariable | None = None) -> TensorVariable:
+    """Each gene's level without the effect, as (gene, sample), with the design's block and covariate terms.
+
+    Without a design this declares ``mean(gene)``. With one it declares ``baseline(gene, term)``, whose first
+    term is the mean; the others get a prior a quarter as wide.
+
+    Parameters
+    ----------
+    model
+        The model from :func:`bayesfdr.two_condition`.
+    level
+        The prior, as a ``.dist()``; ``Normal(0, 10)`` by default. Under a normal likelihood, the terms of a
+        ``Flat`` prior cost nothing, however many there are.
+    """
+    with model:
+        level = pm.Normal.dist(0, 10) if level is None else level
+        design = _design(model)
+        if design is None:
+            return prior("mean", level, dims="gene")[:, None] + pt.zeros_like(
+                model["treated"], dtype="float64"
+            )
+        return pt.dot(prior("baseline", level, dims=("gene", "term")), design.T)
+
+
+def _design(model: pm.Model) -> TensorVariable | None:
+    """The design as a function of the model's data, so that it follows the null data. Adds the coord ``term``."""
+    columns, values, names = [], [], []
+    if "block" in model.named_vars:
+        codes = np.unique(model["block"].get_value())
+        columns.append(pt.eq(model["block"][:, None], codes).astype("float64"))
+        values.append(model["block"].get_value()[:, None] == codes)
+        names += [f"block {code}" for code in codes]
+    if "covariates" in model.named_vars:
+        spread = np.maximum(model["covariates"].get_value().std(0), 1e-300)
+        columns.append(model["covariates"] / spread)
+        values.append(model["covariates"].get_value() / spread)
+        names += [str(name) for name in model.coords["covariate"]]
+    if not columns:
+        return None
+    centre = np.column_stack(values).mean(0)
+    triangle, order = scipy.linalg.qr(np.column_stack(values) - centre, mode="r", pivoting=True)
+    keep = np.sort(order[: int((np.abs(np.diag(triangle)) > 1e-7).sum())])
+    model.add_coord("term", ["mean", *(names[i] for i in keep)])
+    terms = _TERM_SCALE * (pt.concatenate(columns, axis=1) - centre)[:, keep]
+    return pt.concatenate([pt.ones_like(model["treated"], dtype="float64")[:, None], terms], axis=1)
+
+
+def gene_mean(model: pm.Model, values: TensorVariable | None = None) -> TensorVariable:
+    """Each gene's mean over the cells that are present, of ``model["expression"]`` or of other ``values``."""
+    values = model["expression"] if values is None else values
+    if "present" not in model.named_vars:
+        return values.mean(axis=1)
+    return pt.where(model["present"], values, 0).sum(axis=1) / model["present"].sum(axis=1)
+
+
+def trend(name: str, level: TensorVariable, *, sd: float = 1.0) -> TensorVariable:
+    """A smooth curve in a per-gene ``level``, near 0 for the average gene and flat beyond the extremes.
+
+    It is a cubic in the squashed, standardised level. Its coefficients ``name`` are ``Normal(0, sd)``.
+    """
+    position = pt.tanh((level - level.mean()) / (2 * level.std() + 0.01))
+    model = pm.modelcontext(None)
+    if "power" not in model.coords:
+        model.add_coord("power", [1, 2, 3])
+    a = pm.Normal(name, 0, sd, dims="power")
+    return a[0] * position + a[1] * position**2 + a[2] * position**3
+
+
+def typical_variance(data: xr.Dataset) -> float:
+    """The mean over genes of the residual variance on the log2 scale: a number by which to scale priors.
+
+    For counts it is that of the best-measured quarter of the genes, where counting noise is least.
+    """
+    values = data.variables["expression"].transpose("gene", "sample").values
+    if data.attrs.get("values") == "counts":
+        values = np.log2((values + 0.5) / data.variables["size_factor"].values)
+        level = np.nanmean(values, axis=1)
+        values = values[level >= np.quantile(level, 0.75)]
+    treated = data.variables["treated"].values == 1
+    basis = scipy.linalg.orth(np.column_stack([nuisance(data), treated]))
+    total = 0.0
+    for part in (values[rows] for rows in slices(len(values), 8192)):
+        present = ~np.isnan(part)
+        if not present.all():
+            means = (np.nanmean(part[:, side], axis=1, keepdims=True) for side in (treated, ~treated))
+            part = np.where(present, part - np.where(treated, *means), 0)
+        residuals = part - part @ basis @ basis.T
+        total += ((residuals**2).sum(1) / np.maximum(present.sum(1) - basis.shape[1], 1)).sum()
+    if not total > 1e-20 * len(values):
+        raise InputError(
+            "No gene varies within its groups: the replicates are copies. Supply real replicates."
+        )
+    return float(total / len(values))

@@ -1,0 +1,31 @@
+"""A slab of learned shape, in the manner of ashr (Stephens 2017)."""
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+import bayesfdr as bf
+
+
+def adaptive(
+    data: xr.Dataset, *, p_r: bf.Setting = None, weights: bf.Setting = None, prior_df: bf.Setting = None
+) -> pm.Model:
+    """Normal noise, and effects from a learned mixture of normals: many small ones and a few large, say.
+
+    The four components have 0.5, 1.25, 3 and 8 times the typical noise sd, and Dirichlet ``weights``.
+    """
+    with bf.two_condition(data, p_r=p_r) as model:
+        typical = bf.typical_variance(data)
+        model.add_coord("width", widths := [0.5, 1.25, 3.0, 8.0])
+        weights = bf.prior("weights", weights, default=pm.Dirichlet.dist(np.ones(4)), dims="width")
+        df = bf.prior("prior_df", prior_df, default=pm.LogNormal.dist(np.log(5), 1.5))
+        scale = pm.LogNormal("prior_variance", np.log(typical), 2)
+
+        variance = pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene")
+        shift = pm.NormalMixture("shift", weights, 0, np.sqrt(typical) * np.array(widths), dims="gene")
+        effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
+        mu = bf.baseline(model, pm.Flat.dist()) + effect[:, None] * model["treated"]
+        pm.Normal(
+            "y", mu, pm.math.sqrt(variance)[:, None], observed=model["expression"], dims=("gene", "sample")
+        )
+    return model

@@ -1,0 +1,30 @@
+"""Negative binomial counts, with the dispersion trend of DESeq2 (Love et al. 2014)."""
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+import bayesfdr as bf
+
+
+def negative_binomial(
+    data: xr.Dataset, *, p_r: bf.Setting = None, slab_sd: bf.Setting = None, dispersion_sd: bf.Setting = None
+) -> pm.Model:
+    """Negative binomial counts whose dispersions scatter around a learned trend, ``floor + rise / mean``.
+
+    ``slab_sd`` is the sd of the log2 effects, and ``dispersion_sd`` that of the log dispersions about the trend.
+    """
+    with bf.two_condition(data, p_r=p_r, values="counts") as model:
+        slab_sd = bf.prior("slab_sd", slab_sd, default=pm.LogNormal.dist(0, 0.4))
+        spread = bf.prior("dispersion_sd", dispersion_sd, default=pm.LogNormal.dist(np.log(0.7), 0.3))
+        floor = pm.LogNormal("dispersion_floor", np.log(bf.typical_variance(data) / 2), 1.5)
+        rise = pm.LogNormal("dispersion_rise", 0, 1.5)
+        mean_count = bf.gene_mean(model, model["expression"] / model["size_factor"]) + 0.1
+
+        dispersion = pm.LogNormal("dispersion", pm.math.log(floor + rise / mean_count), spread, dims="gene")
+        shift = pm.Normal("shift", 0, slab_sd, dims="gene")
+        effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
+        log2_mu = bf.baseline(model) + effect[:, None] * (model["treated"] - 0.5)
+        mu, alpha = model["size_factor"] * 2**log2_mu, 1 / dispersion[:, None]
+        pm.NegativeBinomial("y", mu=mu, alpha=alpha, observed=model["expression"], dims=("gene", "sample"))
+    return model

@@ -1,0 +1,39 @@
+"""The normal and inverse-gamma model of Lönnstedt & Speed (2002), with a mean-variance trend."""
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+import bayesfdr as bf
+
+
+def normal(
+    data: xr.Dataset,
+    *,
+    p_r: bf.Setting = None,
+    slab_ratio: bf.Setting = None,
+    prior_df: bf.Setting = None,
+    prior_variance: bf.Setting = None,
+    trend: bool = True,
+) -> pm.Model:
+    """Normal noise, with variances shrunk toward a learned trend in the mean. The default for log2 values.
+
+    A gene's variance is worth ``prior_df`` observations of ``prior_variance``, times the trend. Effects have
+    ``slab_ratio`` times the gene's own sd. All three are learned unless given.
+    """
+    with bf.two_condition(data, p_r=p_r) as model:
+        ratio = bf.prior("slab_ratio", slab_ratio, default=pm.LogNormal.dist(np.log(2), 0.5))
+        df = bf.prior("prior_df", prior_df, default=pm.LogNormal.dist(np.log(5), 1.5))
+        centre = np.log(bf.typical_variance(data))
+        scale = bf.prior("prior_variance", prior_variance, default=pm.LogNormal.dist(centre, 2))
+        if trend:
+            scale = scale * pm.math.exp(bf.trend("trend", bf.gene_mean(model)))
+
+        variance = pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene")
+        shift = pm.Normal("shift", 0, ratio * pm.math.sqrt(variance), dims="gene")
+        effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
+        mu = bf.baseline(model, pm.Flat.dist()) + effect[:, None] * model["treated"]
+        pm.Normal(
+            "y", mu, pm.math.sqrt(variance)[:, None], observed=model["expression"], dims=("gene", "sample")
+        )
+    return model
