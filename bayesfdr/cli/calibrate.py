@@ -1,0 +1,110 @@
+"""``bayesfdr calibrate``: the realised FDR and the power, on the user's own noise."""
+
+import json
+from typing import Annotated
+
+from typer import Option
+
+from bayesfdr.cli.console import say, show
+from bayesfdr.cli.options import (
+    DataOptions,
+    ModelOptions,
+    Null,
+    Out,
+    Pi0,
+    Resamples,
+    Seed,
+    StudyOptions,
+    Threads,
+)
+from bayesfdr.output.atomic import check_destination, replacing_together
+
+TABLE, RESULT, FIGURE = FILES = ("calibration.tsv", "calibration.nc", "calibration.png")
+
+
+def calibrate(
+    out: Out,
+    data: DataOptions,
+    model: ModelOptions,
+    study: StudyOptions,
+    changed: Annotated[
+        list[float] | None,
+        Option(
+            min=0, max=1, metavar="SHARE", help="Share of genes to change; repeatable.  [default: 0, 0.1]"
+        ),
+    ] = None,
+    fdr: Annotated[
+        list[float] | None,
+        Option(metavar="RATE", help="Nominal FDR; repeatable.  [default: 0.01, 0.05, 0.1, 0.2]"),
+    ] = None,
+    repetitions: Annotated[int, Option(min=2, metavar="N", help="Data sets for each share.")] = 100,
+    sizes: Annotated[
+        tuple[int, int] | None,
+        Option(
+            metavar="N N",
+            help="Split the larger condition into groups of these sizes, instead of relabelling.",
+        ),
+    ] = None,
+    effect_sd: Annotated[
+        float, Option(metavar="LOG2", help="Standard deviation of the added effects.")
+    ] = 1.0,
+    null: Null = "auto",
+    resamples: Resamples = 100,
+    pi0: Pi0 = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Measure the realised FDR and the power on your own data.
+
+    Removes the experiment's effects, relabels its samples, adds known effects and runs the analysis, many
+    times over, beside limma's method.
+    """
+    for name in FILES:
+        check_destination(out / name, data.files)
+    settings = model.settings
+    experiment = data.read()
+
+    import matplotlib
+
+    matplotlib.use("agg")
+    from bayesfdr.output import plots, store
+    from bayesfdr.output.tsv import write_table
+    from bayesfdr.studies.calibrate import RATES, SHARES
+    from bayesfdr.studies.calibrate import calibrate as run_study
+
+    say("Analysing data sets in which the truth is known")
+    result = run_study(
+        experiment,
+        model.model,
+        settings=settings,
+        changed=changed or SHARES,
+        fdr=fdr or RATES,
+        repetitions=repetitions,
+        sizes=sizes,
+        effect_sd=effect_sd,
+        null=null,
+        resamples=resamples,
+        pi0=pi0,
+        seed=seed,
+        threads=threads,
+        executor=study.executor,
+        checkpoint=study.checkpoint,
+        progress=say,
+    )
+    result.attrs["inputs"] = json.dumps(data.described)
+    table = result.to_dataframe(["changed", "fdr", "method"]).reset_index()
+    with replacing_together(out) as staging:
+        write_table(table, staging / TABLE)
+        store.save(result, staging / RESULT)
+        plots.calibration(result).savefig(staging / FIGURE, dpi=200)
+
+    show("\n" + table.to_string(index=False, float_format="{:.3f}".format, na_rep="-"))
+    ours = result.isel(method=0)
+    above = int((ours["realised_fdr"] > ours["fdr"] + 2 * ours["realised_fdr_se"]).sum())
+    show(
+        f"\nUnder {ours['method'].item()}, {above} of {ours['realised_fdr'].size} realised rates are more "
+        "than two standard errors above nominal."
+    )
+    for note in json.loads(result.attrs["notes"]):
+        show(f"Note: {note}")
+    show(f"\nWrote {', '.join(FILES)} in {out}")

@@ -1,0 +1,175 @@
+"""Does the FDR hold? Many analyses of data like the user's, in which the truth is known."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesfdr.classical import limma_p_values
+from bayesfdr.errors import InputError
+from bayesfdr.estimators import bh
+from bayesfdr.estimators.null_share import check_pi0
+from bayesfdr.estimators.significance import significance
+from bayesfdr.estimators.values import check_level
+from bayesfdr.nulls import relabel
+from bayesfdr.output.atomic import PathLike
+from bayesfdr.studies import simulate
+from bayesfdr.studies.methods import Choice, Method, generator, resolve
+from bayesfdr.studies.runner import Workers, run_parts
+
+SHARES = (0, 0.1)
+RATES = (0.01, 0.05, 0.1, 0.2)
+OUTCOMES = ("realised_fdr", "power", "true_calls")
+
+
+def calibrate(
+    data: xr.Dataset | Callable[..., xr.Dataset],
+    model: Choice = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    changed: float | Sequence[float] = SHARES,
+    fdr: float | Sequence[float] = RATES,
+    repetitions: int = 100,
+    sizes: tuple[int, int] | None = None,
+    effect_sd: float = 1.0,
+    null: str = "auto",
+    resamples: int = 100,
+    pi0: float | str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    executor: Workers = None,
+    checkpoint: PathLike | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> xr.Dataset:
+    """Measure a model's realised FDR and power, beside limma's, by adding known effects to real noise.
+
+    Parameters
+    ----------
+    data
+        An experiment, or a function of ``seed``, ``changed`` and ``effect_sd`` such as
+        :func:`bayesfdr.simulate.arrays`.
+    model, settings, null, resamples, pi0, seed, threads, progress
+        As for :func:`bayesfdr.analyze`. The name of a classical statistic may stand for the model.
+    changed
+        The shares of genes to change. With none changed, the FDR is the chance of any call.
+    fdr
+        The nominal rates.
+    repetitions
+        The number of data sets for each share.
+    sizes
+        Draw two groups of these sizes from the larger condition (:func:`bayesfdr.simulate.split`). By default
+        the whole experiment is relabelled, without its own effects (:func:`bayesfdr.simulate.relabelled`).
+    effect_sd
+        The sd of the log2 effects.
+    executor, checkpoint
+        As for :func:`bayesfdr.sensitivity`.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``realised_fdr``, ``power`` (the share of changed genes called) and ``true_calls``, each with its
+        Monte Carlo error in ``*_se``, by ``method`` (the model, then limma), ``changed`` and ``fdr``.
+    """
+    shares, rates = (np.unique(np.asarray(given, dtype=float)).tolist() for given in (changed, fdr))
+    if not shares or not rates:
+        raise InputError("Give at least one share of changed genes and one FDR.")
+    for rate in rates:
+        check_level(rate)
+    check_pi0(pi0)
+    if repetitions < 2:
+        raise InputError(f"A mean and its standard error need at least 2 repetitions, not {repetitions}.")
+    source, notes = _source(data, sizes)
+    make = partial(source, effect_sd=effect_sd)
+    examples = [
+        make(seed=seed, changed=share) for share in shares
+    ]  # a bad share should not wait for its turn
+    method = resolve(model, examples[0], settings)
+
+    task = partial(
+        _repetition,
+        make,
+        method,
+        generator(null),
+        resamples,
+        pi0,
+        rates,
+        threads or (1 if executor else None),
+    )
+    # A repetition keeps its seed when more repetitions or shares are asked for, so a checkpoint still serves.
+    seeds = np.random.SeedSequence(seed).generate_state(repetitions).tolist()
+    parts = [(share, own) for share in shares for own in seeds]
+    found = np.array(run_parts(task, parts, executor=executor, checkpoint=checkpoint, progress=progress))
+    found = found.reshape(len(shares), repetitions, *found.shape[1:]).transpose(3, 2, 0, 4, 1)
+
+    dims, variables = ("method", "changed", "fdr"), {}
+    for name, values in zip(OUTCOMES, found, strict=True):
+        variables[name] = dims, values.mean(axis=-1)
+        variables[f"{name}_se"] = dims, values.std(axis=-1, ddof=1) / np.sqrt(repetitions)
+    attrs = {"repetitions": repetitions, "effect_sd": effect_sd, "null_method": null, "seed": seed}
+    result = xr.Dataset(variables, {"method": [method.name, "limma"], "changed": shares, "fdr": rates}, attrs)
+    result["power"], result["power_se"] = (
+        result[name].where(result["changed"] > 0) for name in ("power", "power_se")
+    )
+    return result.assign_attrs(notes=json.dumps(notes))
+
+
+def outcomes(q_value: np.ndarray, changed: np.ndarray, rates: Sequence[float]) -> np.ndarray:
+    """Judge one list at each rate: the false share of its calls, the share found and the number found."""
+    called = q_value <= np.array(rates)[:, None]
+    calls, true = called.sum(axis=1), (called & changed).sum(axis=1)
+    return np.array([(calls - true) / np.maximum(calls, 1), true / max(changed.sum(), 1), true])
+
+
+def _source(data: Any, sizes: tuple[int, int] | None) -> tuple[Callable[..., xr.Dataset], list[str]]:
+    """Give the function that makes each data set, and what the user should know about it."""
+    if callable(data):
+        return (data if sizes is None else partial(data, sizes=sizes)), []
+    if not isinstance(data, xr.Dataset) or "expression" not in data:
+        raise InputError(
+            f"Expected an experiment or a function that simulates one, not {type(data).__name__}."
+        )
+    if sizes is None:
+        notes = ["Each data set is the experiment without its own effects, relabelled, plus known effects."]
+        if (ways := relabel.count(data)) < 50:
+            notes.append(
+                f"These samples can be relabelled in only {ways} ways, so the repetitions share their "
+                "noise and the standard errors understate the uncertainty."
+            )
+        return partial(simulate.relabelled, data), notes
+    treated = data["treated"].values
+    larger = int(2 * treated.sum() > len(treated))
+    name = data.attrs["treatment" if larger else "control"]
+    notes = [f"Each data set is a random split of {name}, plus known effects."]
+    if "block" in data or "covariates" in data:
+        notes.append("The splits ignore the blocks and covariates.")
+    replicates = data["expression"].values[:, treated == larger]
+    options = {
+        "values": data.attrs["values"],
+        "sizes": tuple(sizes),
+        "normalize": simulate.normalization(data),
+    }
+    return partial(simulate.split, replicates, **options), notes
+
+
+def _repetition(
+    make: Callable[..., xr.Dataset],
+    method: Method,
+    null: Callable[..., xr.Dataset],
+    resamples: int,
+    pi0: float | str | None,
+    rates: list[float],
+    threads: int | None,
+    part: tuple[float, int],
+) -> np.ndarray:
+    share, seed = part
+    data = make(seed=seed, changed=share)
+    seed += 1  # the analysis must not reuse the draws that made the data
+    ours = significance(method.scores(data, null(data, resamples, seed), seed, threads), pi0=pi0)[
+        "q_value"
+    ].values
+    return np.array(
+        [outcomes(q, data["changed"].values, rates) for q in (ours, bh(limma_p_values(data).values))]
+    )

@@ -1,0 +1,52 @@
+"""Models and classical statistics behind one call, so that a study can treat them alike."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import xarray as xr
+
+from bayesfdr import catalog, classical, nulls
+from bayesfdr.errors import InputError
+
+type Choice = str | Callable[..., Any] | None
+"""A name from ``bf.classical.STATISTICS`` or ``bayesfdr models``, ``FILE.py:FUNCTION``, or the function."""
+
+
+class Method(NamedTuple):
+    """A way to score genes."""
+
+    name: str
+    function: Callable[..., Any]
+    settings: Mapping[str, Any]
+
+    def scores(self, data: xr.Dataset, null: xr.Dataset, seed: int, threads: int | None) -> xr.Dataset:
+        """Score the observed and the null genes."""
+        if getattr(self.function, "func", self.function) in classical.STATISTICS.values():
+            return self.function(data, null, **self.settings)
+        from bayesfdr import fit, score
+
+        model = catalog.build(self.function, data, self.settings)
+        return score(model, fit(model, seed=seed, threads=threads), null, seed=seed, threads=threads)
+
+
+def resolve(choice: Choice, data: xr.Dataset, settings: Mapping[str, Any] | None = None) -> Method:
+    """Find the method that a user means; None is the default model for ``data``."""
+    if isinstance(choice, str) and choice in classical.STATISTICS:
+        if settings:
+            raise InputError(
+                f"Settings are for models, and {choice!r} is a classical statistic. Leave them out."
+            )
+        return Method(choice, classical.STATISTICS[choice], {})
+    if isinstance(choice, str) and choice not in catalog.names() and ".py:" not in choice:
+        known = ", ".join([*catalog.names(), *classical.STATISTICS])
+        raise InputError(f"Unknown method {choice!r}. Use one of {known}, or FILE.py:FUNCTION.")
+    function = catalog.resolve(choice, data)
+    return Method(catalog.name_of(function), function, dict(settings or {}))
+
+
+def generator(name: str) -> Callable[..., xr.Dataset]:
+    """Find a generator of null data."""
+    if not isinstance(name, str) or name not in nulls.GENERATORS:
+        shown = repr(name) if isinstance(name, str) else f"of type {type(name).__name__}"
+        raise InputError(f"Unknown null {shown}. Use one of {', '.join(nulls.GENERATORS)}.")
+    return nulls.GENERATORS[name]
