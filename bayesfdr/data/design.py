@@ -32,7 +32,12 @@ def nuisance(data: xr.Dataset) -> np.ndarray:
     """
     block = data.variables["block"].values if "block" in data else None
     covariates = data.variables["covariates"].values if "covariates" in data else None
-    design = _matrix(data.sizes["sample"], block, covariates)
+    return full_rank(data.sizes["sample"], block, covariates)
+
+
+def full_rank(size: int, block: np.ndarray | None, covariates: np.ndarray | None) -> np.ndarray:
+    """Build the matrix of `nuisance` for `size` samples from block codes and covariates."""
+    design = _matrix(size, block, covariates)
     return design[:, _independent(design)]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import xarray as xr
 
 from bayesfdr.data import design, limits, outliers, scale, status
@@ -129,16 +130,19 @@ def experiment(
         notes=notes,
     )
     del matrix  # the text of a large file takes more memory than its numbers
+    if table.values.size > 10**6:
+        pa.default_memory_pool().release_unused()
     expression = scale.convert(table.values, values, table.genes, sheet.names, notes)
 
     treated = np.array(sheet.treated)
     variables: dict[str, Any] = {"treated": ("sample", treated.astype(np.int64))}
     adjusted = np.column_stack([np.empty((treated.size, 0)), *terms.values()])
     codes = status.classify(expression, treated, blocks, adjusted, counts=values == "counts")
+    nuisance = design.full_rank(treated.size, blocks, adjusted)
     factors = None
     if values == "counts":
         if size_factors is None:
-            factors, normalize = depth.estimate(expression, treated, normalize, notes)
+            factors, normalize = depth.estimate(expression, treated, nuisance, normalize, notes)
         else:
             factors, normalize = _own_size_factors(sheet, size_factors), "given"
         variables["size_factor"] = ("sample", factors)
@@ -162,7 +166,7 @@ def experiment(
     if rows.size < codes.size:
         expression, present = expression[rows], present[rows]
     if values != "counts" and normalize != "none":
-        normalize = _normalize(expression, treated, normalize, notes)
+        normalize = _normalize(expression, treated, nuisance, normalize, notes)
     outliers.inspect_samples(expression, factors, treated, sheet.names, notes)
 
     variables["expression"] = (("gene", "sample"), expression)
@@ -221,14 +225,16 @@ def _gene_covariate(name: str, column: np.ndarray, genes: np.ndarray) -> np.ndar
     return column
 
 
-def _normalize(expression: np.ndarray, treated: np.ndarray, method: str, notes: Notes) -> str:
+def _normalize(
+    expression: np.ndarray, treated: np.ndarray, nuisance: np.ndarray, method: str, notes: Notes
+) -> str:
     """Level the samples in place, and give the name of the method that was applied."""
     from bayesfdr.data import normalize
 
     if method == "auto" and len(expression) < depth.FEWEST_GENES:
         notes.append("With too few genes to tell loading from change, the samples were not normalised.")
         return "none"
-    offsets = normalize.offsets(expression, treated.astype(np.int64), method)
+    offsets = normalize.offsets(expression, treated.astype(np.int64), method, nuisance)
     expression -= offsets
     applied = normalize.METHODS[0] if method == "auto" else method
     notes.append(

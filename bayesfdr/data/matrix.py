@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -103,7 +104,8 @@ def holds_numbers(column: pd.Series) -> bool:
     """Tell whether most of a column's first filled cells are numbers."""
     if column.dtype.kind in "fiu":
         return True
-    cells = [cell for cell in map(label, column.iloc[:200].tolist()) if cell.lower() not in MISSING]
+    filled = (cell for cell in map(label, column.iloc[:200].tolist()) if cell.lower() not in MISSING)
+    cells = list(islice(filled, 25))
     numeric = sum(is_number(cell) for cell in cells)
     return 2 * numeric > len(cells)
 

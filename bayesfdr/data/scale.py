@@ -20,6 +20,8 @@ def convert(
         row, column = divmod(int(bad.argmax()), bad.shape[1])
         return f"Gene {quoted(genes[row])} has {matrix[row, column]:g} in sample {quoted(samples[column])}"
 
+    if gaps := np.isnan(matrix).sum():
+        notes.append(f"{gaps:,} of {matrix.size:,} cells are missing. Nothing is imputed.")
     if values == "log2" and (zero := matrix == -np.inf).any():
         notes.append(f"{zero.sum():,} value(s) of -inf, the log of zero, are treated as missing.")
         matrix[zero] = np.nan
@@ -56,7 +58,8 @@ def convert(
     if empty := [name for name, some in zip(samples, measured.any(axis=0), strict=True) if not some]:
         raise InputError(
             f"There is no {'count above zero' if values == 'counts' else 'usable value'} in {listed(empty)}. "
-            "Check the matrix, or take empty samples out of the sheet."
+            "Take empty samples out of the sheet. "
+            "If the cells hold formulas, open the workbook and save it so that their results are stored."
         )
     return matrix
 

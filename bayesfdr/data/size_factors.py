@@ -53,7 +53,9 @@ def _middle(values: np.ndarray, trim: float) -> np.ndarray:
     return (rank >= cut + 1) & (rank <= values.size - cut)
 
 
-def estimate(counts: np.ndarray, treated: np.ndarray, method: str, notes: Notes) -> tuple[np.ndarray, str]:
+def estimate(
+    counts: np.ndarray, treated: np.ndarray, nuisance: np.ndarray, method: str, notes: Notes
+) -> tuple[np.ndarray, str]:
     """Give the size factors of a (gene, sample) matrix, and the name of the method that was applied."""
     if method not in METHODS:
         raise InputError(f"--normalize {method!r} does not apply to counts. Use one of {', '.join(METHODS)}.")
@@ -75,12 +77,14 @@ def estimate(counts: np.ndarray, treated: np.ndarray, method: str, notes: Notes)
     estimators = {"tmm": tmm, "median_of_ratios": median_of_ratios, "total": lambda k: centred(k.sum(axis=0))}
     factors = estimators[applied](counts)
     if method == "auto":
-        factors, applied = _refined(counts, factors, treated) or (factors, applied)
+        factors, applied = _refined(counts, factors, treated, nuisance) or (factors, applied)
     notes.append(f"Size factors ({applied}) run from {factors.min():.2f} to {factors.max():.2f}.")
     return factors, applied
 
 
-def _refined(counts: np.ndarray, factors: np.ndarray, treated: np.ndarray) -> tuple[np.ndarray, str] | None:
+def _refined(
+    counts: np.ndarray, factors: np.ndarray, treated: np.ndarray, nuisance: np.ndarray
+) -> tuple[np.ndarray, str] | None:
     """Level the unchanged genes: a median or a trimmed mean is dragged along when many genes go one way."""
     from bayesfdr.data import normalize
 
@@ -90,5 +94,5 @@ def _refined(counts: np.ndarray, factors: np.ndarray, treated: np.ndarray) -> tu
     well = counts[(level >= 10 / np.quantile(factors, 0.1, method="lower")) & (counts > 0).all(axis=1)]
     if len(well) < 50:
         return None
-    offsets = normalize.offsets(np.log2((well + 0.5) / factors), treated.astype(np.int64), "auto")
+    offsets = normalize.offsets(np.log2((well + 0.5) / factors), treated.astype(np.int64), "auto", nuisance)
     return centred(factors * 2**offsets), normalize.METHODS[0]

@@ -20,6 +20,9 @@ from bayesfdr.errors import InputError
 
 _HEAD_BYTES = 4_000_000
 
+# MaxQuant's lists of spectra outgrow the default limit on a cell, which is one for the whole process.
+csv.field_size_limit(max(csv.field_size_limit(), 2**24))
+
 
 def lines(source: Source) -> Iterator[str]:
     """Go through the lines of a text, whichever way they end."""
@@ -67,7 +70,7 @@ def read_delimited(
     if table is None:
         table = from_rows(rows(source, separator, start), layout, source.name, notes)
     limits.check_shape(table.num_rows, table.num_columns, source.name)
-    if b'"' in source.data and table.num_rows + start <= breaks:
+    if b'"' in source.data and table.num_rows + start < breaks + (source.data[-1] not in b"\r\n"):
         _refuse_swallowed_rows(table, separator, source.name)
     return to_frame(table, layout, source.name, notes)
 

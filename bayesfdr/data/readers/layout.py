@@ -45,7 +45,8 @@ def is_remark(row: Row) -> bool:
 
 def matches(row: Row, expected: Collection[str]) -> int:
     """Count the different expected headers in a row, both as `folded` gives them."""
-    return len({folded(cell) for cell in row if cell}.intersection(expected) - {""}) if expected else 0
+    found = {folded(cell) for cell in row if cell}.intersection(expected) if expected else set()
+    return sum(bool(name) and not name.isdecimal() for name in found)  # a row of data may hold 1, 2 and 3
 
 
 def find_layout(head: list[Row], name: str, expected: Collection[str] = (), header: bool = True) -> Layout:
@@ -77,6 +78,11 @@ def find_layout(head: list[Row], name: str, expected: Collection[str] = (), head
                 f"which column is {quoted(headers[0])}. Give every column a header."
             )
         headers.insert(0, "")  # R's write.table has no header above the row names
+    if filled(headers) > 2 * width + 20:
+        raise InputError(
+            f"The header of {name} has {filled(headers):,} cells, but most rows have {width}. "
+            "Use the same separator throughout."
+        )
 
     def numeric(j: int) -> bool:
         return any(j < len(row) and is_number(row[j]) for row in body)

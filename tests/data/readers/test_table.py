@@ -95,6 +95,7 @@ def test_narrow_tables(write, text, rows):
     ("content", "message"),
     [
         ("", "is empty"),
+        ("name," * 99 + "\n" + "g,1\n" * 9, "most rows have 2"),
         ("gene,a,b\ng1,1,2,3\ng2,1,2,3\n", "Give every column a header"),
         ("# only a comment\n", "holds no table"),
         ("id,a,b\ng1,1,2\ng2,1,2\ng3,1", "Line 4 .*'g3', has 2 cell"),
@@ -158,3 +159,13 @@ def test_typed_cells_become_text(write):
     table = read_table(write(workbook(only=rows)))
     assert rows_of(table) == [["id", "1"], ["2020-03-01", "1.234"], ["7157", "12"]]
     assert table.attrs["decimal"] == "."
+
+
+def test_a_row_of_counts_is_not_taken_for_numbered_samples(read, write, sheet):
+    path = write("gene,X1,X2,X3,X4,X5,X6\ng1,6,5,4,3,2,1\ng2,9,8,9,7,9,9\n")
+    data = read(path, sheet.assign(sample=range(1, 7)), values="counts")
+    assert data.expression.values.tolist() == [[6, 5, 4, 3, 2, 1], [9, 8, 9, 7, 9, 9]]
+
+
+def test_a_very_long_cell(write):
+    assert len(read_table(write("id\tspectra\np1\t" + "1;" * 100_000 + "\n")).iat[0, 1]) == 200_000
