@@ -29,6 +29,8 @@ def _column(help: str) -> Any:
 
 
 def _null(name: str) -> str:
+    if name == "auto":  # spares the default an import before the data are checked
+        return name
     from bayesfdr.nulls import GENERATORS
 
     if name not in GENERATORS:

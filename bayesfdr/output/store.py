@@ -1,5 +1,6 @@
 """Save and load results as netCDF, which ArviZ and xarray also read."""
 
+import io
 import json
 import os
 import zlib
@@ -43,7 +44,9 @@ def save(result: xr.DataTree | xr.Dataset, path: PathLike) -> None:
     tree.attrs |= {"bayesfdr_format": FORMAT_VERSION, "bayesfdr_kind": kind}
     with replacing(path) as draft, draft.open("wb") as file:
         # Built in memory, so that a full disk is an ordinary OSError and not HDF5's to clean up after.
-        content = tree.to_netcdf(engine="h5netcdf")
+        # Not as the memoryview that xarray offers: Python 3.12 can crash when it collects one in a traceback.
+        tree.to_netcdf(buffer := io.BytesIO(), engine="h5netcdf")
+        content = buffer.getvalue()
         file.write(content)
         file.write(_MARK + zlib.crc32(content).to_bytes(4))
 
@@ -65,13 +68,12 @@ def load(path: PathLike) -> Any:
     if not path.is_file():
         raise InputError(f"There is no result file at {path}.")
     damaged = f"{path} is damaged or is not a result file. Copy it again, or repeat the analysis."
-    content = memoryview(path.read_bytes())
-    if content[-_TRAILER_SIZE:-4] == _MARK:  # absent if another program has saved the file again
-        content, checksum = content[:-_TRAILER_SIZE], int.from_bytes(content[-4:])
-        if zlib.crc32(content) != checksum:
-            raise InputError(damaged)
+    content = path.read_bytes()
+    marked = content[-_TRAILER_SIZE:-4] == _MARK  # not if another program has saved the file again
+    if marked and zlib.crc32(memoryview(content)[:-_TRAILER_SIZE]) != int.from_bytes(content[-4:]):
+        raise InputError(damaged)
     try:
-        tree = xr.load_datatree(content, engine="h5netcdf")
+        tree = xr.load_datatree(io.BytesIO(content), engine="h5netcdf")
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise InputError(damaged) from error
     version = tree.attrs.pop("bayesfdr_format", None)

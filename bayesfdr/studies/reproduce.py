@@ -23,6 +23,14 @@ LONGEST = 500
 PAPER_OVERLAP = {100: 78, 200: 167, 300: 267, 400: 355, 500: 440}
 SHARES_CHANGED = (0.6, 0.2, 0.05)
 DIFFERENCE_SCORES = np.arange(-5, 6)
+TITLES = {
+    "true_curve": "true_fdr",
+    "true_curve_se": "true_fdr_se",
+    "pbfdr_curve": "pbfdr",
+    "known_pi0_curve": "pbfdr_true_pi0",
+    "bfdr_curve": "bfdr",
+    "pi0": "pi0",
+}
 
 
 def reproduce(
@@ -78,11 +86,8 @@ def tables(study: xr.DataTree) -> dict[str, pd.DataFrame]:
     example = study["example"].to_dataset()
     found = {}
     for name, lengths in (("simulation1", [25, 50, 100, 200]), ("simulation2", [100, 200, 300, 500])):
-        curves = study[name].to_dataset()[["true_curve", "true_curve_se", "pbfdr_curve", "bfdr_curve", "pi0"]]
-        frame = curves.sel(list_length=lengths).to_dataframe(["slab_sd", "prior", "list_length"])
-        found[name] = frame.rename(
-            columns=lambda column: column.replace("true", "true_fdr").replace("_curve", "")
-        )
+        curves = study[name].to_dataset()[list(TITLES)].rename(TITLES).sel(list_length=lengths)
+        found[name] = curves.to_dataframe(["slab_sd", "prior", "list_length"])
     found["calls"] = example[["calls", "bfdr_calls", "pi0", "sam_calls"]].to_dataframe(["slab_sd", "prior"])
     overlap = example["overlap"].sel(prior=1).to_pandas().T.add_prefix("slab_sd=")
     found["sam_overlap"] = overlap.assign(paper=example["paper_overlap"].values)
@@ -106,6 +111,7 @@ def _repetition(make: Callable[[int], xr.Dataset], threads: int | None, seed: in
     sweep = _sweep(data, seed, threads)
     truth = true_fdr(sweep["log_odds"].values, data["changed"].values)
     curves = sweep[["bfdr_curve", "pbfdr_curve", "pi0"]].assign(true_curve=(sweep["bfdr_curve"].dims, truth))
+    curves["known_pi0_curve"] = sweep["pbfdr_curve"] / sweep["pi0"] * (~data["changed"].values).mean()
     return curves.isel(list_length=slice(LONGEST)).drop_attrs()
 
 

@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesfdr import catalog, fit, nulls, score, significance
+from bayesfdr import catalog, fit, score, significance
 from bayesfdr.analysis import _setting_text, _versions
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.values import check_level
 from bayesfdr.output.atomic import PathLike
+from bayesfdr.studies.methods import generator
 from bayesfdr.studies.runner import Workers, run_parts
 
 MAX_COMBINATIONS = 1000
@@ -79,10 +80,7 @@ def sensitivity(
     ]
     for combination in combinations:  # a value that the model refuses should not wait for its turn
         catalog.build(model, data, settings | combination)
-    if isinstance(null, str):
-        if null not in nulls.GENERATORS:
-            raise InputError(f"Unknown null {null!r}. Use one of {', '.join(nulls.GENERATORS)}.")
-        null = nulls.GENERATORS[null](data, resamples=resamples, seed=seed)
+    null = null if isinstance(null, xr.Dataset) else generator(null)(data, resamples, seed)
     threads = threads or (1 if executor else None)
     task = partial(_analyse, data, model, null, settings, fdr, pi0, seed, threads)
     parts = run_parts(task, combinations, executor=executor, checkpoint=checkpoint, progress=progress)
@@ -110,6 +108,8 @@ def sensitivity(
     coords = {
         name: array.variable for name, array in data.coords.items() if set(array.dims) & {"gene", "input_row"}
     }
+    coords |= {name: xr.Variable(name, list(choice)) for name, choice in choices.items()}
+    coords["list_length"] = xr.Variable("list_length", np.arange(1, found["pbfdr_curve"].shape[1] + 1))
     notes = [*json.loads(data.attrs.get("notes", "[]")), *(note for part in parts for note in part["notes"])]
     attrs = {name: data.attrs[name] for name in ("control", "treatment")}
     attrs |= {"model": catalog.name_of(model), "seed": seed, "versions": _versions()}
@@ -117,10 +117,7 @@ def sensitivity(
     attrs["settings"] = json.dumps(catalog.settings(model) | settings | described, default=_setting_text)
     attrs |= {"fdr": fdr, "swept": json.dumps(list(choices)), "notes": json.dumps(list(dict.fromkeys(notes)))}
     attrs |= {name: null.attrs[name] for name in ("null_method", "null_notes") if name in null.attrs}
-    return xr.Dataset(variables | {"called_under": (["gene"], under)}, coords, attrs).assign_coords(
-        {name: list(choice) for name, choice in choices.items()},
-        list_length=np.arange(1, found["pbfdr_curve"].shape[1] + 1),
-    )
+    return xr.Dataset(variables | {"called_under": (["gene"], under)}, coords, attrs)
 
 
 def _choices(sweep: Mapping, fixed: Mapping, known: Mapping, data: xr.Dataset) -> dict[str, dict]:

@@ -2,9 +2,11 @@
 
 from bayesfdr.output.plots.genes import gene, ma, pca, volcano
 from bayesfdr.output.plots.significance import fdr_curve, p_values, scores
-from bayesfdr.output.plots.studies import priors, sensitivity, shrinkage
+from bayesfdr.output.plots.studies import calibration, comparison, priors, sensitivity, shrinkage
 
 __all__ = [
+    "calibration",
+    "comparison",
     "fdr_curve",
     "gene",
     "ma",

@@ -137,7 +137,7 @@ def _by_call(ax: Axes, result: xr.DataTree, x: np.ndarray, y: np.ndarray) -> Fig
         ("Down", called & ~up, BLUE, "v"),
         ("Up", called & up, RED, "^"),
     ):
-        size = {} if marker == "o" else {"markersize": 4.5 if called.sum() < 2000 else 2.8}
+        size = {} if marker == "o" else {"markersize": 4.5 if called.sum() < 2000 else 2.8, "alpha": 0.9}
         cloud(
             ax, x[chosen], y[chosen], color=colour, marker=marker, label=f"{name} ({chosen.sum():,})", **size
         )

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesfdr.output.plots.studies import priors
-from bayesfdr.output.plots.style import BLUE, GREEN, RED, axes, new_figure, percent
+from bayesfdr.output.plots.style import BLUE, GREEN, RED, axes, new_figure, rate_axes
 
 SLABS = {"10": "Effect sd fixed at 10", "learned": "Effect sd learned"}
 CURVES = {"true_curve": ("True FDR", "-"), "pbfdr_curve": ("PBFDR", "--"), "bfdr_curve": ("BFDR", ":")}
@@ -49,9 +49,8 @@ def _curves(curves: xr.Dataset, longest: int) -> Figure:
                 )
         if "sam_curve" in shown:
             ax.plot(shown["list_length"], shown["sam_curve"], color=GREEN, linewidth=1.4, label="SAM")
-        ax.set_xlim(0, longest)
-        ax.yaxis.set_major_formatter(percent)
-    panels[0].set_ylim(bottom=0)
+    for ax in panels:
+        rate_axes(ax, longest)
     figure.legend(
         *panels[0].get_legend_handles_labels(),
         loc="outside lower center",

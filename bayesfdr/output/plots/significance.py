@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesfdr.output.levels import group
-from bayesfdr.output.plots.style import BLUE, GREY, INK, RED, SKY, axes, finish, percent
+from bayesfdr.output.plots.style import BLUE, INK, RED, SKY, axes, finish, rate_axes
 
 NULL_SHOWN = 2_000_000  # null scores that a histogram reads
 
@@ -28,12 +28,9 @@ def fdr_curve(result: xr.DataTree, *, longest: int | None = None, ax: Axes | Non
     ax.plot(shown["list_length"], shown["pbfdr_curve"], color=BLUE, label="Predictive (PBFDR)")
     if "bfdr_curve" in shown:
         ax.plot(shown["list_length"], shown["bfdr_curve"], "--", color=RED, label="Bayesian (BFDR)")
-    ax.axhline(fdr, color=GREY, linewidth=1, zorder=0)
     if 0 < calls <= shown.sizes["list_length"]:
         ax.plot(calls, shown["pbfdr_curve"][calls - 1], "o", color=INK, label=f"{calls:,} called")
-    ax.set_xlim(0, shown.sizes["list_length"])
-    ax.set_ylim(bottom=0)
-    ax.yaxis.set_major_formatter(percent)
+    rate_axes(ax, shown.sizes["list_length"], fdr)
     return finish(ax, "above")
 
 

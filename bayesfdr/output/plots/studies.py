@@ -22,6 +22,7 @@ from bayesfdr.output.plots.style import (
     new_figure,
     percent,
     plain,
+    rate_axes,
     series,
 )
 from bayesfdr.output.sweep import combinations, label, swept
@@ -37,8 +38,7 @@ def sensitivity(sweep: xr.Dataset, *, longest: int | None = None) -> Figure:
     longest
         The longest list shown. By default, three times the longest called, and at least 300 genes.
     """
-    parts = dict(combinations(sweep))
-    longest = min(longest or max(300, 3 * int(sweep["calls"].max())), sweep.sizes["list_length"])
+    parts = dict(combinations(shown := _shown(sweep, longest)))
     lists_height = 0.75 + 0.2 * len(parts)
     figure = new_figure(8, 3.3 + lists_height)
     above, below = figure.subfigures(2, 1, height_ratios=[3.3, lists_height])
@@ -50,11 +50,9 @@ def sensitivity(sweep: xr.Dataset, *, longest: int | None = None) -> Figure:
             title, fontsize=11
         )
         for number, part in enumerate(parts.values()):
-            ax.plot(part["list_length"][:longest], part[curve][:longest], **series(number, marks=6))
-        ax.axhline(sweep.attrs["fdr"], color=GREY, linewidth=1, zorder=0)
-        ax.set_xlim(0, longest)
-        ax.yaxis.set_major_formatter(percent)
-    panels[0].set_ylim(bottom=0)
+            ax.plot(part["list_length"], part[curve], **series(number, marks=6))
+    for ax in panels:
+        rate_axes(ax, shown.sizes["list_length"], sweep.attrs["fdr"])
 
     # The bars double as the legend: each ends in its curve's marker.
     panels = below.subplots(1, 2, sharex=True, sharey=True)
@@ -101,6 +99,62 @@ def priors(
     return finish(ax)
 
 
+def comparison(study: xr.Dataset, *, longest: int | None = None, ax: Axes | None = None) -> Figure:
+    """Plot each method's estimated FDR against list length; lower is better.
+
+    Parameters
+    ----------
+    study
+        From `bayesfdr.compare`. For simulated data, the true FDR is added as thin dotted lines.
+    longest
+        The longest list shown. By default, three times the longest called, and at least 300 genes.
+    """
+    shown = _shown(study, longest)
+    ax = axes(ax, "Genes in the list", "Estimated FDR" + "; true FDR dotted" * ("true_curve" in study))
+    for number, method in enumerate(study["method"].values):
+        part, look = shown.isel(method=number), series(number, marks=6)
+        name = f"{plain(method, 24)} ({int(part['calls']):,} called)"
+        ax.plot(part["list_length"], part["pbfdr_curve"], label=name, **look)
+        if "true_curve" in part:
+            ax.plot(part["list_length"], part["true_curve"], ":", color=look["color"], linewidth=0.9)
+    rate_axes(ax, shown.sizes["list_length"], study.attrs["fdr"])
+    return finish(ax, "upper left")
+
+
+def calibration(study: xr.Dataset) -> Figure:
+    """Plot realised against nominal FDR, within two standard errors, for each share of changed genes.
+
+    Parameters
+    ----------
+    study
+        From `bayesfdr.calibrate`. A method holds its FDR where it stays on or under the diagonal.
+    """
+    shares = study["changed"].values
+    figure = new_figure(0.8 + 3.2 * shares.size, 3.7)
+    panels = figure.subplots(1, shares.size, sharex=True, sharey=True, squeeze=False)[0]
+    for ax, share in zip(panels, shares, strict=True):
+        axes(ax, "Nominal FDR", "Realised FDR" if ax is panels[0] else "")
+        ax.set_title(f"{percent(share, 0)} of genes changed" if share else "No gene changed", fontsize=11)
+        ax.axline((0, 0), slope=1, color=GREY, linewidth=1, zorder=0)
+        for number, method in enumerate(study["method"].values):
+            part = study.sel(changed=share).isel(method=number)
+            ax.errorbar(
+                part["fdr"],
+                part["realised_fdr"],
+                2 * part["realised_fdr_se"],
+                label=plain(method),
+                capsize=2.5,
+                elinewidth=0.8,
+                **series(number),
+            )
+        ax.xaxis.set_major_formatter(percent)
+        ax.yaxis.set_major_formatter(percent)
+    reach = 1.08 * float(study["fdr"].max())
+    panels[0].set(xlim=(0, reach), ylim=(0, max(reach, panels[0].get_ylim()[1])))
+    panels[0].locator_params(steps=[1, 2, 5, 10], nbins=5)
+    return finish(panels[0], "upper left")
+
+
 def shrinkage(
     raw: ArrayLike | xr.DataTree, shrunken: ArrayLike | None = None, *, ax: Axes | None = None
 ) -> Figure:
@@ -125,6 +179,10 @@ def shrinkage(
     cloud(ax, before, after, color=BLUE)
     ax.axline((0, 0), slope=1, color=INK, linewidth=1, linestyle="--", label="No shrinkage")
     return finish(ax, "above")
+
+
+def _shown(study: xr.Dataset, longest: int | None) -> xr.Dataset:
+    return study.isel(list_length=slice(longest or max(300, 3 * int(study["calls"].max()))))
 
 
 def _pick(sweep: xr.Dataset, chosen: Mapping[str, Any]) -> xr.Dataset:

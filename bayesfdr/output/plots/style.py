@@ -55,6 +55,15 @@ def percent(value: float, _position: int) -> str:
     return f"{100 * value:g}%"
 
 
+def rate_axes(ax: Axes, longest: int, fdr: float | None = None) -> None:
+    """Frame finished curves of a rate against list length, with a line at the FDR asked for."""
+    if fdr is not None:
+        ax.axhline(fdr, color=GREY, linewidth=1, zorder=0)
+    ax.set_xlim(0, longest)
+    ax.set_ylim(bottom=0)
+    ax.yaxis.set_major_formatter(percent)
+
+
 def cloud(ax: Axes, x: np.ndarray, y: np.ndarray, **options: Any) -> None:
     """Draw a point for each gene, as pixels even in a vector file."""
     size = float(np.clip(24 / max(x.size, 1) ** 0.25, 1.8, 3.6))
