@@ -238,6 +238,6 @@ def _normalize(
     expression -= offsets
     applied = normalize.METHODS[0] if method == "auto" else method
     notes.append(
-        f"Samples were normalised ({applied}): log2 offsets from {offsets.min():.2f} to {offsets.max():.2f}."
+        f"Normalised by the method {applied!r}: log2 offsets from {offsets.min():.2f} to {offsets.max():.2f}."
     )
     return applied

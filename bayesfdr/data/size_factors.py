@@ -6,7 +6,7 @@ import pandas as pd
 from bayesfdr.data.notes import Notes
 from bayesfdr.errors import InputError
 
-METHODS = ("auto", "tmm", "median_of_ratios", "total", "none")
+METHODS = ("auto", "unchanged", "tmm", "median_of_ratios", "total", "none")
 FEWEST_GENES = 10
 """With fewer, a change in some genes cannot be told from a difference in loading."""
 
@@ -68,7 +68,7 @@ def estimate(
             "Too few genes have a count in every sample to estimate size factors. If an empty cell means "
             "zero, write 0; otherwise give your own with --size-factors."
         )
-    applied = method
+    method = applied = "auto" if method == "unchanged" else method
     if method in ("auto", "median_of_ratios"):
         applied = "median_of_ratios"
         if (counts > 0).all(axis=1).sum() < (min(50, len(counts) / 2) if method == "auto" else 1):
@@ -78,7 +78,9 @@ def estimate(
     factors = estimators[applied](counts)
     if method == "auto":
         factors, applied = _refined(counts, factors, treated, nuisance) or (factors, applied)
-    notes.append(f"Size factors ({applied}) run from {factors.min():.2f} to {factors.max():.2f}.")
+    notes.append(
+        f"Size factors by the method {applied!r} run from {factors.min():.2f} to {factors.max():.2f}."
+    )
     return factors, applied
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -56,11 +57,13 @@ def choose_strand(files: Sequence[Contents], names: Sequence[str], strand: str |
 
 
 def is_htseq(source: Source) -> bool:
-    """Tell HTSeq's counts by a first line that is an id and one count, or by the summary rows at the end."""
-    cells = next(lines(source), "").strip().split("\t")
-    if len(cells) < 2 or cells[0].startswith("#") or not is_number(cells[-1]):
+    """Tell HTSeq's counts by their lack of a header: the first lines are each an id and one count."""
+    head = [line.strip() for line in islice(lines(source), 20) if line.strip()]
+    separator = next((mark for mark in "\t;," if head and mark in head[0]), " ")
+    rows = [line.split(separator) for line in head]
+    if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2 or not is_number(rows[0][-1]):
         return False
-    return len(cells) == 2 or (_summarised(source) and all(not is_number(cell) for cell in cells[1:-1]))
+    return len(rows[0]) == 2 or (_summarised(source) and not any(map(is_number, rows[0][1:-1])))
 
 
 def _summarised(source: Source) -> bool:
@@ -69,7 +72,7 @@ def _summarised(source: Source) -> bool:
 
 def read_htseq(source: Source) -> Contents:
     """Read one sample's counts, which have no header. Further attributes stand between id and count."""
-    matrix = read_delimited(source, header=False, separator="\t")
+    matrix = read_delimited(source, header=False)
     attributes = [f"attribute_{j}" for j in range(1, matrix.shape[1] - 1)]
     matrix.columns = pd.Index(["gene", *attributes, source.name])
     return Contents("HTSeq", matrix, "counts" if _summarised(source) else None)

@@ -239,3 +239,16 @@ def test_real_maxquant_values(real_data):
     table = pd.read_csv(real_data / "formats" / "proteinGroups.txt", sep="\t", index_col=0)
     expected = table.loc[data["gene"].values, "LFQ intensity " + data["sample"].values].replace(0, np.nan)
     np.testing.assert_allclose(2**data.expression, expected)
+
+
+@pytest.mark.parametrize("separator", [",", ";", " "])
+def test_count_files_without_a_header_keep_their_first_gene(read, write, counts, separator):
+    counts.iloc[0] = 50
+    files = [write(counts[name].to_csv(sep=separator, header=False), f"{name}.csv") for name in counts]
+    assert read(files, values="counts")["input_gene"].values.tolist() == counts.index.tolist()
+
+
+def test_a_title_with_a_number_is_no_count_file(read, write, counts):
+    np.testing.assert_array_equal(
+        read(write("Genes\t60\n" + tsv(counts)), values="counts").expression, counts
+    )
