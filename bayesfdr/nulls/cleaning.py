@@ -21,13 +21,13 @@ RULES = {"p_value_rule": "extended", "pi0_rule": "upper"}  # attributes that `si
 
 
 class Cleaned(NamedTuple):
-    """An experiment without the effects of the condition and the covariates."""
+    """An experiment without the effects of the condition."""
 
     expression: np.ndarray  # on the scale of the experiment's
-    baseline: np.ndarray  # (gene, term): a draw of the log2 intercept and block effects
+    baseline: np.ndarray  # (gene, term): a draw of the log2 effects of the intercept, blocks and covariates
     terms: np.ndarray  # (sample, term): their design
     spread: np.ndarray  # (sample): the relative sd of the sample's group
-    biological: np.ndarray  # (gene): the share of the variance that is not Poisson, and so follows `spread`
+    biological: np.ndarray  # (gene): the variance that does not come from counting, and so follows `spread`
     width: float  # above 1 if shared noise lines up with the condition; that much of the contrast was kept
     damping: Callable[[np.ndarray], np.ndarray]  # `shared.damping`, given the resamples' contrasts
 
@@ -40,6 +40,12 @@ def size_factors(data: xr.Dataset) -> np.ndarray | None:
 def log_values(expression: np.ndarray, depth: np.ndarray | None) -> np.ndarray:
     """Put log2 values, or counts with the size factors ``depth``, on the normalised log2 scale."""
     return expression if depth is None else np.log2((expression + PRIOR_COUNT) / depth)
+
+
+def counting_variance(expected: np.ndarray) -> np.ndarray:
+    """Approximate the variance of a Poisson count's `log_values`, given its mean plus the prior count."""
+    mean = np.maximum(expected - PRIOR_COUNT, 0.25)
+    return 1 / (mean + 1 / mean) / np.log(2) ** 2  # 1 / mean, until zeros take over
 
 
 def sample_order(data: xr.Dataset) -> np.ndarray:
@@ -62,7 +68,6 @@ def clean(data: xr.Dataset, rng: np.random.Generator) -> Cleaned:
     order, columns = np.argsort(level.round(9), kind="stable"), sample_order(data)
     others, label = nuisance(data), condition(data)
     design = np.column_stack([others, label - label.mean()])
-    kept = others.shape[1] - data.sizes.get("covariate", 0) * ("covariates" in data)
 
     chosen = contrast.evenly(order, LEARNING_GENES)
     learning = values[chosen]
@@ -75,7 +80,7 @@ def clean(data: xr.Dataset, rng: np.random.Generator) -> Cleaned:
     width = shared.width(observed, fit.residuals)
     mixture = contrast.fit_mixture(observed._replace(error=width * observed.error))
 
-    result, baseline = np.empty(values.shape), np.zeros((len(values), kept))
+    result, baseline = np.empty(values.shape), np.empty((len(values), others.shape[1]))
     biological = np.ones(len(values))
     for piece in contrast.chunks(len(values), 4 * max(len(label), len(mixture.weights))):
         rows = order[piece]
@@ -89,9 +94,7 @@ def clean(data: xr.Dataset, rng: np.random.Generator) -> Cleaned:
         fresh = np.empty(own.shape)
         fresh[:, columns] = rng.normal(size=own.shape)
         fresh *= np.outer(scale * np.sqrt(genes.variance), spread)
-        drawn = contrast.regress(own - shift - fresh, others, spread).coefficients
-        shift += drawn[:, kept:] @ others[:, kept:].T
-        baseline[rows] = drawn[:, :kept]
+        baseline[rows] = contrast.regress(own - shift - fresh, others, spread).coefficients
         if counts:
             # Thinning keeps a negative binomial count negative binomial, but it can only lower a count.
             lowest = shift.min(axis=1, keepdims=True)
@@ -100,13 +103,15 @@ def clean(data: xr.Dataset, rng: np.random.Generator) -> Cleaned:
             thinned[:, columns] = rng.binomial(whole[:, columns], np.exp2(lowest - shift)[:, columns])
             result[rows] = np.where(np.isnan(own), np.nan, thinned)
             baseline[rows, 0] += lowest[:, 0]
-            poisson = 1 / (np.exp2(baseline[rows, 0]) * np.log(2) ** 2)
-            biological[rows] = np.clip(1 - poisson / genes.variance, 0, 1)
+            counting = (counting_variance(np.exp2(own) * depth) / spread**2).mean(
+                axis=1, where=~np.isnan(own)
+            )
+            biological[rows] = np.maximum(genes.variance - counting, genes.variance / 10)
         else:
             result[rows] = own - shift
-    left = contrast.regress(log_values(result[chosen], depth), others[:, :kept], spread).residuals
+    left = contrast.regress(log_values(result[chosen], depth), others, spread).residuals
     damping = partial(shared.damping, observed, fit.residuals, left)
-    return Cleaned(result, baseline, others[:, :kept], spread, biological, width, damping)
+    return Cleaned(result, baseline, others, spread, biological, width, damping)
 
 
 def notes(data: xr.Dataset, cleaned: Cleaned, *, unequal: bool) -> str:

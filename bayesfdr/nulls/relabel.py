@@ -44,7 +44,7 @@ def permutation(data: xr.Dataset, resamples: int = 100, seed: int = 0) -> xr.Dat
 def cleaned_permutation(data: xr.Dataset, resamples: int = 100, seed: int = 0) -> xr.Dataset:
     """Remove the effects, then relabel the samples.
 
-    The relabellings are those of :func:`permutation`. Covariates lose their effects too, and move with the
+    The relabellings are those of :func:`permutation`. Covariates and their fitted effects move with the
     labels, so every resample has the observed design. If one group is noisier, a sample takes on the noise
     level of the group that it joins. If noise that many genes share follows the condition, it is left in, and
     the observed labelling is one of the resamples; if it follows a relabelling instead, it is damped there.
@@ -79,7 +79,7 @@ def cleaned_permutation(data: xr.Dataset, resamples: int = 100, seed: int = 0) -
     unequal = _matters(
         np.array([cleaned.spread[observed == side][0] for side in (0, 1)]) ** 2, np.bincount(observed)
     )
-    if unequal or damping.min() < 1:
+    if unequal or damping.min() < 1 or "covariates" in data:
         even = cleaned if unequal else cleaned._replace(spread=np.ones(len(observed)))
         compute = partial(
             _reshaped, even, cleaning.size_factors(data), rows, contrasts * np.sqrt(1 - damping)[:, None]
@@ -108,18 +108,22 @@ def _reshaped(
     resamples: lazy.Index,
     genes: lazy.Index,
 ) -> np.ndarray:
-    """Take the noise's part along ``excess`` out, and give each sample the spread of its new design row."""
+    """Take the noise's part along ``excess`` out, and give each sample the mean and sd of its new row."""
     baseline = cleaned.baseline[genes] @ cleaned.terms.T
-    share = 1.0 if depth is None else cleaned.biological[genes, None]
-    spread = np.atleast_2d(np.sqrt(1 - share + share * cleaned.spread**2))
-    noise = (cleaning.log_values(cleaned.expression[genes], depth) - baseline) / spread
+    relative = np.exp2(baseline) if depth is not None else baseline
+
+    def spread(row: lazy.Index) -> np.ndarray:
+        if depth is None:
+            return cleaned.spread[row]
+        biological = np.outer(cleaned.biological[genes], cleaned.spread[row] ** 2)
+        return np.sqrt(biological + cleaning.counting_variance(depth * relative[:, row]))
+
+    noise = (cleaning.log_values(cleaned.expression[genes], depth) - baseline) / spread(slice(None))
     known = np.nan_to_num(noise)
     result = np.empty((len(rows[resamples]), *noise.shape))
     for values, row, along in zip(result, rows[resamples], excess[resamples], strict=True):
-        np.multiply(
-            noise - np.outer(known @ along, along) if along.any() else noise, spread[:, row], out=values
-        )
-        values += baseline
+        np.multiply(noise - np.outer(known @ along, along) if along.any() else noise, spread(row), out=values)
+        values += baseline[:, row]
         if depth is not None:
             np.rint(np.maximum(depth * np.exp2(values) - cleaning.PRIOR_COUNT, 0), out=values)
     return result
