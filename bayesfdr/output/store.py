@@ -45,7 +45,10 @@ def save(result: xr.DataTree | xr.Dataset, path: PathLike) -> None:
     with replacing(path) as draft, draft.open("wb") as file:
         # Built in memory, so that a full disk is an ordinary OSError and not HDF5's to clean up after.
         # Not as the memoryview that xarray offers: Python 3.12 can crash when it collects one in a traceback.
-        tree.to_netcdf(buffer := io.BytesIO(), engine="h5netcdf")
+        try:
+            tree.to_netcdf(buffer := io.BytesIO(), engine="h5netcdf")
+        except (TypeError, ValueError) as error:
+            raise InputError(f"This result holds a name or a value that netCDF cannot: {error}") from error
         content = buffer.getvalue()
         file.write(content)
         file.write(_MARK + zlib.crc32(content).to_bytes(4))

@@ -68,6 +68,7 @@ def checks(result: xr.DataTree) -> list[Check]:
     data, significance = group(result, "experiment"), group(result, "significance")
     treated, attrs = data["treated"].values, significance.attrs
     control, treatment = data.attrs["control"], data.attrs["treatment"]
+    null = _null(result)
     found = [
         Check(
             "Contrast",
@@ -75,12 +76,16 @@ def checks(result: xr.DataTree) -> list[Check]:
             f"{_adjustment(data)}. A positive value is higher in {treatment}.",
         ),
         Check("Genes tested", f"{data.sizes['gene']:,} of {data.sizes['input_row']:,}."),
-        Check("Model", f"{_model(result)}; normalisation: {data.attrs['normalize']}."),
+        Check("Model", f"{_model(result)}; the samples are {_normalised(data)}."),
         _convergence(result),
-        Check("Null data", _null(result)),
+        Check("Null data", null[:1].upper() + null[1:]),
         Check("Unchanged", f"pi0 = {attrs['pi0']:.2f} of the genes tested ({attrs['pi0_method']})."),
         _p_values(significance["p_value"].values),
     ]
+    if (scores := group(result, "scores")).attrs.get("nested"):
+        error = float(scores["prob_de_error"].max())
+        text = f"{scores.attrs['nested']:,} scores needed nested MCMC; prob_de has an error of up to {error:.2g}."
+        found.append(Check("Integration", text))
     if significance["called"].any() and not math.isnan(bound := attrs["fdp_bound"]):
         text = f"In this one list, the share of false calls is at most {bound:.0%}, with 90% confidence."
         if wide := bound > max(4 * attrs["fdr"], 0.25):
@@ -107,19 +112,15 @@ def methods(result: xr.DataTree) -> str:
     data, attrs = group(result, "experiment"), group(result, "significance").attrs
     treated, versions = data["treated"].values, json.loads(result.attrs.get("versions", "{}"))
     scale = {"log2": "Log2 values", "linear": "Values, after taking log2,", "counts": "Counts"}
-    normalize = data.attrs["normalize"]
-    levelled = (
-        "were not normalised further" if normalize == "none" else f"were normalised (method: {normalize})"
-    )
     return (
         f"We compared {data.attrs['treatment']} (n = {treated.sum()}) with {data.attrs['control']} "
         f"(n = {(treated == 0).sum()}){_adjustment(data)}, testing {data.sizes['gene']:,} of "
-        f"{genes(data.sizes['input_row'])}. {scale[data.attrs['input_values']]} {levelled}. "
+        f"{genes(data.sizes['input_row'])}. {scale[data.attrs['input_values']]} were {_normalised(data)}. "
         f"Genes were ranked by their posterior odds of change under the model {_model(result)}. "
         f"Null data were made as follows: {_null(result).rstrip('.')}. They were scored under the posterior "
-        "from the observed data, giving pooled p-values and the predictive Bayesian false discovery rate "
-        f"(Cao and Zhang 2010), with the share of unchanged genes taken as {attrs['pi0']:.2f} "
-        f"({attrs['pi0_method']}; see Storey and Tibshirani 2003). Genes with a q-value of at most "
+        "from the observed data, giving the predictive Bayesian false discovery rate (Cao and Zhang 2010) "
+        "and q-values (Storey and Tibshirani 2003), with the share of unchanged genes taken as "
+        f"{attrs['pi0']:.2f} ({attrs['pi0_method']}). Genes with a q-value of at most "
         f"{attrs['fdr']:g} were called. The seed was {result.attrs.get('seed')}. "
         f"Software: {', '.join(f'{name} {version}' for name, version in versions.items())}."
     )
@@ -135,6 +136,15 @@ def _null(result: xr.DataTree) -> str:
     scores = group(result, "scores")
     text = scores.attrs.get("null_notes", f"{scores.sizes['resample']} resamples, supplied by the user.")
     return text.removeprefix("Null data: ")
+
+
+def _normalised(data: xr.Dataset) -> str:
+    phrases = {
+        "none": "not normalised",
+        "unchanged": "normalised on the genes that appear unchanged",
+        "given": "normalised by the size factors given",
+    }
+    return phrases.get(data.attrs["normalize"], f"normalised by the method {data.attrs['normalize']!r}")
 
 
 def _adjustment(data: xr.Dataset) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayesfdr.data.status import ONLY_IN
 from bayesfdr.output.levels import group, group_levels
 from bayesfdr.output.sweep import gene_columns
 
@@ -62,15 +63,16 @@ def table(result: xr.DataTree | xr.Dataset) -> pd.DataFrame:
 
 
 def _input_rows(data: xr.Dataset, order: np.ndarray, by_gene: dict, by_row: dict) -> pd.DataFrame:
-    """Frame columns by tested gene and by input row: the tested genes in `order`, then the other rows."""
+    """Frame columns by tested gene and by input row: tested genes in `order`, those seen in one group, the rest."""
     tested = data["row"].values[order]
     others = np.ones(data.sizes["input_row"], dtype=bool)
     others[tested] = False
-    rows = np.concatenate([tested, np.flatnonzero(others)])
+    status = data["status"].values
+    apart = others & np.isin(status, ONLY_IN)
+    rows = np.concatenate([tested, np.flatnonzero(apart), np.flatnonzero(others & ~apart)])
     frame = pd.DataFrame(by_gene).take(order).reset_index(drop=True).reindex(pd.RangeIndex(rows.size))
     if "called" in frame:
         frame["called"] = frame["called"].eq(True)
-    status = data["status"].values
     named = {
         "gene": data["input_gene"].values,
         "status": np.where(others & (status == "tested"), "left out", status),

@@ -65,3 +65,10 @@ def test_search_finds_ids_and_annotations_and_markup_stays_text(page):
     assert page.locator("tbody td").all_text_contents() == ["g41", "SYM41", "mine", *[""] * 7, "all missing"]
     page.fill("#search", "nothing")
     expect(page.locator("#count")).to_have_text("No gene matches")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_one_gene_without_an_effect_or_a_call_still_gets_a_report(result, result_for, tmp_path):
+    lone = result_for(result["experiment"].to_dataset().isel(gene=[100]), fdr=0.001).drop_nodes("effects")
+    bf.report(lone, tmp_path / "report.html")
+    assert "No gene is found to differ" in (tmp_path / "report.html").read_text("utf-8")

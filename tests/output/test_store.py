@@ -60,3 +60,9 @@ def test_other_formats_are_refused(tmp_path, attrs, message):
     xr.Dataset(attrs=attrs).to_netcdf(tmp_path / "other.nc")
     with pytest.raises(bf.InputError, match=message):
         bf.load(tmp_path / "other.nc")
+
+
+def test_a_value_that_cannot_be_stored_leaves_the_earlier_file(result, saved):
+    with pytest.raises(bf.InputError, match="netCDF cannot"):
+        bf.save(xr.Dataset({"x": ("a", [object()])}), saved)
+    xr.testing.assert_identical(bf.load(saved), result)

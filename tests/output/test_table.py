@@ -25,7 +25,7 @@ def test_every_input_row_is_listed_once_with_its_own_values(result, frames):
 def test_best_genes_come_first_and_untested_ones_last(result):
     table = bf.table(result)
     assert table["log_odds"][:-3].is_monotonic_decreasing
-    assert list(table["status"][-3:]) == ["constant", "all missing", "only in treatment"]
+    assert list(table["status"][-3:]) == ["only in treatment", "constant", "all missing"]
     assert table[-3:][["log2fc", "p_value", "q_value"]].isna().all(axis=None)
     assert table["called"].dtype == bool
     assert table["called"].equals(table["q_value"] <= 0.05)

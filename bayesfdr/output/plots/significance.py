@@ -25,9 +25,9 @@ def fdr_curve(result: xr.DataTree, *, longest: int | None = None, ax: Axes | Non
     calls, fdr = int(significance["called"].sum()), significance.attrs["fdr"]
     shown = significance.isel(list_length=slice(longest or max(200, 3 * calls)))
     ax = axes(ax, "Genes in the list", "Estimated FDR")
-    ax.plot(shown["list_length"], shown["pbfdr_curve"], color=BLUE, label="Predictive (PBFDR)")
+    ax.plot(shown["list_length"], shown["pbfdr_curve"], color=BLUE, label="Predictive")
     if "bfdr_curve" in shown:
-        ax.plot(shown["list_length"], shown["bfdr_curve"], "--", color=RED, label="Bayesian (BFDR)")
+        ax.plot(shown["list_length"], shown["bfdr_curve"], "--", color=RED, label="Bayesian")
     if 0 < calls <= shown.sizes["list_length"]:
         ax.plot(calls, shown["pbfdr_curve"][calls - 1], "o", color=INK, label=f"{calls:,} called")
     rate_axes(ax, shown.sizes["list_length"], fdr)
@@ -55,7 +55,7 @@ def scores(result: xr.DataTree, *, ax: Axes | None = None) -> Figure:
     ax.stairs(seen, edges, fill=True, color=SKY, label="Observed")
     ax.stairs(expected, edges, color=INK, linewidth=1.3, label="Null data")
     if called.any():
-        ax.axvline(cut, color=RED, linestyle="--", linewidth=1.2, label="Cut of the list")
+        ax.axvline(cut, color=RED, linestyle="--", linewidth=1.2, label="Cut")
     ax.set(yscale="log", ylim=(0.3, 1.5 * max(seen.max(), expected.max())))
     ax.yaxis.set_major_formatter(lambda value, _: f"{value:,.0f}")
     ax.minorticks_off()

@@ -1,0 +1,31 @@
+import numpy as np
+import pandas as pd
+from typer.testing import CliRunner
+
+from bayesfdr.cli import app
+from bayesfdr.studies import reproduce
+
+
+def test_the_true_fdr_follows_the_ranking():
+    scores = np.array([[4, 3, 2, 1], [1, 2, 3, 4]])
+    found = reproduce.true_fdr(scores, np.array([True, False, True, False]))
+    np.testing.assert_allclose(found, [[0, 1 / 2, 1 / 3, 1 / 2], [1, 1 / 2, 2 / 3, 1 / 2]])
+
+
+def test_the_command_bears_out_the_paper(real_data, tmp_path, monkeypatch):
+    monkeypatch.setattr(reproduce, "EXAMPLE_RESAMPLES", 20)
+    CliRunner().invoke(
+        app, ["reproduce", "--repetitions", "2", "--out", str(tmp_path)], catch_exceptions=False
+    )
+    assert len(list(tmp_path.glob("figure[1-4].p*"))) == 8
+
+    def read(name):
+        return pd.read_csv(tmp_path / f"{name}.tsv", sep="\t")
+
+    overlap = read("sam_overlap")
+    np.testing.assert_allclose(overlap["slab_sd=learned"], overlap["paper"], rtol=0.06)
+    assert (read("table1").set_index("p_r").loc[:, "score=-3":"score=3"].diff().dropna() < 0).all(axis=None)
+    fixed = read("simulation1").query("slab_sd == '10'")
+    assert (fixed["pbfdr"] - fixed["true_fdr"]).abs().mean() < (
+        fixed["bfdr"] - fixed["true_fdr"]
+    ).abs().mean()
