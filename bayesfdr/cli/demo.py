@@ -21,7 +21,7 @@ def demo(out: Out = Path("bayesfdr-demo"), fdr: Fdr = 0.05, seed: Seed = 0, thre
     data = paper(seed=seed)
     result = analyze(data, cao, fdr=fdr, seed=seed, threads=threads, progress=say)
     publish(result, out)
-    called, changed = result["significance"]["called"].values, data["changed"].values
+    called, changed = result["significance"].to_dataset()["called"].values, data["changed"].values
     show(
         f"\nThe truth: {changed.sum()} genes were changed, many of them slightly. "
         f"Of the {called.sum()} called, {(called & changed).sum()} are among them."

@@ -4,7 +4,7 @@ import json
 import textwrap
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -27,7 +27,7 @@ def run(
     fdr: Fdr = 0.05,
     pi0: Pi0 = None,
     method: Annotated[
-        str, Option(metavar="auto|nested", help="How each gene's latents are integrated.")
+        Literal["auto", "nested"], Option(help="How each gene's latents are integrated.")
     ] = "auto",
     seed: Seed = 0,
     threads: Threads = None,

@@ -32,7 +32,7 @@ def group_levels(data: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
 def fold_changes(result: xr.DataTree) -> np.ndarray:
     """Each gene's log2 fold change: the model's if it has an effect, or else the raw one."""
     if "effects" in result.children:
-        return result["effects"]["log2fc"].values
+        return group(result, "effects")["log2fc"].values
     control, treatment = group_levels(group(result, "experiment"))
     return treatment - control
 

@@ -16,7 +16,7 @@ from bayesfdr.studies.runner import Workers, run_parts
 from bayesfdr.studies.sensitivity import sensitivity
 
 # The paper gives no sd for the effects' prior. Its authors' code fixes 10, and `cao` learns it.
-SWEEP = {"prior": {1: 1, 2: 2}, "slab_sd": {"10": 10, "learned": None}}
+SWEEP: dict[str, dict] = {"prior": {1: 1, 2: 2}, "slab_sd": {"10": 10, "learned": None}}
 SIMULATION_RESAMPLES = 20  # curves are averaged over repetitions, so few permutations of each suffice
 EXAMPLE_RESAMPLES = 400
 LONGEST = 500
@@ -69,7 +69,8 @@ def reproduce(
     groups = {"first": _sweep(simulate.paper(seeds[0]), seeds[0], threads), "table1": _table1(seed, threads)}
     tell("Figure 4: the breast cancer data")
     groups["example"] = _example(cancer, seed, threads)
-    for number, make in enumerate((simulate.paper, partial(simulate.paper_second, cancer)), 1):
+    makers: list[Callable[[int], xr.Dataset]] = [simulate.paper, partial(simulate.paper_second, cancer)]
+    for number, make in enumerate(makers, 1):
         tell(f"Figure {number + 1}: simulation {number}, {repetitions} repetitions")
         task = partial(_repetition, make, threads or (1 if executor else None))
         parts = run_parts(task, seeds, executor=executor, checkpoint=checkpoint, progress=progress)

@@ -41,7 +41,7 @@ def sensitivity(sweep: xr.Dataset, *, longest: int | None = None) -> Figure:
     parts = dict(combinations(shown := _shown(sweep, longest)))
     lists_height = 0.75 + 0.2 * len(parts)
     figure = new_figure(8, 3.3 + lists_height)
-    above, below = figure.subfigures(2, 1, height_ratios=[3.3, lists_height])
+    above, below = figure.subfigures(2, 1, squeeze=False, height_ratios=[3.3, lists_height]).flat
     panels = above.subplots(1, 2, sharey=True)
     for ax, curve, title in zip(
         panels, ("bfdr_curve", "pbfdr_curve"), ("Bayesian FDR", "Predictive FDR"), strict=True
@@ -57,7 +57,7 @@ def sensitivity(sweep: xr.Dataset, *, longest: int | None = None) -> Figure:
     # The bars double as the legend: each ends in its curve's marker.
     panels = below.subplots(1, 2, sharex=True, sharey=True)
     for ax, variable, title in zip(panels, ("bfdr_calls", "calls"), ("Bayesian", "predictive"), strict=True):
-        axes(ax, f"Genes called at a {title} FDR of {percent(sweep.attrs['fdr'], 0)}", "")
+        axes(ax, f"Genes called at a {title} FDR of {percent(sweep.attrs['fdr'])}", "")
         for number, part in enumerate(parts.values()):
             calls = int(part[variable])
             ax.plot([0, calls], [number] * 2, clip_on=False, **series(number) | {"markevery": [1]})
@@ -134,7 +134,7 @@ def calibration(study: xr.Dataset) -> Figure:
     panels = figure.subplots(1, shares.size, sharex=True, sharey=True, squeeze=False)[0]
     for ax, share in zip(panels, shares, strict=True):
         axes(ax, "Nominal FDR", "Realised FDR" if ax is panels[0] else "")
-        ax.set_title(f"{percent(share, 0)} of genes changed" if share else "No gene changed", fontsize=11)
+        ax.set_title(f"{percent(share)} of genes changed" if share else "No gene changed", fontsize=11)
         ax.axline((0, 0), slope=1, color=GREY, linewidth=1, zorder=0)
         for number, method in enumerate(study["method"].values):
             part = study.sel(changed=share).isel(method=number)

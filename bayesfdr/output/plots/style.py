@@ -50,7 +50,7 @@ def plain(text: object, limit: int = 32) -> str:
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
-def percent(value: float, _position: int) -> str:
+def percent(value: float, _position: float = 0) -> str:
     """The tick label of a rate."""
     return f"{100 * value:g}%"
 
@@ -73,8 +73,8 @@ def cloud(ax: Axes, x: np.ndarray, y: np.ndarray, **options: Any) -> None:
         across, up = (np.rint((v - v.min()) / (np.ptp(v) or 1) * 800).astype(int) for v in (x, y))
         _, keep = np.unique(across * 801 + up, return_index=True)
         x, y = x[keep], y[keep]
-    style = {"marker": "o", "markersize": size, "markeredgewidth": 0, "alpha": 0.7, "rasterized": True}
-    ax.plot(x, y, linestyle="none", **style | options)
+    options = {"marker": "o", "markersize": size, "markeredgewidth": 0, "alpha": 0.7} | options
+    ax.plot(x, y, linestyle="none", rasterized=True, **options)
 
 
 def series(number: int, marks: int | None = None) -> dict[str, Any]:
