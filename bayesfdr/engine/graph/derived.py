@@ -4,16 +4,24 @@ One that works across genes is frozen at its observed value. One that works with
 run again on each null data set.
 """
 
-from collections.abc import Mapping
+import functools
+import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pytensor
+from pytensor.compile.mode import Mode
 from pytensor.graph.basic import Constant, Variable
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.replace import graph_replace
+from pytensor.graph.traversal import ancestors
+from pytensor.link.vm import VMLinker
 
 from . import expr as x
 from .fields import PROBE, Axes, Field, Unsupported
+
+_lock = threading.Lock()  # a PyTensor function keeps its working storage between calls
 
 
 @dataclass(frozen=True)
@@ -26,19 +34,18 @@ class Derived:
     axes: Axes
     frozen: bool
 
+    @functools.cached_property
+    def _function(self) -> Callable[..., Any]:
+        fresh = {v: v.type() for v in self.inputs}
+        output = graph_replace(self.output, fresh, strict=False) if fresh else self.output
+        # Plain NumPy calls: compiling these would take far longer than running them.
+        mode = Mode(VMLinker(use_cloop=False, c_thunks=False), None)
+        return pytensor.function([*fresh.values()], output, mode=mode, on_unused_input="ignore")
+
     def __call__(self, values: Mapping[str, Any]) -> np.ndarray:
-        known = {v: np.asarray(values[name]) for v, name in self.inputs.items()}
-        known = {v: value.astype(float if "float" in v.dtype else v.dtype) for v, value in known.items()}
-
-        def value_of(v: Variable) -> Any:
-            return known[v] if v in known else v.data if isinstance(v, Constant) else v.get_value()
-
-        with np.errstate(all="ignore"):
-            for node in toposort([self.output], blockers=self.inputs):
-                results: list[list[Any]] = [[None] for _ in node.outputs]
-                node.op.perform(node, [value_of(v) for v in node.inputs], results)
-                known |= {v: result[0] for v, result in zip(node.outputs, results, strict=True)}
-        return np.asarray(known[self.output], float)
+        arrays = [np.asarray(values[name], v.dtype) for v, name in self.inputs.items()]
+        with _lock, np.errstate(all="ignore"):
+            return np.array(self._function(*arrays), float)
 
 
 class Deriver:

@@ -23,7 +23,7 @@ def quadratic_latents(density: Expr, bounds: dict[Expr, Bounds]) -> list[Expr]:
     """A set of latents in which ``density`` is quadratic. At most one has bounds, and it comes last."""
     chosen: list[Expr] = []
     # Latents declared later are nearer the data; eliminating them first keeps the polynomial sparse.
-    for unknown in sorted(reversed(bounds), key=lambda e: bounds[e] != UNBOUNDED):
+    for unknown in sorted(list(bounds)[::-1], key=lambda e: bounds[e] != UNBOUNDED):
         in_a_bound = any(unknown in end.latents for ends in bounds.values() for end in ends)
         if in_a_bound or (chosen and bounds[chosen[-1]] != UNBOUNDED):
             continue

@@ -111,8 +111,9 @@ class _Splitter:
         return tuple(dim if dim in self.symbolic else None for dim in dims)
 
     def _stand_in(self, v: Variable, dynamic: bool = False) -> Variable:
+        dtype = "float64" if v.dtype.startswith("float") else "int64" if "int" in v.dtype else v.dtype
         self.stand_ins[v] = pt.tensor(
-            v.name, dtype=v.dtype, shape=(None,) * v.ndim if dynamic else v.type.shape
+            v.name, dtype=dtype, shape=(None,) * v.ndim if dynamic else v.type.shape
         )
         return self.stand_ins[v]
 
@@ -180,21 +181,18 @@ class _Splitter:
 
     def _parameter(self, rv: Variable) -> None:
         name, dims, terms = rv.name, dims_of(self.model, rv), self.terms
-        clone, value, axes = redrawn(rv, self.stand_ins), self.stand_ins[rv], self._axes(dims)
-        node, lengths = clone.owner, self.trace(clone.shape)
-        if any(length is x.GENES and axis != "gene" for length, axis in zip(lengths.flat, axes, strict=True)):
-            axes = tuple(
-                "gene" if length is x.GENES else a for length, a in zip(lengths.flat, axes, strict=True)
-            )
-            dims = tuple(axis or dim for axis, dim in zip(axes, dims, strict=True))
-        if any(length is x.SAMPLES for length in lengths.flat):
+        clone, value = redrawn(rv, self.stand_ins), self.stand_ins[rv]
+        node, known = clone.owner, self.model.dim_lengths
+        lengths = [self._graph(known[dim]) if dim in known else clone.shape[i] for i, dim in enumerate(dims)]
+        symbols = [self.trace(length).cells.item() for length in lengths]
+        if x.SAMPLES in symbols:
             raise MixesSamples
-        shape = self.trace.integers(clone.shape)
+        axes = tuple("gene" if symbol is x.GENES else None for symbol in symbols)
+        dims = tuple(axis or dim for axis, dim in zip(axes, dims, strict=True))
+        shape = tuple(int(self.trace.integers(length)) for length in lengths)
         per_gene = "gene" in axes
         if np.prod([n for n, axis in zip(shape, axes, strict=True) if not axis]) > _MOST_ELEMENTS:
-            raise Unsupported(
-                f"has shape {tuple(shape.tolist())}, past the limit of {_MOST_ELEMENTS} elements. {RAW_ARRAY}"
-            )
+            raise Unsupported(f"has shape {shape}, past the limit of {_MOST_ELEMENTS} elements. {RAW_ARRAY}")
         transform = self.model.rvs_to_transforms[rv]
         low, high = self._bounds(rv, node.inputs)
         level = LATENT if per_gene else DRAW

@@ -1,0 +1,106 @@
+"""At fixed shared parameters, every form of model agrees with brute force."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import bayesfdr as bf
+from bayesfdr import models
+from tests.engine import oracle, zoo
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
+
+PAIRS = {"sheet": {"pair": list("pqrs") * 2}, "block": "pair"}
+DOSE = {"sheet": {"dose": [0.1, 2.2, 0.9, 1.4, 0.3, 1.9, 2.5, 1.1]}, "covariates": ["dose"]}
+COUNTS = {"kind": "counts"}
+CASES = [
+    *(
+        (model, {})
+        for model in (models.cao, models.normal, models.adaptive, models.student, models.three_way)
+    ),
+    (models.gamma_gamma, {}),
+    (models.weighted_counts, COUNTS),
+    (models.negative_binomial, COUNTS),
+    (models.normal, PAIRS),
+    (models.normal, DOSE),
+    (models.cao, PAIRS),
+    (models.weighted_counts, COUNTS | PAIRS),
+    (models.negative_binomial, COUNTS | PAIRS),
+    (zoo.poisson, COUNTS),
+    (zoo.laplace_slab, {}),
+    (zoo.narrow_cauchy_slab, {}),
+    (zoo.student_slab_flat_mean, {}),
+    (zoo.uniform_priors, {}),
+    (zoo.truncated_priors, {}),
+    (zoo.non_centred, {}),
+    (zoo.local_scale, {}),
+    (zoo.categorical, {}),
+    (zoo.mixture, {}),
+    (zoo.mixture_noise, {}),
+    (zoo.laplace_noise, {}),
+    (zoo.custom_logp, {}),
+    (zoo.custom_dist, {}),
+    (zoo.censored, {}),
+    (zoo.variance_by_group, {}),
+    (zoo.correlated_vector, {}),
+    (zoo.covariate_p_r, {}),
+    (zoo.nothing_shared, {}),
+    (zoo.samples_first, {}),
+    (zoo.potential, {}),
+    (zoo.summaries_of_the_data, {}),
+    (zoo.array_offsets, {}),
+]
+
+
+def scores(model, **options):
+    return bf.score(model, oracle.as_posterior(**zoo.shared_of(model)), **options)
+
+
+@pytest.mark.parametrize(
+    ("function", "options"), CASES, ids=[f.__name__ + "-designed" * ("sheet" in o) for f, o in CASES]
+)
+def test_log_odds_agree_with_brute_force(function, options):
+    model = function(zoo.small(**options))
+    found = scores(model)
+    expected = oracle.log_odds(model, zoo.shared_of(model), {"part": 3})
+    assert found.attrs["nested"] == 0
+    np.testing.assert_allclose(found["prob_de"], expit(expected), atol=0.01)
+    assert found["observed"].values == pytest.approx(expected, abs=0.05, rel=0.01)
+
+
+def test_an_indicator_for_each_cell_equals_the_mixture():
+    data = zoo.small()
+    found, expected = scores(zoo.outlier_for_each_cell(data)), scores(zoo.mixture_noise(data))
+    np.testing.assert_allclose(found["observed"], expected["observed"], atol=0.02)
+
+
+@pytest.mark.parametrize("method", ["auto", "nested"])
+def test_a_latent_for_each_cell_equals_student_noise(method):
+    data = zoo.small()
+    found, expected = scores(zoo.weight_for_each_cell(data), method=method), scores(zoo.student_noise(data))
+    assert found["prob_de_error"].max() <= 0.01
+    np.testing.assert_allclose(found["prob_de"], expected["prob_de"], atol=0.02)
+
+
+@pytest.mark.parametrize("function", [models.cao, zoo.laplace_slab])
+def test_the_two_routes_agree_within_the_reported_error(function):
+    rng = np.random.default_rng(0)
+    values = rng.normal(0, 0.5, (100, 8)) + rng.normal(0, 1, (100, 1)) * np.repeat([0, 1], 4)
+    model = function(zoo.experiment(values, 4))
+    nested, exact = scores(model, method="nested"), scores(model)
+    assert nested.attrs["nested"] == 100
+    assert nested["prob_de_error"].max() <= 0.01
+    gaps = ((nested["prob_de"] - exact["prob_de"]) / (nested["prob_de_error"] + 1e-4)).values
+    assert np.sqrt(np.mean(gaps**2)) < 1.5
+
+
+@pytest.mark.parametrize(
+    ("function", "settings", "options"),
+    [(models.cao, {"prior": 2}, {}), (models.student, {}, {}), (models.normal, {"trend": False}, PAIRS)],
+)
+def test_a_missing_cell_counts_as_if_its_sample_were_absent(function, settings, options):
+    data = zoo.small(missing=True, **options)
+    found = scores(function(data, **settings))["observed"].values
+    for gene in (1, 2):
+        one = data.isel(gene=[gene], sample=data["present"].values[gene]).drop_vars("present")
+        assert found[gene] == pytest.approx(scores(function(one, **settings))["observed"].item(), abs=1e-3)
