@@ -11,7 +11,6 @@ import numpy as np
 from scipy import stats
 
 import bayesfdr as bf
-from bayesfdr.data import datasets
 
 TESTS = 5000
 REPETITIONS = 100
@@ -104,7 +103,7 @@ def table2() -> None:
 
 
 def prostate(figure: str | None) -> None:
-    data = datasets.prostate(normalize="none")
+    data = bf.datasets.prostate(normalize="none")
     expression = data["expression"]
     complete = expression.isnull().mean("sample") <= 0.1
     kept = data.isel(gene=(complete & (expression.var("sample", ddof=1) > 0.15)).values)
