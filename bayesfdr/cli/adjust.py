@@ -83,7 +83,7 @@ def adjust(
 
 
 def _usual_p_column(headers: list[str], *, needed: bool) -> str | None:
-    from bayesfdr.data.cells import folded, number
+    from bayesfdr.data.cells import folded, is_number
     from bayesfdr.data.notes import listed
 
     usual = [header for header in headers if folded(header) in P_HEADERS]
@@ -91,7 +91,7 @@ def _usual_p_column(headers: list[str], *, needed: bool) -> str | None:
         return usual[0]
     if not needed:
         return None
-    if any(number(header) is not None for header in headers):
+    if any(map(is_number, headers)):
         raise InputError(
             f"The table seems to have no header: its first line is {listed(headers)}. "
             "Add a line of names, with p above the p-values, or name the column with --p-column."

@@ -70,7 +70,7 @@ def _read(
 ) -> tuple["pd.DataFrame", "pd.Series"]:
     import pandas as pd
 
-    from bayesfdr.data.cells import MISSING, folded, number
+    from bayesfdr.data.cells import MISSING, folded, is_number
     from bayesfdr.data.notes import listed, quoted
     from bayesfdr.data.numbers import labels, numbers
     from bayesfdr.data.readers.table import read_table
@@ -90,7 +90,7 @@ def _read(
     for position in sorted((named or set(range(len(headers)))) - dropped):
         header, cells = headers[position], labels(frame.iloc[:, position])
         known = [cell for cell in cells if cell.lower() not in MISSING - {"none"}]
-        is_text = bool(known) and all(number(cell) is None for cell in known)
+        is_text = bool(known) and not any(map(is_number, known))
         levels = sorted(set(known))
         names_rows = is_text or (position == 0 and folded(header) in SAMPLE_HEADERS)
         if not named and names_rows and len(levels) == len(cells):
