@@ -25,7 +25,7 @@ def test_p_values_count_the_pooled_null_and_q_values_step_up(observed, null):
     result = significance(scores(observed, null), fdr=0.3, pi0=0.5)
     known = ~np.isnan(observed)
     counts = np.sum(null.reshape(-1, 1) >= observed[known], axis=0)
-    p = (counts + module.PSEUDO_COUNT) / (np.sum(~np.isnan(null)) + 1)
+    p = (counts + 1) / (np.sum(~np.isnan(null)) + 1)
     np.testing.assert_allclose(result["p_value"][known], p)
     np.testing.assert_allclose(result["q_value"][known], 0.5 * false_discovery_control(p))
     np.testing.assert_array_equal(result["called"], result["q_value"] <= 0.3)
@@ -35,7 +35,7 @@ def test_p_values_count_the_pooled_null_and_q_values_step_up(observed, null):
 def test_curves_by_hand():
     given_scores = scores([5.0, 9, 5, 0], [[1.0, 2, 6], [-1, 1, 1], [1, 1, 1]])
     result = significance(given_scores.assign(prob_de=("gene", [0.7, 1, 0.7, 0.2])), pi0=1)
-    p = (np.array([0, 1, 1, 8]) + module.PSEUDO_COUNT) / 10
+    p = (np.array([0, 1, 1, 8]) + 1) / 10
     np.testing.assert_allclose(result["pbfdr_curve"], 4 * p / [1, 3, 3, 4])
     np.testing.assert_allclose(result["bfdr_curve"], [0, 0.2, 0.2, 0.35])
     np.testing.assert_allclose(result["bfdr"], [0.2, 0, 0.2, 0.35])
