@@ -1,5 +1,7 @@
 """The command. Its modules import the rest of the package only when they run, so that help comes at once."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Annotated
 
@@ -51,4 +53,8 @@ def _root(
 
 def main() -> None:
     """Run the command line."""
+    # The libraries create a great many lasting objects. Searching them for garbage, while they are
+    # imported and again at exit, would take a third of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app(prog_name="bayesfdr")

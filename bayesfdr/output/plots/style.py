@@ -73,7 +73,7 @@ def cloud(ax: Axes, x: np.ndarray, y: np.ndarray, **options: Any) -> None:
         across, up = (np.rint((v - v.min()) / (np.ptp(v) or 1) * 800).astype(int) for v in (x, y))
         _, keep = np.unique(across * 801 + up, return_index=True)
         x, y = x[keep], y[keep]
-    options = {"marker": "o", "markersize": size, "markeredgewidth": 0, "alpha": 0.7} | options
+    options = {"marker": "o", "markersize": size, "markeredgewidth": 0, "alpha": 0.7, **options}
     ax.plot(x, y, linestyle="none", rasterized=True, **options)
 
 
