@@ -3,10 +3,11 @@
 Names come from the entry-point group ``bayesfdr.models``, which any package can join.
 """
 
+import functools
 import inspect
 import runpy
 from collections.abc import Callable, Mapping
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +17,19 @@ from .errors import BayesFDRError, InputError, ModelError
 
 type ModelFunction = Callable[..., Any]
 
-_GROUP = "bayesfdr.models"
+
+@functools.cache
+def _registered() -> EntryPoints:
+    return entry_points(group="bayesfdr.models")
 
 
 def names() -> list[str]:
-    return sorted(entry_points(group=_GROUP).names)
+    return sorted(_registered().names)
 
 
 def load(model: str) -> ModelFunction:
     """The function with this name, or ``FILE.py:FUNCTION``."""
-    if found := entry_points(group=_GROUP, name=model):
+    if found := _registered().select(name=model):
         return next(iter(found)).load()
     file, _, name = model.rpartition(":")
     if not file.endswith(".py"):

@@ -23,7 +23,8 @@ def quadratic_latents(density: Expr, bounds: dict[Expr, Bounds]) -> list[Expr]:
     """A set of latents in which ``density`` is quadratic. At most one has bounds, and it comes last."""
     chosen: list[Expr] = []
     # Latents declared later are nearer the data; eliminating them first keeps the polynomial sparse.
-    for unknown in sorted(list(bounds)[::-1], key=lambda e: bounds[e] != UNBOUNDED):
+    latest_first = reversed(bounds)
+    for unknown in sorted(latest_first, key=lambda e: bounds[e] != UNBOUNDED):
         in_a_bound = any(unknown in end.latents for ends in bounds.values() for end in ends)
         if in_a_bound or (chosen and bounds[chosen[-1]] != UNBOUNDED):
             continue
@@ -43,6 +44,10 @@ def gaussian(
     form = polynomial(density, set(unknowns), 2)
     assert form is not None
     draws = []
+    if (
+        len(unknowns) <= 4
+    ):  # what is eliminated before the shared parameters enter is computed once for all draws
+        unknowns = sorted(unknowns, key=lambda e: (bounds[e] != UNBOUNDED, form[e**2].level & x.DRAW))
     for unknown in unknowns:
         a = -2 * form.pop(unknown**2)
         b: Polynomial = {m / unknown: form.pop(m) for m in list(form) if unknown in m.latents}

@@ -11,6 +11,7 @@ from arviz_stats.base import array_stats
 from ...errors import ConvergenceError, InputError
 from ..compile.threads import Run, workers
 from ..integrate.likelihood import Likelihood, Method
+from .emulator import emulate
 from .mode import find_mode, sigma_points
 from .posterior import Posterior
 from .proposal import Proposal
@@ -52,7 +53,8 @@ def fit(
     -------
     xarray.DataTree
         InferenceData with four chains. The attributes of ``sample_stats`` hold ``sampler``, ``method``,
-        ``max_rhat``, ``min_ess`` and, on the nested route, ``nested_error``: the Monte Carlo error of the
+        ``max_rhat``, ``min_ess``, ``interpolation_error`` (of the log density, where a polynomial stood in for
+        it) and, on the nested route, ``nested_error``: the Monte Carlo error of the
         likelihood, as a shift in posterior standard deviations.
 
     Raises
@@ -71,7 +73,9 @@ def fit(
         if not space.size:
             stats = xr.Dataset(attrs={"sampler": "none", "max_rhat": np.nan, "min_ess": np.nan})
             return xr.DataTree.from_dict({"posterior": xr.Dataset(), "sample_stats": stats})
-        density, pilot, attrs = _prepare(likelihood, run, seed, rng)
+        exact, pilot, attrs = _prepare(likelihood, run, seed, rng)
+        emulator = emulate(exact, space, pilot)
+        density, attrs["interpolation_error"] = (emulator, emulator.error) if emulator else (exact, 0.0)
         runs = (
             run_chains(density, pilot, min(max(min_ess, 400), 5000), rng) for run_chains in _SAMPLERS[sampler]
         )

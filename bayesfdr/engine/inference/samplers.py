@@ -11,7 +11,7 @@ from .proposal import Proposal, effective_size
 type LogDensity = Callable[[np.ndarray], np.ndarray]
 
 CHAINS = 4
-_PILOT = 400
+_PILOT = 200, 600  # the fewest and the most draws in a round of adaptation
 _MOST_KEPT = 1000
 
 
@@ -57,10 +57,11 @@ class Pilot:
         self.proposal = Proposal.fitted(points, log_weight, rng)
 
     def adapt(self, density: LogDensity, rng: np.random.Generator) -> None:
+        count = int(np.clip(60 * self.proposal.centres.shape[1], *_PILOT))
         for _ in range(6):
-            *_, log_weight = self.draw(density, _PILOT, rng)
+            *_, log_weight = self.draw(density, count, rng)
             self.refit(rng)
-            if effective_size(log_weight) > 0.35 * _PILOT:
+            if effective_size(log_weight) > 0.35 * count:
                 break
 
 

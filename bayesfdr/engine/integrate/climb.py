@@ -95,7 +95,8 @@ def climb(
 
 
 @kernel(
-    "i8(f8[:, ::1], f8[:, :, ::1], i8[::1], f8[:, ::1], f8[:, :, ::1], f8[::1], f8[:, ::1], f8[:, ::1], f8[::1], f8, f8)"
+    "i8(f8[:, ::1], f8[:, :, ::1], i8[::1], f8[:, ::1], f8[:, :, ::1], f8[::1], f8[:, ::1], f8[:, ::1], "
+    "f8[::1], f8, f8)"
 )
 def _advance(
     values: np.ndarray,
@@ -110,7 +111,7 @@ def _advance(
     damping: float,
     tolerance: float,
 ) -> int:
-    """Take one safeguarded step for each active item, and move the unfinished ones to the front of ``active``."""
+    """Step each active item, move the unfinished ones to the front of ``active``, and count them."""
     size, remaining = len(centre), 0
     a, slope, step = np.empty((size, size)), np.empty(size), np.empty(size)
     for column in range(len(active)):

@@ -1,0 +1,84 @@
+"""Interpolate the log likelihood of the shared parameters between the pilot's exact values.
+
+A sum over thousands of genes is very nearly a low polynomial across the posterior. Where leave-one-out residuals
+show that it is, and at points among the pilot's, the polynomial replaces the sum. The prior stays exact.
+"""
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from ..integrate.space import Space
+from .samplers import LogDensity, Pilot
+
+MOST_ERROR = 0.03  # the posterior rms error of the log density
+
+
+@functools.cache
+def _monomials(size: int, degree: int) -> np.ndarray:
+    return np.array(list(itertools.combinations_with_replacement(range(size + 1), degree))).T
+
+
+@dataclass(frozen=True)
+class _Basis:
+    centre: np.ndarray
+    whiten: np.ndarray
+    degree: int
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        z = np.vstack([np.ones(len(points)), self.whiten @ (points - self.centre).T])
+        return functools.reduce(np.multiply, z[_monomials(len(self.centre), self.degree)])
+
+
+@dataclass(frozen=True)
+class Emulator:
+    exact: LogDensity
+    space: Space
+    natural: bool  # whether the polynomial is in the parameters themselves, or in their free coordinates
+    basis: _Basis
+    orthonormalise: np.ndarray
+    coefficients: np.ndarray
+    level: float
+    error: float
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        draws, density = self.space.constrain(points)
+        features = self.orthonormalise @ self.basis(draws.values if self.natural else points)
+        density += self.level + self.coefficients @ features
+        outside = ~((features**2).sum(0) < 2)  # by its leverage, such a point would be extrapolated
+        if outside.any():
+            density[outside] = self.exact(points[outside])
+        return density
+
+
+def emulate(exact: LogDensity, space: Space, pilot: Pilot) -> Emulator | None:
+    """The first polynomial that is accurate enough, if any."""
+    points, values, log_weight = pilot.weighted()
+    relevant = values > values.max() - 10 - space.size
+    points, weight = points[relevant], softmax(log_weight[relevant])
+    draws, log_prior = space.constrain(points)
+    target = values[relevant] - log_prior
+    for degree, natural in itertools.product((3, 4), (True, False)):
+        where = draws.values if natural else points
+        if where.shape[1] != space.size or 2.5 * math.comb(space.size + degree, degree) > len(points):
+            continue
+        try:
+            basis = _Basis(where.mean(0), _inverse_root(np.atleast_2d(np.cov(where.T))), degree)
+            raw = basis(where)
+            orthonormalise = _inverse_root(raw @ raw.T)
+        except np.linalg.LinAlgError:
+            continue
+        features = orthonormalise @ raw
+        coefficients = features @ (target - target.mean())
+        left_out = (target - target.mean() - coefficients @ features) / (1 - (features**2).sum(0))
+        if (error := math.sqrt(weight @ left_out**2)) < MOST_ERROR:
+            return Emulator(exact, space, natural, basis, orthonormalise, coefficients, target.mean(), error)
+    return None
+
+
+def _inverse_root(matrix: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(np.linalg.cholesky(matrix))
