@@ -80,7 +80,7 @@ def compare(
     genes = genes.assign(status=result["status"].values).sort_values(next(iter(columns)), kind="stable")
     with replacing_together(out) as staging:
         write_table(genes, staging / GENES)
-        write_table(result["pbfdr_curve"].to_pandas().T.reset_index(), staging / CURVES)
+        write_table(result["pbfdr_curve"].to_dataset("method").to_dataframe().reset_index(), staging / CURVES)
         write_table(result["overlap"].to_series().reset_index(), staging / OVERLAP)
         store.save(result, staging / RESULT)
         plots.comparison(result).savefig(staging / FIGURE, dpi=200)

@@ -107,9 +107,9 @@ def group_spread(values: np.ndarray, design: np.ndarray) -> np.ndarray:
         shares = squares / np.maximum(total, TINY_VARIANCE)[:, None]
         freedom = np.broadcast_to(fit.freedom @ groups, shares.shape)
         expected = freedom / (freedom.sum(axis=1, keepdims=True) + 1)
-        if min(shares.sum(axis=0).min(), expected.sum(axis=0).min()) < 1e-6:
+        if expected.sum(axis=0).min() < 1e-6 or shares.sum() < 1e-6:
             return np.ones(len(side))  # a group without residuals says nothing of its noise
-        step = np.diff(np.log(shares.sum(axis=0) / expected.sum(axis=0))).item()
+        step = np.diff(np.log((shares.sum(axis=0) + 1e-9) / expected.sum(axis=0))).item()
         log_ratio = float(np.clip(log_ratio + step, -6, 6))
         if abs(step) < 0.003:
             break

@@ -54,7 +54,8 @@ def compare(
         By ``method`` and ``gene``: ``score``, ``p_value``, ``q_value``, ``called``. By ``method``: ``calls``,
         ``pi0``, ``fdp_bound``. ``pbfdr_curve(method, list_length)`` is the estimated FDR of each list, and
         ``overlap(method, other, top)`` the number of genes that two top lists share. Simulated data also get
-        ``true_curve``, the share of each list that is false.
+        ``true_curve``, the share of each list that is false. Pick a method with
+        ``.sel({"method": name})``: as a keyword, ``method`` is xarray's own.
     """
     check_level(fdr)
     check_pi0(pi0)

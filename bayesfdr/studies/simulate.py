@@ -243,6 +243,8 @@ def _treated(sizes: tuple[int, int]) -> np.ndarray:
 def _effects(
     rng: np.random.Generator, genes: int, changed: float, sd: float = 1.0, up: bool = False
 ) -> np.ndarray:
+    if genes < 1:
+        raise InputError(f"The number of genes must be 1 or more, not {genes}.")
     if not 0 <= changed <= 1:
         raise InputError(f"The share of changed genes must lie in [0, 1], not {changed}. For 10%, give 0.1.")
     if not 0 < sd < np.inf:
@@ -252,6 +254,8 @@ def _effects(
 
 
 def _spread(treated: np.ndarray, sd_ratio: float) -> np.ndarray:
+    if not 0 < sd_ratio < np.inf:
+        raise InputError(f"sd_ratio must be above 0, not {sd_ratio}.")
     return np.where(treated, 1, sd_ratio) / min(sd_ratio, 1)
 
 

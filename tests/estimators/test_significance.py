@@ -84,3 +84,37 @@ def test_the_bound_covers_with_correlated_genes():
 def test_bad_input(given_scores, options, message):
     with pytest.raises(InputError, match=message):
         significance(given_scores, **options)
+
+
+def test_the_extended_rule_changes_only_the_genes_beyond_every_null_score():
+    plain = scores([5.5, 10.0, 21.0, 1e6], [np.arange(11.0)])
+    found = significance(plain.assign_attrs(p_value_rule="extended"), pi0=1)
+    # The ten largest null scores exceed the eleventh by 55 in all, and the gene at 21 lies 11 beyond them.
+    np.testing.assert_allclose(found["p_value"] * 12, [6, 2, (1 + 11 / 110) ** -10, 0.01])
+    assert found.attrs["smallest_p"] == found["p_value"].min()
+    np.testing.assert_allclose(significance(plain, pi0=1)["p_value"] * 12, [6, 2, 1, 1])
+
+
+@pytest.mark.parametrize("draw", ["exponential", "normal", "lognormal"])
+def test_extended_p_values_stay_valid_below_the_plain_floor(draw):
+    rng, below = np.random.default_rng(0), []
+    for _ in range(100):
+        given_scores = scores(getattr(rng, draw)(size=5000), getattr(rng, draw)(size=(1, 500)))
+        p = significance(given_scores.assign_attrs(p_value_rule="extended"), pi0=1)["p_value"].values
+        below.append(np.mean(p <= 0.3 / 501))
+    assert 0 < np.mean(below) < 0.3 / 501 + 2 * np.std(below) / np.sqrt(len(below))
+
+
+def test_the_upper_pi0_allows_for_the_spread_between_resamples():
+    rng = np.random.default_rng(0)
+    observed, null = (
+        np.abs(rng.normal(size=4000)) + 9 * (np.arange(4000) < 1200),
+        np.abs(rng.normal(size=(50, 4000))),
+    )
+    independent, correlated = (
+        scores(observed, own).assign_attrs(pi0_rule="upper")
+        for own in (null, null * rng.lognormal(0, 0.1, (50, 1)))
+    )
+    assert significance(independent).attrs["pi0"] == pytest.approx(0.7 + 2 / np.sqrt(4000), abs=0.03)
+    assert significance(correlated).attrs["pi0"] > significance(independent).attrs["pi0"] + 0.08
+    assert significance(correlated, pi0="fixed").attrs["pi0"] == pytest.approx(0.7, abs=0.04)

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayesfdr as bf
+from bayesfdr.nulls import cleaning
+
+
+def cleaned_p_values(data):
+    values = cleaning.clean(data, np.random.default_rng(0)).expression
+    values, treated = cleaning.log_values(values, cleaning.size_factors(data)), data["treated"].values == 1
+    return stats.ttest_ind(values[:, treated], values[:, ~treated], axis=1).pvalue
+
+
+def test_cleaned_genes_are_distributed_as_unchanged_ones():
+    data = bf.simulate.arrays(genes=4000, changed=0.3, effect_sd=4)
+    assert stats.kstest(cleaned_p_values(data), "uniform").statistic < 0.04
+
+
+def test_thinning_takes_the_effects_out_of_counts():
+    data = bf.simulate.counts(genes=3000, changed=0.3, effect_sd=2)
+    assert np.nanmean(cleaned_p_values(data) < 0.01) < 0.025  # a fifth of the genes were below it
+
+
+def test_without_effects_nearly_every_gene_is_left_as_it_is():
+    data = bf.simulate.arrays(changed=0)
+    cleaned = cleaning.clean(data, np.random.default_rng(0))
+    assert (cleaned.expression == data["expression"].values).all(axis=1).mean() > 0.97
+    assert cleaned.width == 1
+
+
+@pytest.mark.parametrize("mean", [0.5, 2, 10, 100])
+def test_the_counting_variance_is_near_the_exact_one(mean):
+    counts = np.arange(400)
+    weights, logs = stats.poisson.pmf(counts, mean), np.log2(counts + 0.5)
+    exact = weights @ logs**2 - (weights @ logs) ** 2
+    assert cleaning.counting_variance(np.array(mean + 0.5)) == pytest.approx(exact, rel=0.2)

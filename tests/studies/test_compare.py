@@ -1,0 +1,41 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from bayesfdr.models import normal
+
+import bayesfdr as bf
+
+DATA = bf.simulate.paper(genes=300, changed=0.3)
+
+
+def test_each_method_gives_what_it_gives_alone():
+    methods = {"flat": partial(normal, trend=False), "SAM": bf.classical.sam}
+    found = bf.compare(DATA, methods, resamples=20, seed=3)
+    alone = bf.analyze(DATA, normal, settings={"trend": False}, resamples=20, seed=3)["significance"]
+    np.testing.assert_array_equal(found["q_value"].sel({"method": "flat"}), alone["q_value"])
+    alone = bf.significance(bf.classical.sam(DATA, bf.nulls.auto(DATA, 20, 3)))
+    np.testing.assert_array_equal(found["pbfdr_curve"].sel({"method": "SAM"}), alone["pbfdr_curve"])
+    assert found["calls"].sel({"method": "SAM"}) == alone["called"].sum() > 0
+
+
+def test_overlaps_and_the_true_fdr_match_the_lists():
+    found = bf.compare(DATA, ["sam", "student_t"], resamples=5, top=[40, 1000])
+    first, second = (set(np.argsort(-score)[:40]) for score in found["score"].values)
+    assert found["overlap"].loc["sam", "student_t"].values.tolist() == [len(first & second), 300]
+    truth = 1 - DATA["changed"].values[list(first)].mean()
+    assert found["true_curve"].loc["sam", 40] == pytest.approx(truth)
+
+
+def test_repeated_gene_ids_stay_apart():
+    data = DATA.assign_coords(gene=["a", "b", "c"] * 100)
+    found, expected = (bf.compare(source, ["sam", "welch"], resamples=5) for source in (data, DATA))
+    np.testing.assert_array_equal(found["q_value"], expected["q_value"])
+
+
+@pytest.mark.parametrize(
+    ("methods", "message"), [(["sam", "sam"], "once"), ([], "once"), (["x"], "Unknown method")]
+)
+def test_bad_methods_are_named(methods, message):
+    with pytest.raises(bf.InputError, match=message):
+        bf.compare(DATA, methods)
