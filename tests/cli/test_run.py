@@ -1,0 +1,156 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from bayesfdr.models import cao
+from typer.testing import CliRunner
+
+import bayesfdr as bf
+from bayesfdr.cli import app
+
+OWN_MODEL = """
+import pymc as pm
+import bayesfdr as bf
+
+def known_noise(data, *, slab=1.0):
+    with bf.two_condition(data) as model:
+        shift = pm.Normal("shift", 0, slab, dims="gene")
+        level = (model["r"] * shift)[:, None] * model["treated"]
+        pm.Normal("y", level, 0.6, observed=model["expression"], dims=("gene", "sample"))
+    return model
+"""
+
+
+@pytest.fixture
+def given(tmp_path, monkeypatch):
+    """The data options for files in the current folder, which also holds a user's model."""
+    monkeypatch.chdir(tmp_path)
+    data = bf.simulate.paper(genes=200, changed=0.3)
+    data["expression"].to_pandas().to_csv("matrix.csv")
+    data["treated"].to_series().map({0: "A", 1: "B"}).rename("condition").to_csv("sheet.csv")
+    (tmp_path / "own.py").write_text(OWN_MODEL)
+    return ["matrix.csv", "--samples", "sheet.csv", "--control", "A", "--treatment", "B", "--values", "log2"]
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    """A folder of earlier results, which must be untouched when the test ends."""
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "results.tsv").write_text("earlier")
+    yield ["--out", "out"]
+    assert {file.name: file.read_text() for file in (tmp_path / "out").glob("[!.]*")} == {
+        "results.tsv": "earlier"
+    }
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+
+def test_run_writes_what_python_gives(given, tmp_path):
+    options = (
+        "--model cao --set prior=2 --null permutation --resamples 30 --fdr 0.2 --pi0 0.9 --seed 3 --out a/b"
+    )
+    done = invoke("run", *given, *options.split())
+    data = bf.read("matrix.csv", "sheet.csv", control="A", treatment="B", values="log2")
+    same = {"null": "permutation", "resamples": 30, "fdr": 0.2, "pi0": 0.9, "seed": 3}
+    expected = bf.table(bf.analyze(data, cao, settings={"prior": 2}, **same))
+    pd.testing.assert_frame_equal(pd.read_csv("a/b/results.tsv", sep="\t"), expected, check_dtype=False)
+    pd.testing.assert_frame_equal(bf.table(bf.load("a/b")), expected)
+    answer = f"{expected['called'].sum()} genes differ between B and A at a false discovery rate of 20%"
+    assert answer in done.stdout
+    assert answer in (tmp_path / "a/b/report.html").read_text("utf-8")
+
+
+def test_a_users_model_is_checked_run_and_swept(given):
+    given += ["--model", "own.py:known_noise"]
+    assert "shift" in invoke("check", *given).stdout
+    assert invoke("run", *given, "--set", "slab=2", "--out", "out").exit_code == 0
+    assert (
+        invoke(
+            "sensitivity", *given, "--sweep", "slab=0.5, 2", "--workers", "2", "--out", "out"
+        ).stderr.count("Warning")
+        == 0
+    )
+    run, swept = (
+        pd.read_csv(f"out/{name}.tsv", sep="\t", index_col="gene") for name in ("results", "sensitivity")
+    )
+    assert "log2fc" not in run
+    assert swept["q_value[slab=2.0]"].to_dict() == run["q_value"].to_dict()
+
+
+def test_demo_and_models(tmp_path):
+    done = invoke("demo", "--out", str(tmp_path))
+    assert f"Of the {bf.table(bf.load(tmp_path))['called'].sum()} called" in done.stdout
+    assert "slab_sd=None" in invoke("models").stdout
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        (["--control", "C"], "'C'"),
+        (["--model", "nobody"], "nobody"),
+        (["--model", "cao", "--set", "colour=1"], "colour"),
+        (["--null", "nothing"], "permutation"),
+        (["--fdr", "5"], "give 0.05"),
+        (["--pi0", "2"], "pi0"),
+        (["--out", "matrix.csv"], "Cannot write"),
+    ],
+)
+def test_bad_input_gets_a_message(given, earlier, extra, message):
+    done = invoke("run", *given, *earlier, *extra)
+    assert done.exit_code in (1, 2)
+    assert message in done.stderr
+
+
+def test_bad_data_are_refused_without_pymc(given, earlier):
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "bayesfdr",
+        "run",
+        *given,
+        *earlier,
+        "--control",
+        "C",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "Error: " in done.stderr
+    assert not any(name in done.stderr for name in (" pymc", " matplotlib", " numba", "Traceback"))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
+def test_a_write_that_runs_out_of_room_changes_nothing(given, earlier):
+    import resource
+
+    arguments = ["run", *given, "--model", "own.py:known_noise"]
+    invoke(*arguments, "--out", "first")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (os.path.getsize("first/results.tsv") + 1, limits[1]))
+    try:
+        done = invoke(*arguments, *earlier)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (done.exit_code, done.stderr.splitlines()[-1]) == (1, "Error: out: File too large")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_ctrl_c_changes_nothing(given, earlier):
+    with subprocess.Popen(
+        [sys.executable, "-m", "bayesfdr", "run", *given, *earlier],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        said = process.stderr.read()
+    assert process.returncode == 130
+    assert said.endswith("Interrupted.\n")
+    assert "Traceback" not in said
