@@ -77,7 +77,8 @@ def compare(
     }
     genes = pd.DataFrame(columns, index=result["row"].values).reindex(range(result.sizes["input_row"]))
     genes.insert(0, "gene", result["input_gene"].values)
-    genes = genes.assign(status=result["status"].values).sort_values(next(iter(columns)), kind="stable")
+    genes["status"] = result["status"].values
+    genes = genes.sort_values(f"score_{result['method'].values[0]}", ascending=False, kind="stable")
     with replacing_together(out) as staging:
         write_table(genes, staging / GENES)
         write_table(result["pbfdr_curve"].to_dataset("method").to_dataframe().reset_index(), staging / CURVES)
