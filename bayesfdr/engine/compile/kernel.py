@@ -11,7 +11,7 @@ from ..graph import expr as x
 from ..graph.expr import Expr
 from ..graph.plan import Integrand
 from .cache import compiled
-from .emit import SIGNATURE, emit
+from .emit import SIGNATURE, TILE, emit
 from .evaluate import Evaluator
 from .schedule import schedule
 
@@ -106,7 +106,23 @@ class Density:
 
     def integral(self, draws: Draws, nodes: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
         """The log of the weighted sum over nodes, as (draw, item)."""
-        return self._run(draws, nodes, np.ascontiguousarray(log_weight), True)[:, 0]
+        count, folds = len(self), TILE // len(self)
+        if folds < 2 or len(nodes) < 4 * folds:
+            return self._run(draws, nodes, np.ascontiguousarray(log_weight), True)[:, 0]
+        # Too few items to fill a tile: deal each one's nodes out to several copies of it.
+        index = np.arange(-(-len(nodes) // folds) * folds).reshape(-1, folds)
+        nodes = (
+            nodes.take(index, 0, mode="clip")
+            .transpose(0, 2, 1, 3)
+            .reshape(len(index), nodes.shape[1], folds * count)
+        )
+        padded = np.where(
+            (index < len(log_weight))[:, :, None], log_weight.take(index, 0, mode="clip"), -np.inf
+        )
+        parts = self.take(np.tile(np.arange(count), folds))._run(
+            draws, nodes, padded.reshape(len(index), -1), True
+        )
+        return np.logaddexp.reduce(parts.reshape(-1, folds, count), 1)
 
     def closed(self, draws: Draws) -> np.ndarray:
         """The value of a density that has no coordinates left, as (draw, item)."""

@@ -10,6 +10,7 @@ import xarray as xr
 from ...errors import ModelError
 from ..compile.cache import kernel
 from ..compile.kernel import Draws
+from ..compile.reduce import log_add
 from ..compile.threads import slices, workers
 from ..graph import expr as x
 from ..graph.collect import polynomial
@@ -53,7 +54,7 @@ def effects(
             )
         chosen, weights = thin(likelihood, idata, draws)
         most = 2048 if likelihood.plan.dimensions < 2 and not likelihood.nested else 256
-        parts = slices(likelihood.observed.genes, min(most, max(16, 32 * most // len(chosen))))
+        parts = slices(likelihood.observed.genes, min(most, max(16, 16 * most // len(chosen))))
         summaries = run(lambda genes: _summarise(likelihood, genes, chosen, weights, seed), parts)
     columns = zip(_COLUMNS, np.concatenate(summaries, 1), strict=True)
     return xr.Dataset({name: ("gene", values) for name, values in columns}, {"gene": likelihood.source.genes})
@@ -72,6 +73,7 @@ def _summarise(
     rng, branches = np.random.default_rng([seed, genes.start]), likelihood.plan.branches
     masses = likelihood.masses(likelihood.observed, genes, slice(None), draws, weights, rng)
     shares = normalised(np.array(masses.branches)[:, :, 0], 0) * weights[:, None]
+    evidence = log_add(masses.branches)[:, 0]
     count, data = shares.shape[2], likelihood.observed.block(genes)
     standards = {
         b: innovations(branch, [branch.effect])
@@ -82,32 +84,35 @@ def _summarise(
     rules = {}
     for b in standards:
         size = len(branches[b].conditional.coordinates)
-        grid = scattered(2, 0)[0] if not size else rule(size, 1)
-        rules[b] = grid if normal[b] and grid else scattered(_POINTS, size, len(standards[b]))[0]
+        grid = rule(size, 1) if size else scattered(2, 0)[0]
+        rules[b] = grid if normal[b] else scattered(_POINTS, size, len(standards[b]))[0]
 
     # Components are rows of (weight, mean, sd) by gene. The first is the point at zero.
     components = [np.zeros((3, 1, count))]
     components[0][0, 0] = shares[[b not in standards for b in range(len(branches))]].sum((0, 1))
     for cloud in likelihood.clouds(genes, draws, rules, rng):
         b, nodes = cloud.branch, len(cloud.nodes)
-        weight = normalised(cloud.density.at(draws[cloud.draws], cloud.nodes) + cloud.log_weight, 1)
-        weight *= shares[b][cloud.draws][:, None, cloud.genes]
+        share, own = shares[b][cloud.draws][:, cloud.genes], draws[cloud.draws]
         latents = dict(zip(branches[b].conditional.coordinates, cloud.nodes.swapaxes(0, 1), strict=True))
-        total = weight.sum(0)
         if form := normal[b]:  # merge the draws of each node, keeping their mean and variance
+            weight = normalised(cloud.density.at(own, cloud.nodes) + cloud.log_weight, 1) * share[:, None]
             mean, variance = evaluate_at(form, data, cloud.genes, draws, cloud.draws[:, None, None], latents)
+            total = weight.sum(0)
             weight /= np.maximum(total, 1e-300)
             centre = (weight * mean).sum(0)
             spread = np.sqrt((weight * (variance + (mean - centre) ** 2)).sum(0))
         else:  # each node takes one of the draws, in proportion to their weights
+            cumulative = np.cumsum(weights[cloud.draws])
+            picks = np.searchsorted(cumulative, (np.arange(nodes) + 0.5) / nodes * cumulative[-1])
+            which = cloud.draws[picks]
+            density = np.concatenate(
+                [cloud.density.at(own[[i]], cloud.nodes[picks == i])[0] for i in np.unique(picks)]
+            )
+            total = normalised(density + cloud.log_weight - evidence[which][:, cloud.genes], 0) * share.sum(0)
             extra = scattered(_POINTS, len(latents), len(standards[b]))[1]
             latents |= {
                 e: np.resize(column, nodes)[:, None] for e, column in zip(standards[b], extra.T, strict=True)
             }
-            cumulative = np.cumsum(weights[cloud.draws])
-            which = cloud.draws[
-                np.searchsorted(cumulative, (np.arange(nodes) + 0.5) / nodes * cumulative[-1])
-            ]
             (centre,) = evaluate_at([branches[b].effect], data, cloud.genes, draws, which[:, None], latents)
             spread = np.zeros(1)
         components.append(np.zeros((3, nodes, count)))

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from ..compile.kernel import Draws
 from ..integrate.space import Space
 from .samplers import LogDensity, Pilot
 
@@ -38,7 +39,9 @@ class _Basis:
 class Emulator:
     exact: LogDensity
     space: Space
-    natural: bool  # whether the polynomial is in the parameters themselves, or in their free coordinates
+    natural: (
+        np.ndarray
+    )  # which variables of the polynomial are the parameters themselves, not free coordinates
     basis: _Basis
     orthonormalise: np.ndarray
     coefficients: np.ndarray
@@ -47,7 +50,7 @@ class Emulator:
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         draws, density = self.space.constrain(points)
-        features = self.orthonormalise @ self.basis(draws.values if self.natural else points)
+        features = self.orthonormalise @ self.basis(_variables(self.natural, draws, points))
         density += self.level + self.coefficients @ features
         outside = ~((features**2).sum(0) < 2)  # by its leverage, such a point would be extrapolated
         if outside.any():
@@ -62,9 +65,15 @@ def emulate(exact: LogDensity, space: Space, pilot: Pilot) -> Emulator | None:
     points, weight = points[relevant], softmax(log_weight[relevant])
     draws, log_prior = space.constrain(points)
     target = values[relevant] - log_prior
-    for degree, natural in itertools.product((3, 4), (True, False)):
-        where = draws.values if natural else points
-        if where.shape[1] != space.size or 2.5 * math.comb(space.size + degree, degree) > len(points):
+    scales = [np.zeros(space.size, bool)]
+    if (
+        len(space.leaves) == space.size
+    ):  # a probability enters a mixture linearly; a variance, through its log
+        far, further = (space.constrain(np.full((1, space.size), u))[0].values[0] for u in (40.0, 50.0))
+        scales = [far == further, ~scales[0], *scales]
+    for degree, natural in itertools.product((3, 4), scales):
+        where = _variables(natural, draws, points)
+        if 2.2 * math.comb(space.size + degree, degree) > len(points):
             continue
         try:
             basis = _Basis(where.mean(0), _inverse_root(np.atleast_2d(np.cov(where.T))), degree)
@@ -78,6 +87,10 @@ def emulate(exact: LogDensity, space: Space, pilot: Pilot) -> Emulator | None:
         if (error := math.sqrt(weight @ left_out**2)) < MOST_ERROR:
             return Emulator(exact, space, natural, basis, orthonormalise, coefficients, target.mean(), error)
     return None
+
+
+def _variables(natural: np.ndarray, draws: Draws, points: np.ndarray) -> np.ndarray:
+    return np.where(natural, draws.values, points) if natural.any() else points
 
 
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:

@@ -12,13 +12,14 @@ from ...errors import ConvergenceError, InputError
 from ..compile.threads import Run, workers
 from ..integrate.likelihood import Likelihood, Method
 from .emulator import emulate
-from .mode import find_mode, sigma_points
+from .mode import find_mode, polish, sigma_points
 from .posterior import Posterior
 from .proposal import Proposal
 from .samplers import CHAINS, Pilot, metropolis, nuts
 
 _SAMPLERS = {"auto": (metropolis, nuts), "metropolis": (metropolis,), "nuts": (nuts,)}
 _NESTED_ERROR = 0.25  # posterior standard deviations
+_MARGIN = 0.15  # in free coordinates
 _UNRESOLVED = 0.02  # the share of genes on which quadrature may fail before the fit changes route
 
 
@@ -74,7 +75,9 @@ def fit(
             stats = xr.Dataset(attrs={"sampler": "none", "max_rhat": np.nan, "min_ess": np.nan})
             return xr.DataTree.from_dict({"posterior": xr.Dataset(), "sample_stats": stats})
         exact, pilot, attrs = _prepare(likelihood, run, seed, rng)
-        emulator = emulate(exact, space, pilot)
+        if not (emulator := emulate(exact, space, pilot)):
+            pilot.adapt(exact, rng)
+            emulator = emulate(exact, space, pilot)
         density, attrs["interpolation_error"] = (emulator, emulator.error) if emulator else (exact, 0.0)
         runs = (
             run_chains(density, pilot, min(max(min_ess, 400), 5000), rng) for run_chains in _SAMPLERS[sampler]
@@ -122,27 +125,28 @@ def _prepare(
     """An accurate density, and a proposal adapted to it."""
     space = likelihood.space
     centre, root = find_mode(likelihood, run, seed)
-    points, pilot, effort = sigma_points(centre, root, 2.5), Pilot(Proposal.around(centre, root)), 1
+    points, effort = sigma_points(centre, root, 2.5), 1
     attrs: dict[str, object] = {}
     for attempt in range(4):
         density = Posterior(likelihood, space.constrain(points)[0], effort, run, seed)
         if sum(part.unresolved for part in density.parts) > _UNRESOLVED * likelihood.observed.genes:
             likelihood.nested = True
             density = Posterior(likelihood, space.constrain(points)[0], effort, run, seed)
-        pilot = Pilot(pilot.proposal)
+        pilot = Pilot(Proposal.around(*polish(density, centre, root)))
         pilot.adapt(density, rng)
-        # The nodes were checked where the normal approximation put the posterior. Is that where it is?
+        # The nodes were checked where the rough search put the posterior. Is that where it is?
         seen = pilot.resample(24, rng)[0]
-        distance = np.linalg.norm(np.linalg.solve(root, (seen - centre).T), axis=0)
-        astray = not attempt and np.mean(distance**2) > 3 * space.size + 3
+        astray = (
+            not attempt
+            and np.mean((seen < points.min(0) - _MARGIN) | (seen > points.max(0) + _MARGIN), 0).max() > 0.1
+        )
         error = 0.0
         if likelihood.nested:
-            draws = space.constrain(seen)[0]
-            error = float(np.std(density.log_likelihood(draws) - density.log_likelihood(draws, half=True)))
-            attrs["nested_error"], error = error, error / np.sqrt(space.size)
+            attrs["nested_error"] = error = density.nested_error(space.constrain(seen)[0])
         if error <= _NESTED_ERROR and not (astray and (likelihood.nested or likelihood.plan.dimensions)):
             return density, pilot, attrs | {"method": "nested" if likelihood.nested else "collapsed"}
         points, effort = np.vstack([seen.mean(0), seen]), effort * (1 if astray else 3)
+        centre, root = pilot.proposal.centres[-1], pilot.proposal.roots[-1]
     raise ConvergenceError(
         f"Nested MCMC leaves an error of {error:.2g} posterior standard deviations in each shared parameter. "
         "The latents hide too much about them: try a non-centred form, or fix the least certain parameter."

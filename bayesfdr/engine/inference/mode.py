@@ -32,8 +32,14 @@ def _distance(frames: Frames, centre: np.ndarray) -> float:
     return float(np.abs(frames.standardise(centre)).max())
 
 
+def polish(density: Posterior, centre: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Finish the climb on the accurate density."""
+    frames = _climb(density, Frames.around(centre, root, 1), 12)
+    return frames.centre[:, 0], frames.root[:, :, 0]
+
+
 def find_mode(likelihood: Likelihood, run: Run, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The mode in free coordinates, and a root of the covariance there."""
+    """The mode in free coordinates and a root of the covariance there, roughly: from a sample of the genes."""
     space = likelihood.space
     few = 256 if likelihood.nested or likelihood.plan.dimensions > 1 else 512
 
@@ -43,10 +49,16 @@ def find_mode(likelihood: Likelihood, run: Run, seed: int) -> tuple[np.ndarray, 
 
     def settle(frames: Frames, most: int | None, known: list[Frames]) -> Frames:
         # Nodes suit only the neighbourhood in which they were laid, so lay them again every few steps.
-        numerical = likelihood.nested or likelihood.plan.dimensions
-        for _ in range(_ROUNDS if numerical else 1):
-            before, frames = frames.centre, _climb(near(frames, most), frames, 4 if numerical else 80)
-            moved = _distance(frames, before) > 3 and np.abs(frames.centre - before).max() > 0.1
+        if not (likelihood.nested or likelihood.plan.dimensions):
+            return _climb(near(frames, most), frames, 80)
+        limit, last = 4.0, np.zeros_like(frames.centre)
+        for _ in range(_ROUNDS):
+            before, frames = frames.centre, _climb(near(frames, most), frames, 4)
+            step = frames.centre - before
+            limit /= 3 if np.sum(step * last) < -0.5 * np.sum(last**2) else 1  # it swung back
+            last = step * min(1, limit / max(np.abs(step).max(), 1e-300))
+            frames.centre = before + last
+            moved = _distance(frames, before) > 3 and np.abs(last).max() > 0.1
             if not moved or any(_distance(other, frames.centre) < 8 for other in known):
                 break
         return frames
@@ -61,8 +73,10 @@ def find_mode(likelihood: Likelihood, run: Run, seed: int) -> tuple[np.ndarray, 
         frames = settle(start, few, found)
         if np.isfinite(frames.height[0]) and all(_distance(other, frames.centre) >= 8 for other in found):
             found.append(frames)
-    if few < likelihood.observed.genes:
-        found = [settle(frames, None, []) for frames in found]
+    if few < likelihood.observed.genes and (
+        len(found) > 1 or likelihood.nested or likelihood.observed.genes > 4096
+    ):
+        found = [settle(frames, 8 * few, []) for frames in found]
     best = max(found, key=lambda frames: (frames.height + frames.log_volume)[0], default=None)
     if best is None or not np.isfinite(best.height[0]):
         raise ConvergenceError(

@@ -27,7 +27,7 @@ class Posterior:
         self.space, self.run = likelihood.space, run
         count = likelihood.observed.genes
         used = min(count, most or count)
-        size = 256 if likelihood.nested else 1024 if likelihood.plan.dimensions > 1 else 2048
+        size = 256 if likelihood.nested else 1024 if likelihood.plan.dimensions in (2, 3) else 2048
         parts: list[slice] | list[np.ndarray] = slices(used, size)
         if used < count:
             parts = [np.linspace(0, count - 1, used).astype(int)[part] for part in parts]
@@ -51,12 +51,18 @@ class Posterior:
             self.run(lambda part: np.concatenate([part(b) for b in batches]), self.parts), 1
         )
 
-    def log_likelihood(self, draws: Draws, half: bool = False) -> np.ndarray:
+    def log_likelihood(self, draws: Draws) -> np.ndarray:
         batches = self._batches(draws)
-        sums = self.run(
-            lambda part: np.concatenate([part(batch, half).sum(1) for batch in batches]), self.parts
-        )
+        sums = self.run(lambda part: np.concatenate([part(batch).sum(1) for batch in batches]), self.parts)
         return self.share * np.sum(sums, 0)
+
+    def nested_error(self, draws: Draws) -> float:
+        """How far the Monte Carlo error of nested chains shifts each parameter, in posterior sds.
+
+        That is the sd over posterior draws of the error in the log likelihood, to which genes add independently.
+        """
+        variances = self.run(lambda part: (part(draws) - part(draws, half=True)).var(0).sum(), self.parts)
+        return float(np.sqrt(sum(variances) / self.space.size))
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         draws, density = self.space.constrain(points)

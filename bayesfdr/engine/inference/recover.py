@@ -179,7 +179,9 @@ def _fill_idle(
             model[name], stand_ins | {model.dim_lengths["gene"]: pt.constant(length, dtype="int64")}
         )
         needed = [v for v in ancestors([output]) if v in inputs]
-        function = pm.pytensorf.compile(needed, output, random_seed=rng, mode="FAST_COMPILE")
+        function = pm.pytensorf.compile(
+            needed, output, random_seed=int(rng.integers(2**31)), mode="FAST_COMPILE"
+        )
 
         def axis(name: str) -> int:
             return dims_of(model, model[name]).index("gene")

@@ -1,7 +1,8 @@
 """Stand a few weighted draws in for the whole posterior.
 
 Scores are smooth in the shared parameters, so draws that match the posterior's moments give almost the same
-mean. The smallest such set is tried first, and checked on genes that span the range of scores.
+mean. That is checked on genes that span the range of scores; where it fails, as under a skewed posterior,
+the weights also match the main patterns in which those genes' scores vary over the draws.
 """
 
 import os
@@ -19,7 +20,7 @@ from ..integrate.likelihood import Likelihood
 type Fitted = xr.DataTree | xr.Dataset | str | os.PathLike[str]
 type Thinning = Literal["auto", "all"]
 
-_POOL = 160
+_POOL = 400
 _PROBES = np.linspace(-5, 8, 27)  # log-odds
 
 
@@ -49,33 +50,45 @@ def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> tup
         return every[index[order]], weights[order] / weights.sum()
 
     whole = np.arange(len(every)), np.ones(len(every))
-    if draws == "all" or len(every) <= _POOL:
+    if draws == "all" or len(every) <= 2 * every.values.shape[1] + 30:
         return chosen(*whole)
-    pool = np.linspace(0, len(every) - 1, _POOL).astype(int)
+    size = min(_POOL, len(every))
+    pool = np.linspace(0, len(every) - 1, size).astype(int)
     pool = pool[np.argsort(distance[pool], kind="stable")]
     rows, columns = np.triu_indices(z.shape[1], 1)
     moments = np.column_stack([np.ones(len(z)), z, z**2, z[:, rows] * z[:, columns]]).T
     target, moments = moments.mean(1), moments[:, pool]
     # The whole pool, with the smallest change of weights that matches the moments, is the standard.
-    matched = slice(None) if len(moments) <= _POOL // 3 else slice(min(1 + 2 * z.shape[1], _POOL // 3))
+    matched = slice(None) if len(moments) <= size // 3 else slice(min(1 + 2 * z.shape[1], size // 3))
     shortfall = (target - moments.mean(1))[matched]
-    standard = np.maximum(1 / _POOL + np.linalg.lstsq(moments[matched], shortfall)[0], 0)
+    standard = np.maximum(1 / size + np.linalg.lstsq(moments[matched], shortfall)[0], 0)
     standard /= standard.sum()
-    candidates = [
-        nnls(moments[:count], target[:count], maxiter=10_000)[0]
-        for count in (1 + 2 * z.shape[1], len(moments))
-    ]
+
+    def matching(features: np.ndarray, goal: np.ndarray) -> np.ndarray:
+        weights = nnls(features, goal, maxiter=100_000)[0]
+        return weights / weights.sum()
+
+    few = 1 + 2 * z.shape[1]  # the total, the means and the variances
     if likelihood.nested:  # its Monte Carlo error dwarfs that of the thinning
-        return chosen(pool[candidates[1] > 0], candidates[1][candidates[1] > 0])
+        weights = matching(moments[matched], target[matched])
+        return chosen(pool[weights > 0], weights[weights > 0])
 
     rng, table = np.random.default_rng(0), likelihood.observed
     some = np.linspace(0, table.genes - 1, min(table.genes, 1024)).astype(int)
     odds = likelihood.masses(table, some, slice(None), every[pool[:1]], np.ones(1), rng).log_odds[0]
-    probes = some[np.unique(np.abs(np.nan_to_num(odds) - _PROBES[:, None]).argmin(1))]
+    nearest = np.abs(np.nan_to_num(odds) - _PROBES[:, None]).argmin(1)
+    probes = some[np.unique([*nearest, *np.linspace(0, len(some) - 1, 8).astype(int)])]
     masses = likelihood.masses(table, probes, slice(None), every[pool], standard, rng)
-    for weights in candidates:
-        odds = likelihood.log_odds(masses.branches, weights / weights.sum())
-        close = np.abs(expit(odds) - expit(masses.log_odds)) < 0.003
+    unchanged, changed = likelihood.by_state(masses.branches)
+    gaps = np.nan_to_num(changed - unchanged)[:, 0].T
+    responses = np.vstack([expit(gaps), expit(-gaps)])
+    responses = responses / np.maximum(responses @ standard, 0.002)[:, None]
+    patterns = np.linalg.svd(responses - (responses @ standard)[:, None], full_matrices=False)[2] * size**0.5
+    for count in (0, 3, 6, 12, 24):
+        features = np.vstack([moments[:few], patterns[:count]])
+        weights = matching(features, features @ standard)
+        odds = likelihood.log_odds(masses.branches, weights)
+        close = np.abs(expit(odds) - expit(masses.log_odds)) < 0.002
         if np.all(close & (np.abs(odds - masses.log_odds) < np.maximum(0.1, 0.02 * np.abs(odds)))):
             return chosen(pool[weights > 0], weights[weights > 0])
     return chosen(pool[standard > 0], standard[standard > 0])

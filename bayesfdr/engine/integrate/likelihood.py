@@ -17,7 +17,7 @@ from ..graph.source import read
 from . import nested
 from .blocks import Table
 from .peaks import locate
-from .quadrature import Quadrature, cells, patches, tolerance
+from .quadrature import Quadrature, cells, patches
 from .rules import MOST_DIMENSIONS, Rule
 from .space import Space
 
@@ -97,13 +97,13 @@ class Likelihood:
         densities = self._observed_densities(genes)
         if self.nested:
             return Local(*nested.prepare(densities, anchors, effort, rng))
-        integrals = [Quadrature(density, anchors.first, rough=not effort) for density in densities]
+        integrals = [
+            Quadrature(density, anchors.first, "fit" if effort else "search") for density in densities
+        ]
         local = Local(list(integrals), [])
         if effort and self.plan.dimensions:
             local(anchors)
-            local.unresolved = int(
-                np.any([i.error > 5 * tolerance(i.dimensions) for i in integrals], 0).sum()
-            )
+            local.unresolved = int(np.any([i.error > 5 * i.tolerance for i in integrals], 0).sum())
         return local
 
     def masses(
@@ -127,7 +127,7 @@ class Likelihood:
         if self.nested:
             branches = [np.empty((len(draws), *shape)) for _ in densities]
         else:
-            integrals = [Quadrature(density, draws.first) for density in densities]
+            integrals = [Quadrature(density, draws.first, "score") for density in densities]
             branches = [integral(draws).reshape(len(draws), -1, count) for integral in integrals]
             odds = self.log_odds(branches, weights)
             if self.plan.dimensions:
@@ -181,7 +181,9 @@ class Likelihood:
                 yield Cloud(b, np.arange(len(draws)), every, density, *nothing)
                 continue
             for cell in cells(draws, density.kernel, draws.first).values():
-                for part, nodes, log_weight in patches(locate(density, cell.central), rule, every):
+                for part, nodes, log_weight in patches(
+                    locate(density, cell.central), lambda _, rule=rule: rule, every
+                ):
                     yield Cloud(b, cell.index, part, density.take(part), nodes, log_weight)
 
 

@@ -1,23 +1,21 @@
 """Adaptive quadrature of one branch. Each item climbs a ladder of rules until two in a row agree."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
+from ..compile.emit import TILE
 from ..compile.kernel import Density, Draws, Kernel
-from ..compile.threads import slices
 from .peaks import Peaks, locate
-from .rules import Rule, rule
+from .rules import GRID_DIMENSIONS, Rule, rule, rungs
 
-_MOST_VALUES = 1 << 19  # nodes that are held at once
+_MOST_VALUES = 1 << 20  # nodes that are held at once
 _MOST_CHECKS = 32
-_CELL = 1.0  # draws share their nodes if their parameters differ by less than this, on the log scale
-
-
-def tolerance(dimensions: int) -> float:
-    """How closely two successive rules must agree. The finer one, which is used, is usually far closer."""
-    return 0.004 if dimensions == 1 else 0.02
+_VARIANTS = 32
+_CELL = 1.8  # the width, on the log scale, of a cell of draws that share their nodes
 
 
 @dataclass(frozen=True)
@@ -58,36 +56,45 @@ def cells(draws: Draws, kernel: Kernel, origin: Draws) -> dict[bytes, Cell]:
 
 
 def patches(
-    peaks: Peaks, chosen: Rule, index: np.ndarray
+    peaks: Peaks, rules: Callable[[int], Rule], index: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Items, with their nodes and log weights, in pieces of bounded size."""
+    """Items, with their nodes and log weights, in pieces of bounded size.
+
+    The error of a quasi-random rule would add up over thousands of genes, so the pieces take different variants.
+    """
+    nodes = rules(0).nodes
+    varied = nodes.shape[1] > GRID_DIMENSIONS
+    most = max(8, _MOST_VALUES // nodes.size // TILE * TILE or TILE // 2)
+    most = min(most, TILE) if varied else most
     for group in peaks.groups(index):
-        for part in slices(len(group), max(64, _MOST_VALUES // chosen.nodes.size)):
-            yield group[part], *peaks.nodes(chosen, group[part])
+        for part in np.split(group, range(most, len(group), most)):
+            yield part, *peaks.nodes(rules(int(part[0] // TILE) % _VARIANTS if varied else 0), part)
 
 
 class Quadrature:
     """The log integral of a density, as (draw, item). Nodes are laid at the first visit to each cell of draws.
 
-    A ``rough`` one has a single cell and takes its second rule on trust: enough to steer a search.
+    ``purpose`` sets the care that is taken. A "search" has a single cell, and takes one small rule on trust. A
+    "fit" sums over genes, so it can leave the few hardest unsettled, and quasi-random errors average out in it.
     """
 
-    def __init__(self, density: Density, origin: Draws, rough: bool = False) -> None:
-        self.density, self.origin, self.rough = density, origin, rough
-        self.dimensions = density.kernel.dimensions
+    def __init__(self, density: Density, origin: Draws, purpose: Literal["search", "fit", "score"]) -> None:
+        self.density, self.origin = density, origin
+        self.dimensions = size = density.kernel.dimensions
+        self.most_nodes = 70_000 if purpose == "score" else 8000
+        # How closely two successive rules must agree. The finer one, which is used, is usually far closer.
+        self.tolerance = 0.004 if size == 1 else 0.05 if purpose == "fit" and size > GRID_DIMENSIONS else 0.02
         self.laid: dict[bytes, tuple[Peaks, np.ndarray]] = {}
         self.error = np.zeros(len(density))
-        if rough and self.dimensions:
-            self.laid[b""] = (
-                locate(density, origin, thorough=False),
-                np.full(len(density), int(self.dimensions < 3)),
-            )
+        self.rough = locate(density, origin, thorough=False) if purpose == "search" and size else None
 
     def __call__(self, draws: Draws) -> np.ndarray:
         if not self.dimensions:
             return self.density.closed(draws)
         if self.rough:
-            return self._evaluate(draws, *self.laid[b""])
+            out = np.empty((len(draws), len(self.density)))
+            self._apply(draws, self.rough, -1, np.arange(len(self.density)), out)
+            return out
         found = cells(draws, self.density.kernel, self.origin)
         parts = [self._in_cell(name, cell) for name, cell in found.items()]
         if len(parts) == 1:
@@ -104,9 +111,7 @@ class Quadrature:
         return self._evaluate(cell.draws, *self.laid[name])
 
     def _apply(self, draws: Draws, peaks: Peaks, level: int, index: np.ndarray, out: np.ndarray) -> None:
-        chosen = rule(self.dimensions, level)
-        assert chosen is not None
-        for part, nodes, log_weight in patches(peaks, chosen, index):
+        for part, nodes, log_weight in patches(peaks, partial(rule, self.dimensions, level), index):
             whole = len(part) == len(self.density)
             values = (self.density if whole else self.density.take(part)).integral(draws, nodes, log_weight)
             run = part[-1] - part[0] == len(part) - 1
@@ -123,11 +128,12 @@ class Quadrature:
         values, levels, error = np.empty((len(draws), count)), np.zeros(count, int), np.zeros(count)
         pending, level = np.arange(count), 0
         self._apply(draws, peaks, level, pending, values)
-        while len(pending) and rule(self.dimensions, level := level + 1):
+        while len(pending) and level + 1 < rungs(self.dimensions, self.most_nodes):
+            level += 1
             gap = values.take(pending, 1)
             self._apply(draws, peaks, level, pending, values)
             gap -= values if len(pending) == count else values.take(pending, 1)
             levels[pending], error[pending] = level, np.fmax.reduce(np.abs(gap, out=gap), 0, initial=0)
-            pending = pending[error[pending] > tolerance(self.dimensions)]
+            pending = pending[error[pending] > self.tolerance]
         self.error = np.maximum(self.error, error)
         return values, levels

@@ -5,10 +5,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp, ndtri, stdtrit
+from scipy.special import logsumexp, ndtri, softmax, stdtrit
 
-MOST_DIMENSIONS = 12
-_MOST_NODES = 70_000
+GRID_DIMENSIONS, MOST_DIMENSIONS = 3, 12
+_MOST_RUNGS = 10
 _STRETCH = 3.0
 _DEGREES = 7.0
 
@@ -42,31 +42,41 @@ def _trapezoid(step: float, reach: float, size: int) -> Rule:
     return _exact_for_normal(_STRETCH * np.sinh(t), np.log(np.cosh(t)).sum(1))
 
 
-@functools.cache
-def _uniform(count: int, size: int, seed: int) -> np.ndarray:
+@functools.lru_cache(maxsize=1024)
+def scattered(count: int, size: int, extra: int = 0, variant: int = 0) -> tuple[Rule, np.ndarray]:
+    """Quasi-random points with Student tails, and ``extra`` standard normal columns to go with them.
+
+    The weights are adjusted to give a normal density its low moments. Variants have independent errors.
+    """
     from scipy.stats import qmc
 
-    half = qmc.Sobol(size, rng=seed).random(count // 2).clip(1e-9, 1 - 1e-9)
-    return np.stack([half, 1 - half], 1).reshape(count, size)
+    half = qmc.Sobol(max(size + extra, 1), rng=count + variant).random(count // 2).clip(1e-9, 1 - 1e-9)
+    uniform = np.stack([half, 1 - half], 1).reshape(count, -1)
+    z = stdtrit(_DEGREES, uniform[:, :size])
+    log_weight = (_DEGREES + 1) / 2 * np.log1p(z**2 / _DEGREES).sum(1)
+    rows, columns = np.triu_indices(size, 1)
+    errors = np.column_stack([z**2 - 1, z**4 - 3, z[:, rows] * z[:, columns]])[:, : count // 8]
+    normal = softmax(log_weight - 0.5 * (z**2).sum(1))
+    correction = errors @ np.linalg.solve((errors.T * normal) @ errors, normal @ errors)
+    return _exact_for_normal(z, log_weight + np.log(np.maximum(1 - correction, 0.2))), ndtri(
+        uniform[:, size : size + extra]
+    )
 
 
-@functools.cache
-def scattered(count: int, size: int, extra: int = 0) -> tuple[Rule, np.ndarray]:
-    """Quasi-random points with Student tails, and ``extra`` standard normal columns to go with them."""
-    uniform = _uniform(count, max(size + extra, 1), count)
-    nodes = stdtrit(_DEGREES, uniform[:, :size])
-    rule = _exact_for_normal(nodes, (_DEGREES + 1) / 2 * np.log1p(nodes**2 / _DEGREES).sum(1))
-    return rule, ndtri(uniform[:, size : size + extra])
-
-
-@functools.cache
-def rule(size: int, level: int) -> Rule | None:
-    """The rule on this rung of the ladder for ``size`` coordinates, or None above the top."""
-    if size > 3:
+@functools.lru_cache(maxsize=1024)
+def rule(size: int, level: int, variant: int = 0) -> Rule:
+    """The rule on this rung of the ladder for ``size`` coordinates. Rung -1 is only good enough for a search."""
+    if size > GRID_DIMENSIONS:
         count = 256 * 2**level if level < 3 else 1024 * 4 ** (level - 2)
-        return scattered(count, size)[0] if count <= _MOST_NODES else None
+        return scattered(int(count), size, 0, variant if level < 3 else 0)[0]
     if level < 2:
-        return _hermite(((5, 8), (5, 7), (4, 6))[size - 1][level], size)
-    step, reach = 0.85 / 1.6 ** (level - 2), min(5.2 + 1.3 * (level - 2), 14)
-    count = (1, math.pi / 2, 2 * math.pi / 3)[size - 1] * 2 * (reach / step) ** size
-    return _trapezoid(step, reach, size) if count <= min(_MOST_NODES, 3000**size) else None
+        return _hermite(((5, 8), (5, 7), (4, 6))[size - 1][max(level, 0)], size)
+    return _trapezoid(0.85 / 1.6 ** (level - 2), min(5.2 + 1.3 * (level - 2), 14), size)
+
+
+def rungs(size: int, most_nodes: int) -> int:
+    """How many rungs there are, if none may have much more than ``most_nodes``."""
+    count, growth = 2, {1: 2, 2: 3.5, 3: 7}.get(size, 4)
+    while count < _MOST_RUNGS and len(rule(size, count - 1).nodes) * growth <= most_nodes:
+        count += 1
+    return count
