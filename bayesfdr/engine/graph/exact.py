@@ -41,8 +41,7 @@ def gaussian(
 
     .. math:: \log \int e^{c + bx - ax^2/2} dx = c + b^2/2a - \log(a/2\pi)/2
     """
-    form = polynomial(density, set(unknowns), 2)
-    assert form is not None
+    form = polynomial(density, set(unknowns), 2) or {}
     draws = []
     if (
         len(unknowns) <= 4

@@ -143,7 +143,7 @@ def signs(value: np.ndarray) -> tuple[float, ...]:
     return tuple(np.where(np.isinf(value), value, np.sign(value)).ravel().tolist())
 
 
-def _transform_key(model: pm.Model, rv: Variable) -> Hashable:
+def _transform_key(model: pm.Model, rv: Variable) -> tuple[Any, ...]:
     transform = model.rvs_to_transforms[rv]
     if transform is None or isinstance(transform, IntervalTransform):
         return tuple(
@@ -193,7 +193,7 @@ def _value(v: Variable) -> Any:
 def _structure(roots: list[Variable], described: dict[Variable, Hashable]) -> Hashable:
     seen = dict(described)
 
-    def name(v: Variable) -> Hashable:
+    def name(v: Variable) -> Any:
         if v in seen:
             return seen[v]
         if isinstance(v, SharedVariable | Constant) and hasattr(v.type, "dtype"):

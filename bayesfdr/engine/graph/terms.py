@@ -87,7 +87,7 @@ class _Splitter:
         self.terms = Terms(reusable="sample" in symbolic)
         self.terms.axes = {name: self._axes(dims) for name, dims in source.dims.items()}
         self.stand_ins: dict[Variable, Variable] = {}
-        known, names, values, numbers = {}, {}, dict[str, object](source.data), {}
+        known, names, values, numbers = {}, {}, dict[str, object](source.data), dict[Expr, float]()
         for name, axes in self.terms.axes.items():
             v = self._stand_in(self.model[name], dynamic=True)
             known[v], names[v] = self._data(name, axes), name

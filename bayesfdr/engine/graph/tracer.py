@@ -156,7 +156,7 @@ class Tracer:
         names = {length: axis for axis, length in LENGTHS.items()}
         axes = tuple(names.get(self(v).cells.item()) for v in lengths)
         return elementwise(
-            lambda a, b: a, value, Field.of(lambda _: ZERO, [*map(self.integers, lengths)], axes)
+            lambda a, b: a, value, Field.of(lambda _: ZERO, [int(self.integers(v)) for v in lengths], axes)
         )
 
     def _alloc(self, node: Apply) -> Field:
@@ -171,10 +171,12 @@ class Tracer:
             if [int(self.integers(node.inputs[i])) for i in (0, 2)] != [0, 1]:
                 raise mixing(axis, node.op)
             return Field.of(lambda _: position(axis), [1], (axis,))
-        return Field.constant(np.arange(*map(self.integers, node.inputs)))
+        start, end, step = (self.integers(v).item() for v in node.inputs)
+        return Field.constant(np.arange(start, end, step))
 
     def _eye(self, node: Apply) -> Field:
-        return Field.constant(np.eye(*map(int, map(self.integers, node.inputs))))
+        rows, columns, offset = (int(self.integers(v)) for v in node.inputs)
+        return Field.constant(np.eye(rows, columns, offset))
 
     def _reshape(self, node: Apply) -> Field:
         shape = self.integers(node.inputs[1])
@@ -203,10 +205,10 @@ class Tracer:
         arrays, axes = broadcast(*(self(index[i]) for i in used))
         rest = [i for i in range(len(field.axes)) if i not in used]
         start = used[0] if used[-1] - used[0] == len(used) - 1 else 0
-        table = field.cells.transpose(used + rest)
+        table: Any = field.cells.transpose(used + rest)
         picked = np.empty(arrays[0].shape + table.shape[len(used) :], object)
         for where in np.ndindex(picked.shape):
-            keys = [array[where[: len(axes)]] for array in arrays]
+            keys: list[Any] = [array[where[: len(axes)]] for array in arrays]
             for i, key in zip(used, keys, strict=True):
                 if (axis := field.axes[i]) and key is not position(axis):
                     raise mixing(axis, "indexing")

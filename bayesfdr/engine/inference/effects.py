@@ -16,7 +16,7 @@ from ..graph import expr as x
 from ..graph.collect import polynomial
 from ..graph.expr import ONE, ZERO, Expr
 from ..integrate.likelihood import Likelihood, Method
-from ..integrate.rules import rule, scattered
+from ..integrate.rules import rung, scattered
 from .fit import checked_seed
 from .points import evaluate_at, innovations, normalised
 from .thin import Fitted, Thinning, thin
@@ -84,7 +84,7 @@ def _summarise(
     rules = {}
     for b in standards:
         size = len(branches[b].conditional.coordinates)
-        grid = rule(size, 1) if size else scattered(2, 0)[0]
+        grid = rung(size, 1)[0] if size else scattered(2, 0)[0]
         rules[b] = grid if normal[b] else scattered(_POINTS, size, len(standards[b]))[0]
 
     # Components are rows of (weight, mean, sd) by gene. The first is the point at zero.

@@ -108,10 +108,9 @@ def _rows(ids: np.ndarray, genes: Hashable | Sequence[Hashable] | None) -> np.nd
     rows: dict[Hashable, list[int]] = {gene: [] for gene in np.atleast_1d(np.asarray(genes, object))}
     for row in (row for row, gene in enumerate(ids) if gene in rows):
         rows[ids[row]].append(row)
-    if unknown := [gene for gene, found in rows.items() if not found] or not rows:
-        raise InputError(
-            f"No tested gene has the id {unknown[0] if rows else None!r}. Ids look like {ids[0]!r}."
-        )
+    unknown = [gene for gene, found in rows.items() if not found]
+    if unknown or not rows:
+        raise InputError(f"No tested gene has the id {(unknown or [None])[0]!r}. Ids look like {ids[0]!r}.")
     return np.concatenate(list(rows.values()))
 
 

@@ -74,7 +74,9 @@ def metropolis(
     """
     for attempt in range(4):
         state, value = pilot.resample(CHAINS, rng)
-        batches = [(state[None], value[None], (value - pilot.proposal.log_density(state))[None])]
+        batches: list[tuple[np.ndarray, ...]] = [
+            (state[None], value[None], (value - pilot.proposal.log_density(state))[None])
+        ]
         uniforms = np.empty((0, CHAINS))
         for share in (1, 0.5, 1):
             length = int(share * wanted * 2**attempt)

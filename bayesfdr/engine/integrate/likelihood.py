@@ -96,7 +96,8 @@ class Likelihood:
         """
         densities = self._observed_densities(genes)
         if self.nested:
-            return Local(*nested.prepare(densities, anchors, effort, rng))
+            whole, half = nested.prepare(densities, anchors, effort, rng)
+            return Local(whole, half)
         integrals = [
             Quadrature(density, anchors.first, "fit" if effort else "search") for density in densities
         ]
@@ -154,7 +155,7 @@ class Likelihood:
         )
         return log_add(no), log_add(yes)
 
-    def _quadrature_error(self, integrals: list[Quadrature], branches: list[np.ndarray]) -> np.ndarray:
+    def _quadrature_error(self, integrals: list[Quadrature], branches: list[np.ndarray]) -> Any:
         """The error of the log-odds: that of each branch, times its share of its state."""
         states = self.by_state([branch[:1] for branch in branches])
         return sum(
@@ -174,16 +175,17 @@ class Likelihood:
             points = nested.points(densities, draws, 1, rng)
             yield from (Cloud(b, np.arange(len(draws)), every, densities[b], *points[b]) for b in rules)
             return
-        for b, rule in rules.items():
+        for b in rules:
             density = densities[b]
             if not density.kernel.dimensions:
-                nothing = np.empty((*rule.nodes.shape, len(every))), np.zeros((len(rule.nodes), len(every)))
+                nothing = (
+                    np.empty((*rules[b].nodes.shape, len(every))),
+                    np.zeros((len(rules[b].nodes), len(every))),
+                )
                 yield Cloud(b, np.arange(len(draws)), every, density, *nothing)
                 continue
             for cell in cells(draws, density.kernel, draws.first).values():
-                for part, nodes, log_weight in patches(
-                    locate(density, cell.central), lambda _, rule=rule: rule, every
-                ):
+                for part, nodes, log_weight in patches(locate(density, cell.central), [rules[b]], every):
                     yield Cloud(b, cell.index, part, density.take(part), nodes, log_weight)
 
 

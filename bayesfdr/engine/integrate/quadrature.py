@@ -1,8 +1,7 @@
 """Adaptive quadrature of one branch. Each item climbs a ladder of rules until two in a row agree."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -10,11 +9,10 @@ import numpy as np
 from ..compile.emit import TILE
 from ..compile.kernel import Density, Draws, Kernel
 from .peaks import Peaks, locate
-from .rules import GRID_DIMENSIONS, Rule, rule, rungs
+from .rules import GRID_DIMENSIONS, Rule, rung, rungs
 
 _MOST_VALUES = 1 << 20  # nodes that are held at once
 _MOST_CHECKS = 32
-_VARIANTS = 32
 _CELL = 1.8  # the width, on the log scale, of a cell of draws that share their nodes
 
 
@@ -44,7 +42,7 @@ def cells(draws: Draws, kernel: Kernel, origin: Draws) -> dict[bytes, Cell]:
         for i, label in enumerate(labels) if labels.any() else ():
             members.setdefault(label.tobytes(), []).append(i)
         found = {}
-        for name, index in (members or {labels[0].tobytes(): range(len(draws))}).items():
+        for name, index in (members or {labels[0].tobytes(): [*range(len(draws))]}).items():
             part, here = draws[np.array(index)], where[np.array(index)]
             middle = np.argmin(((here - here.mean(0)) ** 2).sum(1))
             ends = np.unique([middle, *here.argmin(0), *here.argmax(0)])
@@ -56,19 +54,17 @@ def cells(draws: Draws, kernel: Kernel, origin: Draws) -> dict[bytes, Cell]:
 
 
 def patches(
-    peaks: Peaks, rules: Callable[[int], Rule], index: np.ndarray
+    peaks: Peaks, rules: Sequence[Rule], index: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Items, with their nodes and log weights, in pieces of bounded size.
 
     The error of a quasi-random rule would add up over thousands of genes, so the pieces take different variants.
     """
-    nodes = rules(0).nodes
-    varied = nodes.shape[1] > GRID_DIMENSIONS
-    most = max(8, _MOST_VALUES // nodes.size // TILE * TILE or TILE // 2)
-    most = min(most, TILE) if varied else most
+    most = max(8, _MOST_VALUES // rules[0].nodes.size // TILE * TILE or TILE // 2)
+    most = min(most, TILE) if len(rules) > 1 else most
     for group in peaks.groups(index):
         for part in np.split(group, range(most, len(group), most)):
-            yield part, *peaks.nodes(rules(int(part[0] // TILE) % _VARIANTS if varied else 0), part)
+            yield part, *peaks.nodes(rules[part[0] // TILE % len(rules)], part)
 
 
 class Quadrature:
@@ -111,7 +107,7 @@ class Quadrature:
         return self._evaluate(cell.draws, *self.laid[name])
 
     def _apply(self, draws: Draws, peaks: Peaks, level: int, index: np.ndarray, out: np.ndarray) -> None:
-        for part, nodes, log_weight in patches(peaks, partial(rule, self.dimensions, level), index):
+        for part, nodes, log_weight in patches(peaks, rung(self.dimensions, level), index):
             whole = len(part) == len(self.density)
             values = (self.density if whole else self.density.take(part)).integral(draws, nodes, log_weight)
             run = part[-1] - part[0] == len(part) - 1

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp, ndtri, softmax, stdtrit
 
 GRID_DIMENSIONS, MOST_DIMENSIONS = 3, 12
-_MOST_RUNGS = 10
+_MOST_RUNGS, _VARIANTS = 10, 32
 _STRETCH = 3.0
 _DEGREES = 7.0
 
@@ -42,7 +42,7 @@ def _trapezoid(step: float, reach: float, size: int) -> Rule:
     return _exact_for_normal(_STRETCH * np.sinh(t), np.log(np.cosh(t)).sum(1))
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.cache
 def scattered(count: int, size: int, extra: int = 0, variant: int = 0) -> tuple[Rule, np.ndarray]:
     """Quasi-random points with Student tails, and ``extra`` standard normal columns to go with them.
 
@@ -63,20 +63,20 @@ def scattered(count: int, size: int, extra: int = 0, variant: int = 0) -> tuple[
     )
 
 
-@functools.lru_cache(maxsize=1024)
-def rule(size: int, level: int, variant: int = 0) -> Rule:
-    """The rule on this rung of the ladder for ``size`` coordinates. Rung -1 is only good enough for a search."""
+@functools.cache
+def rung(size: int, level: int) -> tuple[Rule, ...]:
+    """The variants of one rule on the ladder for ``size`` coordinates. Rung -1 is only good enough for a search."""
     if size > GRID_DIMENSIONS:
         count = 256 * 2**level if level < 3 else 1024 * 4 ** (level - 2)
-        return scattered(int(count), size, 0, variant if level < 3 else 0)[0]
+        return tuple(scattered(int(count), size, 0, v)[0] for v in range(_VARIANTS if level < 2 else 1))
     if level < 2:
-        return _hermite(((5, 8), (5, 7), (4, 6))[size - 1][max(level, 0)], size)
-    return _trapezoid(0.85 / 1.6 ** (level - 2), min(5.2 + 1.3 * (level - 2), 14), size)
+        return (_hermite(((5, 8), (5, 7), (4, 6))[size - 1][max(level, 0)], size),)
+    return (_trapezoid(0.85 / 1.6 ** (level - 2), min(5.2 + 1.3 * (level - 2), 14), size),)
 
 
 def rungs(size: int, most_nodes: int) -> int:
     """How many rungs there are, if none may have much more than ``most_nodes``."""
     count, growth = 2, {1: 2, 2: 3.5, 3: 7}.get(size, 4)
-    while count < _MOST_RUNGS and len(rule(size, count - 1).nodes) * growth <= most_nodes:
+    while count < _MOST_RUNGS and len(rung(size, count - 1)[0].nodes) * growth <= most_nodes:
         count += 1
     return count
