@@ -1,0 +1,22 @@
+site_name: bayesfdr
+theme:
+  name: readthedocs
+  highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            docstring_options: { warn_missing_types: false, warn_unknown_params: false }
+nav:
+  - index.md
+  - Using it: [command.md, inputs.md, results.md, coming-from.md]
+  - Models: [models.md, writing-a-model.md, sensitivity.md]
+  - Methods: [nulls.md, estimators.md, ghosh.md]
+  - Evidence: [calibration.md, paper.md, speed.md]
+  - Code: [reference.md, architecture.md]
