@@ -226,13 +226,13 @@ def memory() -> None:
     ):
         code = (
             f"import re, time, bayesfdr as bf; data = {data}; start = time.perf_counter();"
-            f"bf.table(bf.analyze(data, {model})); peak = re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read());"
+            f"bf.table(bf.analyze(data, {model}));"
+            "peak = re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read());"
             "print(time.perf_counter() - start, int(peak[1]) / 1e6, *data['expression'].shape)"
         )
         taken, peak, genes, samples = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-        print(
-            f"| {int(genes):,} genes, {samples} samples, in a new process | {float(taken):.1f} s, {float(peak):.2f} GB | | | {target} |"
-        )
+        what = f"{int(genes):,} genes, {samples} samples, in a new process"
+        print(f"| {what} | {float(taken):.1f} s, {float(peak):.2f} GB | | | {target} |")
 
 
 def script(name: str, *arguments: str) -> Callable[[], object]:

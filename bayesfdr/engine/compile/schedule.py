@@ -3,6 +3,7 @@
 What depends only on the data, or only on the shared parameters, becomes an input and is left to NumPy.
 """
 
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import reduce
@@ -64,6 +65,7 @@ def schedule(integrand: Integrand) -> Schedule:
 class _Lowering:
     def __init__(self, nodes: dict[Expr, Step]) -> None:
         self.result, self.done = Schedule(), nodes
+        self.outlines: dict[Expr, int] = {}
         self.made: dict[tuple[object, ...], Step] = {}
 
     def step(self, template: str, *args: Step, kind: str = "step") -> Step:
@@ -105,6 +107,18 @@ class _Lowering:
         self.result.specials[e.op] = len(args)
         return self.step(f"special_{e.op}({blanks}, 0)", *args)
 
+    def _outline(self, e: Expr) -> int:
+        """A hash that ignores how the inputs are computed, so that other data and designs give the same source."""
+        if e not in self.outlines:
+            if _level(e) in _INPUT_KINDS:
+                text = repr(_level(e))
+            elif e.op in ("add", "mul"):
+                text = repr((e.op, sorted(zip(map(self._outline, e.args), e.data, strict=True))))
+            else:
+                text = repr((e.op, e.data, [*map(self._outline, e.args)]))
+            self.outlines[e] = zlib.crc32(text.encode())
+        return self.outlines[e]
+
     def _times(self, e: Expr) -> Step:
         factors = x.factors(e)
         if len(factors) > 1:
@@ -127,7 +141,7 @@ class _Lowering:
     def _gather(self, parts: list[Expr], sign: str) -> Step:
         """Combine terms or factors so that those which vary with the same things meet first."""
         groups = defaultdict(list)
-        for part in parts:
+        for part in sorted(parts, key=self._outline):
             groups[_level(part)].append(part)
         if home := next((level for level in (DRAW, GENE, GENE | SAMPLE) if level in groups), None):
             groups[home] += groups.pop(0, [])

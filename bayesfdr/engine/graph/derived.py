@@ -48,6 +48,11 @@ class Derived:
             return np.array(self._function(*arrays), float)
 
 
+def _scrambled(count: int) -> np.ndarray:
+    """Positions to take, wrapping around, such that neighbours and running sums change."""
+    return 101 * np.arange(count)[::-1] + 1
+
+
 class Deriver:
     """Decides how a data-only variable behaves by running it on made-up subsets of the data."""
 
@@ -60,7 +65,7 @@ class Deriver:
         for name, axes in self.axes.items():
             for i, axis in enumerate(axes):
                 if axis in lengths:
-                    values[name] = np.take(values[name], np.arange(lengths[axis]), i, mode="wrap")
+                    values[name] = np.take(values[name], _scrambled(lengths[axis]), i, mode="wrap")
         return values
 
     def __call__(self, v: Variable) -> Field | None:
@@ -94,7 +99,7 @@ class Deriver:
             return None  # its length depends on the data, as under a mask: wait for what it is reduced to
         frozen = "gene" not in axes and any("gene" in self.axes.get(source, ()) for source in inputs.values())
         if "gene" in axes:
-            same = np.take(base, np.arange(PROBE["gene"]), axes.index("gene"), mode="wrap")
+            same = np.take(base, _scrambled(PROBE["gene"]), axes.index("gene"), mode="wrap")
             if not np.allclose(same, resized["gene"], equal_nan=True):
                 raise Unsupported(
                     "gives each gene a value that depends on the other genes' data, such as a rank. Null genes "

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
@@ -69,6 +70,7 @@ class Expr:
 
 
 _known: weakref.WeakValueDictionary[bytes, Expr] = weakref.WeakValueDictionary()
+_lock = threading.Lock()
 
 
 def node(op: str, args: tuple[Expr, ...] = (), data: Any = None, range: str = "real", level: int = 0) -> Expr:
@@ -77,11 +79,12 @@ def node(op: str, args: tuple[Expr, ...] = (), data: Any = None, range: str = "r
     digest = hashlib.blake2b(text, digest_size=12).digest()
     if (found := _known.get(digest)) is not None:
         return found
-    new = _known[digest] = Expr()
+    new = Expr()
     new.op, new.args, new.data, new.digest, new.range = op, args, data, digest, range
     new.level = reduce(or_, (arg.level for arg in args), level) & ~(SAMPLE if op == "total" else 0)
     new.latents = frozenset([new]) if level & LATENT else frozenset().union(*(arg.latents for arg in args))
-    return new
+    with _lock:
+        return _known.setdefault(digest, new)
 
 
 def leaf(name: str, index: tuple[int, ...] = (), level: int = 0, range: str = "real") -> Expr:
