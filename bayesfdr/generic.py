@@ -64,7 +64,7 @@ def two_condition(
             # pm.Data refuses NaN, so the values go in afterwards, and without a copy.
             holder = pm.Data(str(name), np.zeros((1,) * array.ndim, array.dtype), dims=variable.dims)
             holder.set_value(array.astype(holder.dtype, copy=False), borrow=True)
-            holder.tag.from_experiment = True
+            holder.tag.held = held  # also marks the variable as part of the experiment
         if values == "linear":
             pm.Data(LINEAR_FLAG, 1)
         pm.Bernoulli("r", prior("p_r", p_r, default=lambda: pm.Uniform("p_r")), dims="gene")

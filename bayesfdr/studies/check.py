@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.special import ndtri
 
 from .. import catalog, nulls
 from ..engine.compile.threads import available
@@ -16,10 +17,11 @@ from ..engine.inference.fit import fit
 from ..engine.inference.score import score
 from ..engine.integrate.likelihood import Likelihood
 from ..errors import ModelError
+from ..generic import typical_variance
 
 _GENES = 400
 _PLANTED = 12
-_FITTED_SLOPE = 0.8, 1.15
+_SLOPES, _SHRUNKEN_SLOPES = (0.85, 1.15), (0.2, 1.3)
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def check(
     resamples: int = 100,
     seed: int = 0,
 ) -> Check:
-    """Try a model on a sample of the genes, some of them with a known change added.
+    """Try a model on a sample of the genes, and on made-up genes with a known change.
 
     Parameters
     ----------
@@ -100,14 +102,19 @@ def check(
     """
     function = catalog.resolve(model, data)
     plan = Likelihood(catalog.build(function, data, settings)).plan
-    sample, planted, change = _planted(data)
+    sample = _sample(data)
     built = catalog.build(function, sample, settings)
     null = nulls.permutation(sample, resamples=4, seed=seed)
     idata = fit(built, seed=seed)
     scores = score(built, idata, seed=seed)
     slope = np.nan
     if plan.has_effect:
-        slope = _effect_slope(effects(built, idata, seed=seed).isel(gene=planted), change)
+        # Without many replicates, a right model's shrinkage would look like a wrong scale.
+        planted, change = _planted(
+            sample, max(1, 200 // sample.sizes["sample"]) if plan.terms.reusable else 1
+        )
+        found = effects(catalog.build(function, planted, settings), idata, seed=seed)
+        slope = _effect_slope(found, change, _SLOPES if plan.terms.reusable else _SHRUNKEN_SLOPES)
 
     # Now that everything is compiled, time a fit and some null genes.
     start = time.process_time()
@@ -123,34 +130,48 @@ def check(
     )
 
 
-def _planted(data: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
-    """The most extreme genes and a spread of others; in the quietest of them, a plain change is planted."""
+def _logs(data: xr.Dataset) -> np.ndarray:
     values = data["expression"].transpose("gene", "sample").values
-    treated, counts = data["treated"].values == 1, data.attrs.get("values") == "counts"
-    logs = np.log2((values + 0.5) / data["size_factor"].values) if counts else values
-    difference = np.nanmean(logs[:, treated], 1) - np.nanmean(logs[:, ~treated], 1)
-    noise = np.sqrt(np.nanvar(logs[:, treated], 1) + np.nanvar(logs[:, ~treated], 1))
-    extremes = [np.argsort(key)[ends] for key in (difference, noise) for ends in (slice(5), slice(-5, None))]
-    rows = np.unique(np.concatenate([np.linspace(0, len(values) - 1, _GENES).astype(int), *extremes]))
-    values, difference, noise = values[rows], difference[rows], noise[rows]
-
-    # Small counts would round away, and a model is right to shrink a change that its noise could explain.
-    usable = (
-        np.nanmin(values, 1) >= np.quantile(np.nanmin(values, 1), 0.5) if counts else np.ones(len(rows), bool)
+    return (
+        np.log2((values + 0.5) / data["size_factor"].values)
+        if data.attrs.get("values") == "counts"
+        else values
     )
-    planted = np.argsort(np.where(usable, noise, np.inf))[: max(2, min(_PLANTED, len(rows) // 3))]
-    change = np.resize([1.0, -1.0], len(planted)) * 4 * np.median(noise)
-    step = (change - difference[planted])[:, None] * np.where(treated, 0.5, -0.5)
-    values[planted] = np.rint(values[planted] * 2**step) if counts else values[planted] + step
-    return data.isel(gene=rows).assign(expression=(("gene", "sample"), values)), planted, change
 
 
-def _effect_slope(found: xr.Dataset, change: np.ndarray) -> float:
-    given_changed = (found["log2fc"] / (found["prob_up"] + found["prob_down"])).values
-    slopes = np.nan_to_num(given_changed / change)
-    # A one-sided slab follows only half of the planted changes.
-    slope = max(float(np.median(slopes[0::2])), float(np.median(slopes[1::2])))
-    if _FITTED_SLOPE[0] <= slope <= _FITTED_SLOPE[1]:
+def _sample(data: xr.Dataset) -> xr.Dataset:
+    """A spread of the genes, and those with the most extreme differences and variances."""
+    logs, treated = _logs(data), data["treated"].values == 1
+    difference = np.nanmean(logs[:, treated], 1) - np.nanmean(logs[:, ~treated], 1)
+    noise = np.nanvar(logs[:, treated], 1) + np.nanvar(logs[:, ~treated], 1)
+    extremes = [np.argsort(key)[ends] for key in (difference, noise) for ends in (slice(5), slice(-5, None))]
+    return data.isel(
+        gene=np.unique(np.concatenate([np.linspace(0, len(logs) - 1, _GENES).astype(int), *extremes]))
+    )
+
+
+def _planted(data: xr.Dataset, copies: int) -> tuple[xr.Dataset, np.ndarray]:
+    """Made-up genes in the same design, each sample repeated, that go up and down by turns."""
+    levels = np.nanmean(_logs(data), 1)
+    rows = np.resize(np.argsort(levels)[len(levels) // 2 :: max(1, len(levels) // 2 // _PLANTED)], _PLANTED)
+    made = data.isel(gene=rows, sample=np.tile(np.arange(data.sizes["sample"]), copies))
+    treated, sd = made["treated"].values, typical_variance(data) ** 0.5
+    noise, rng = np.empty(len(treated)), np.random.default_rng(0)
+    for group in (treated == 0, treated == 1):  # symmetric, so that every estimate of a group's centre agrees
+        noise[group] = rng.permutation(ndtri((np.arange(group.sum()) + 0.5) / group.sum()))
+    change = np.resize([2 * sd, -2 * sd], _PLANTED)
+    values = levels[rows, None] + sd * noise + change[:, None] * (treated - 0.5)
+    if data.attrs.get("values") == "counts":
+        values = np.rint(made["size_factor"].values * 2 ** (values + np.maximum(8 - levels[rows, None], 0)))
+    return made.assign(expression=(("gene", "sample"), values)).drop_vars("present", errors="ignore"), change
+
+
+def _effect_slope(found: xr.Dataset, change: np.ndarray, allowed: tuple[float, float]) -> float:
+    slopes = found["log2fc"].values / change
+    # A one-sided slab does not follow the changes that go the other way.
+    followed = [slope for half in (slopes[0::2], slopes[1::2]) if abs(slope := float(np.median(half))) > 0.1]
+    slope = max(followed, key=lambda slope: abs(slope - 1), default=0.0)
+    if allowed[0] <= slope <= allowed[1]:
         return slope
     if slope < 0:
         remedy = "It has the wrong sign: it must be treatment minus control."
@@ -160,6 +181,5 @@ def _effect_slope(found: xr.Dataset, change: np.ndarray) -> float:
             "right, the slab is too narrow to follow a plain change."
         )
     raise ModelError(
-        f"'effect' is {slope:.2f} times the log2 fold change of genes in which a change of {abs(change[0]):.2g} "
-        f"was planted. {remedy}"
+        f"'effect' is {slope:.2f} times a planted log2 fold change of {abs(change[0]):.2g}. {remedy}"
     )

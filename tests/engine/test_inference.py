@@ -69,6 +69,15 @@ def test_the_posterior_equals_an_exact_grid(genes, share, options):
     np.testing.assert_allclose(scores["prob_de"], bf.score(model, idata, draws="all")["prob_de"], atol=0.004)
 
 
+@pytest.mark.parametrize("function", [zoo.laplace_slab, zoo.uniform_priors, models.student])
+def test_a_slab_that_shrinks_to_nothing_still_gives_a_fit_and_no_calls(function):
+    result = bf.analyze(
+        zoo.experiment(np.random.default_rng(0).normal(0, 0.15, (300, 8)), 4), function, fdr=0.01
+    )
+    assert result["sample_stats"].attrs["sampler"] == "independence Metropolis"
+    assert not result["significance"]["called"].any()
+
+
 def test_a_fit_that_cannot_converge_is_an_error():
     with pytest.raises(bf.ConvergenceError, match="R-hat"):
         bf.fit(known_noise(simulated(30)[0]), sampler="metropolis", max_rhat=0.9)

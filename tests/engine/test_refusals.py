@@ -59,6 +59,17 @@ FAULTS = {
         lambda m, d: finish(m, normal_shift(), noise_around(0.1 * pt.argsort(m["expression"].std(1)))),
         "'noise' gives each gene a value that depends on the other genes",
     ),
+    "groups by position": (
+        lambda m, d: [
+            pm.Normal("x", 0, m["expression"].std(), observed=m["expression"][:, :4]),
+            pm.Normal("y", shifted(m), 1, observed=m["expression"][:, 4:]),
+        ],
+        "does not use model..treated",
+    ),
+    "out of range": (
+        lambda m, d: finish(m, pt.as_tensor([1.0, 2.0])[pm.Categorical("k", [0.2, 0.3, 0.5], dims="gene")]),
+        "out of range when r = 1, k = 2",
+    ),
     "r unused": (lambda m, d: observe(m, normal_shift()[:, None] * m["treated"]), "'r' is unused"),
     "no contrast": (lambda m, d: observe(m, shifted(m)), "does not use model..treated"),
     "fractions": (
@@ -149,6 +160,23 @@ def test_check_catches_an_effect_on_the_wrong_scale(factor, message):
 
     with pytest.raises(bf.ModelError, match=message):
         bf.check(mistaken, bf.simulate.paper(seed=0))
+
+
+def test_check_allows_for_shrinkage_but_not_for_a_lost_sign():
+    def model_with(effect):
+        def function(data):
+            with bf.two_condition(data) as model:
+                shift = model["r"] * normal_shift(0.3)
+                pm.Deterministic("effect", effect(shift), dims="gene")
+                observe(model, bf.baseline(model) + shift[:, None] * model["treated"])
+            return model
+
+        return function
+
+    data = bf.simulate.paper(seed=0)
+    assert bf.check(model_with(lambda shift: shift), data).effect_slope == pytest.approx(1, abs=0.1)
+    with pytest.raises(bf.ModelError, match="wrong sign"):
+        bf.check(model_with(abs), data)
 
 
 def test_check_reports_the_plan():

@@ -1,6 +1,7 @@
 """At fixed shared parameters, every form of model agrees with brute force."""
 
 import numpy as np
+import pymc as pm
 import pytest
 from scipy.special import expit
 
@@ -49,6 +50,9 @@ CASES = [
     (zoo.potential, {}),
     (zoo.summaries_of_the_data, {}),
     (zoo.array_offsets, {}),
+    (zoo.index_from_the_end, {}),
+    (zoo.cut_by_its_transform, {}),
+    (zoo.correlated_samples, {}),
 ]
 
 
@@ -66,6 +70,32 @@ def test_log_odds_agree_with_brute_force(function, options):
     assert found.attrs["nested"] == 0
     np.testing.assert_allclose(found["prob_de"], expit(expected), atol=0.01)
     assert found["observed"].values == pytest.approx(expected, abs=0.05, rel=0.01)
+
+
+def test_a_term_about_missing_cells_is_honoured():
+    data = zoo.small(missing=True)
+    with zoo.nothing_shared(data) as model:
+        pm.Potential("dropout", pm.math.where(model["present"], 0, 0.7 * model["r"][:, None]))
+    gain = scores(model)["observed"] - scores(zoo.nothing_shared(data))["observed"]
+    np.testing.assert_allclose(gain, 0.7 * (~data["present"]).sum("sample"), atol=1e-9)
+
+
+def test_a_vanishing_slab_leaves_the_prior_odds():
+    found = bf.score(zoo.laplace_slab(zoo.small()), oracle.as_posterior(p_r=0.2, slab=1e-9))
+    np.testing.assert_allclose(found["observed"], np.log(0.25), atol=1e-3)
+
+
+@pytest.mark.parametrize("pairs", [3, 48])
+def test_pairs_under_a_flat_prior_equal_their_differences(pairs):
+    values = np.random.default_rng(0).normal(size=(20, 2 * pairs))
+    data = zoo.experiment(values, pairs, sheet={"pair": [f"p{i}" for i in range(pairs)] * 2}, block="pair")
+    found = scores(models.normal(data, trend=False))["observed"]
+    differences, k = values[:, pairs:] - values[:, :pairs], 2 / pairs
+    df = 6 + pairs - 1
+    t2 = differences.mean(1) ** 2 / (k * (6 * 0.25 + pairs * differences.var(1) / 2) / df)
+    ratio = 1 + 4 / k  # the B statistic of Lönnstedt & Speed
+    expected = np.log(0.3 / 0.7 / ratio**0.5) + (df + 1) / 2 * np.log((t2 + df) / (t2 / ratio + df))
+    np.testing.assert_allclose(found, expected, atol=1e-7)
 
 
 def test_an_indicator_for_each_cell_equals_the_mixture():

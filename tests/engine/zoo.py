@@ -201,6 +201,26 @@ def array_offsets(data):
         )
 
 
+def index_from_the_end(data):
+    with bf.two_condition(data) as model:
+        step = pm.Categorical("part", [0.2, 0.3, 0.5], dims="gene")
+        return finish(model, pt.as_tensor([0.8, -1.2, 2.5])[step - 1])
+
+
+def cut_by_its_transform(data):
+    with bf.two_condition(data) as model:
+        positive = pm.distributions.transforms.log
+        return finish(model, pm.Normal("shift", 0, 1, dims="gene", transform=positive, initval=np.ones(6)))
+
+
+def correlated_samples(data):
+    with bf.two_condition(data) as model:
+        mu = bf.baseline(model) + (model["r"] * normal_shift())[:, None] * model["treated"]
+        covariance = 0.2 * pt.eye(model["treated"].shape[0]) + 0.1
+        pm.MvNormal("y", mu, covariance, observed=model["expression"], dims=BOTH)
+    return model
+
+
 def poisson(data):
     with bf.two_condition(data, values="counts") as model:
         shift = pm.Laplace("shift", 0, 0.7, dims="gene")

@@ -25,7 +25,7 @@ from __future__ import annotations
 import math
 import numpy as np
 from {__package__}.special import special
-from {vector_math.__name__} import exp, gammaln, log, log_ndtr, logaddexp, select
+from {vector_math.__name__} import exp, gammaln, log, log_mills, log_ndtr, logaddexp, select
 """
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 _lock = threading.Lock()

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import erfcx, log_ndtr, ndtri_exp
 
 from ..graph import expr as x
 from ..graph.expr import Expr
@@ -100,4 +100,5 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "guard": lambda inside: np.where(inside, 0, -math.inf),
     "log_sum": lambda *parts: reduce(np.logaddexp, parts),
     "truncate": _truncate,
+    "log_mills": lambda z: np.where(z < 0, np.log(erfcx(-z * 0.5**0.5) / 2), log_ndtr(z) + z * z / 2),
 }

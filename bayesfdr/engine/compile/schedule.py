@@ -25,7 +25,7 @@ _TEMPLATES = {
     "erfc": "math.erfc({})",
     "isnan": "select(np.isnan({}), 1.0, 0.0)",
     "isinf": "select(np.isinf({}), 1.0, 0.0)",
-} | {name: name + "({})" for name in ("exp", "log", "gammaln", "log_ndtr")}
+} | {name: name + "({})" for name in ("exp", "log", "gammaln", "log_mills", "log_ndtr")}
 _INPUT_KINDS = {0: "fixed", DRAW: "shared", GENE: "item", GENE | SAMPLE: "cell"}
 
 

@@ -91,11 +91,16 @@ def gammaln(x: float) -> float:
 
 
 @inline
+def log_mills(z: float) -> float:
+    """``log_ndtr(z) + z**2 / 2``, without the cancellation far below zero."""
+    t = 2 / (2 + abs(z) * 0.5**0.5)
+    series, square = _tail_series(2 * t - 1), 0.5 * z * z
+    return log(select(z < 0, 0.5 * t, 1 - 0.5 * t * exp(series - square))) + select(z < 0, series, square)
+
+
+@inline
 def log_ndtr(z: float) -> float:
-    x = abs(z) * 0.5**0.5
-    t = 2 / (2 + x)
-    exponent = _tail_series(2 * t - 1) - x * x
-    return log(select(z < 0, 0.5 * t, 1 - 0.5 * t * exp(exponent))) + select(z < 0, exponent, 0.0)
+    return select(z == -np.inf, z, select(z > 9, 0.0, log_mills(z) - 0.5 * z * z))
 
 
 @inline

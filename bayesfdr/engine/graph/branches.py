@@ -13,6 +13,7 @@ from .collect import polynomial
 from .expr import GENE, IMPOSSIBLE, INFINITY, ONE, SAMPLE, ZERO, Expr
 from .scalar_ops import maximum, minimum
 from .terms import NUISANCE, Prior, Terms
+from .tracer import OUT_OF_RANGE
 
 _MOST_BRANCHES = 200
 _MOST_KINKS = 4
@@ -58,6 +59,10 @@ def cases(terms: Terms, r: Expr) -> list[Case]:
     for enumerated in _enumerate(Case(terms.likelihood, tuple(terms.priors), {}), r, kept):
         for component in _unmix(enumerated, kept):
             for case in _unkink(_inside_bounds(component), _MOST_KINKS):
+                if OUT_OF_RANGE in set(x.walk(case.density)):
+                    raise ModelError(
+                        f"An index is out of range when {', '.join(case.labels)}. Check the latent's range."
+                    )
                 found += [case] * (case.density is not IMPOSSIBLE)
                 if len(found) > _MOST_BRANCHES:
                     raise ModelError(
@@ -71,7 +76,7 @@ def _prune(case: Case, kept: set[Expr]) -> Case:
     used = set(case.likelihood.latents | case.weight.latents) | kept
     priors = []
     for prior in reversed(case.priors):
-        if used.intersection(prior.unknowns):
+        if used.intersection(prior.unknowns) or not prior.normalised:
             used |= prior.density.latents
             priors.append(prior)
     return replace(case, priors=tuple(reversed(priors)))

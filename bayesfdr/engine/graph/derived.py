@@ -97,6 +97,8 @@ class Deriver:
             out.shape[i] != base.shape[i] for out in resized.values() for i, a in enumerate(axes) if not a
         ):
             return None  # its length depends on the data, as under a mask: wait for what it is reduced to
+        if axes.count("sample") > 1 or axes.count("gene") > 1:
+            return None
         frozen = "gene" not in axes and any("gene" in self.axes.get(source, ()) for source in inputs.values())
         if "gene" in axes:
             same = np.take(base, _scrambled(PROBE["gene"]), axes.index("gene"), mode="wrap")

@@ -2,6 +2,7 @@
 
 import math
 
+from ...errors import ModelError
 from . import expr as x
 from .collect import Entangled, Polynomial, by_sample, collect, merge, multiply, polynomial
 from .expr import IMPOSSIBLE, INFINITY, ONE, ZERO, Expr
@@ -43,23 +44,30 @@ def gaussian(
     """
     form = polynomial(density, set(unknowns), 2) or {}
     draws = []
-    if (
-        len(unknowns) <= 4
-    ):  # what is eliminated before the shared parameters enter is computed once for all draws
+    # What is eliminated before the shared parameters enter is computed once for all draws.
+    if len(unknowns) <= 4:
         unknowns = sorted(unknowns, key=lambda e: (bounds[e] != UNBOUNDED, form[e**2].level & x.DRAW))
     for unknown in unknowns:
-        a = -2 * form.pop(unknown**2)
+        if (a := -2 * form.pop(unknown**2, ZERO)) is ZERO:
+            raise ModelError(
+                f"The data cannot tell {unknown.data[0]!r} from another latent with a flat prior, so the posterior "
+                "is improper. Drop one of them, or give it a proper prior."
+            )
         b: Polynomial = {m / unknown: form.pop(m) for m in list(form) if unknown in m.latents}
         centre: Polynomial = {m: c / a for m, c in b.items()}
         mean, constant = x.add(*(m * c for m, c in centre.items())), 0.5 * (_LOG_TAU - x.log(a))
         standard = innovation(unknown)
+        gain = {m: 0.5 * c for m, c in multiply(b, centre).items()}
         if bounds[unknown] != UNBOUNDED:
             low, high = (end if end in UNBOUNDED else (end - mean) * a**0.5 for end in bounds[unknown])
-            constant += _log_normal_mass(low, high)
             standard = x.node("truncate", (standard, low, high))
-        form = merge(
-            [*form.items(), *((m, 0.5 * c) for m, c in multiply(b, centre).items()), (ONE, constant)]
-        )
+            if low is IMPOSSIBLE or high is INFINITY:
+                # Measured from the bound, the result keeps its digits when the peak lies far outside.
+                end, z = (bounds[unknown][1], high) if low is IMPOSSIBLE else (bounds[unknown][0], -low)
+                gain = {ONE: end * (b.get(ONE, ZERO) - 0.5 * a * end) + x.node("log_mills", (z,))}
+            else:
+                constant += _log_normal_mass(low, high)
+        form = merge([*form.items(), *gain.items(), (ONE, constant)])
         draws.append((unknown, mean + standard * a**-0.5))
     values: dict[Expr, Expr] = {}
     for unknown, draw in reversed(draws):
@@ -68,8 +76,6 @@ def gaussian(
 
 
 def _log_normal_mass(low: Expr, high: Expr) -> Expr:
-    if low is IMPOSSIBLE or high is INFINITY:
-        return x.call("log_ndtr", high if low is IMPOSSIBLE else -low)
     flip = x.positive(low + high)  # work in the lower tail, where the difference keeps its digits
     near, far = (x.call("log_ndtr", x.where(flip, -a, b)) for a, b in ((low, high), (high, low)))
     return near + x.log(1 - x.exp(far - near))

@@ -325,7 +325,12 @@ def rebuild(e: Expr, args: list[Expr]) -> Expr:
         return product(zip(args, e.data, strict=True))
     if e.op in _BUILDERS:
         return _BUILDERS[e.op](*args)
-    return call(e.op, *args, range=e.range)
+    known = hasattr(np, e.op) or hasattr(scipy.special, e.op)
+    return (
+        call(e.op, *args, range=e.range)
+        if known
+        else node(e.op, tuple(args), None, e.range, e.level & SAMPLE)
+    )
 
 
 def walk(*roots: Expr, into: Callable[[Expr], object] = lambda e: True) -> Iterator[Expr]:

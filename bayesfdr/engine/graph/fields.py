@@ -12,9 +12,10 @@ from .source import RAW_ARRAY
 
 type Axes = tuple[str | None, ...]
 
-# Where a shape must be a number, the symbolic axes take these lengths. They are primes, and larger than any
-# axis that a gene's own latents are likely to have.
-PROBE = {"gene": 53, "sample": 47}
+# Where a shape must be a number, the symbolic axes take these lengths. No other axis can have them:
+# a variable has at most MOST_ELEMENTS.
+MOST_ELEMENTS = 300
+PROBE = {"gene": 311, "sample": 307}
 
 
 class Unsupported(Exception):
@@ -27,7 +28,10 @@ class MixesSamples(Unsupported):
 
 def mixing(axis: str | None, op: object) -> Unsupported:
     if axis == "sample":
-        return MixesSamples(f"applies {op} across samples.")
+        return MixesSamples(
+            f"applies {op} across samples. Observe the whole of model['expression'] once, and let the groups "
+            "differ through model['treated'], as in pm.math.where(model['treated'], a, b)."
+        )
     return Unsupported(
         f"makes genes depend on each other, through {op}. Given the shared parameters, each gene may use only "
         "its own latents and data."

@@ -88,14 +88,14 @@ def _derive(terms: Terms, closed_forms: bool) -> Plan:
     if effect and (effect.values.axes != ("gene",)):
         raise ModelError("'effect' must hold one log2 fold change for each gene: give it dims='gene'.")
     found = cases(terms, r)
-    _require_a_contrast(found, r)
+    _require_a_contrast(found, r, terms)
     branches = tuple(
         _integrate(case, terms, r, effect.values.flat[0] if effect else ZERO, closed_forms) for case in found
     )
     return Plan(terms, branches)
 
 
-def _require_a_contrast(found: list[Case], r: Expr) -> None:
+def _require_a_contrast(found: list[Case], r: Expr, terms: Terms) -> None:
     def forms(state: Expr) -> set[Expr]:
         return {x.add(c.likelihood, *(p.density for p in c.priors)) for c in found if c.fixed[r] is state}
 
@@ -111,7 +111,8 @@ def _require_a_contrast(found: list[Case], r: Expr) -> None:
             "between the conditions by model['r']."
         )
     inputs = {e.data[0] for e in x.walk(*forms(ONE)) if e.op == "leaf"}
-    if not any(name == "treated" or name.startswith("#derived") for name in inputs):
+    labels = {"treated"} | {d.name for d in terms.derived if "treated" in d.inputs.values() and not d.frozen}
+    if inputs.isdisjoint(labels):
         raise ModelError(f"The likelihood of a changed gene does not use model['treated']. {RAW_ARRAY}")
 
 

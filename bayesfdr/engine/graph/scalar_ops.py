@@ -18,11 +18,12 @@ def both(a: Expr, b: Expr) -> Expr:
 
 
 def maximum(a: Expr, b: Expr) -> Expr:
-    return x.where(x.positive(a - b), a, b)
+    # Data can be NaN, and NumPy's functions pass that on. Elsewhere a comparison shows where the kink is.
+    return x.call("maximum", a, b) if (a.level | b.level) & x.GENE else x.where(x.positive(a - b), a, b)
 
 
 def minimum(a: Expr, b: Expr) -> Expr:
-    return x.where(x.positive(a - b), b, a)
+    return x.call("minimum", a, b) if (a.level | b.level) & x.GENE else x.where(x.positive(a - b), b, a)
 
 
 def _differ(a: Expr, b: Expr) -> Expr:

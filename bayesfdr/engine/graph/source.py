@@ -31,6 +31,7 @@ RAW_ARRAY = (
     "variables with dims='gene'."
 )
 _LARGEST_CONSTANT = 2000
+_EQUAL_DEPTH = 0.2  # size factors within this log range may be ignored
 _USE_BASELINE = "Take each gene's level from bf.baseline(model), or choose a model that does."
 _DESIGN = {
     "block": _USE_BASELINE,
@@ -66,9 +67,8 @@ def dims_of(model: pm.Model, variable: Variable) -> tuple[Any, ...]:
     return dims + (None,) * (variable.ndim - len(dims))
 
 
-def bounds_of(model: pm.Model, rv: Variable, inputs: list[Variable]) -> tuple[Any, Any]:
+def bounds_of(transform: Any, inputs: list[Variable]) -> tuple[Any, Any]:
     """The ends of an interval transform, None where there is none."""
-    transform = model.rvs_to_transforms[rv]
     return tuple(transform.args_fn(*inputs)) if isinstance(transform, IntervalTransform) else (None, None)
 
 
@@ -98,6 +98,10 @@ def read(model: pm.Model) -> Source:
         raise ModelError(
             f"The model has no variable {missing[0]!r}. Build it inside 'with bf.two_condition(data) as model:'."
         )
+    if not isinstance(model["expression"], SharedVariable):
+        raise ModelError(
+            "The model's data are frozen, so null data cannot replace them. Pass the original model."
+        )
     if not model.observed_RVs:
         raise ModelError("The model has no observed variable. Add one with observed=model['expression'].")
     data = [v for v in model.data_vars if set(dims_of(model, v)) & set(AXES)]
@@ -105,7 +109,11 @@ def read(model: pm.Model) -> Source:
     roots = [*model.basic_RVs, *model.potentials, *model.deterministics]
     roots += [model.rvs_to_values[rv] for rv in model.observed_RVs]
     for rv in model.free_RVs:
-        roots += [end for end in bounds_of(model, rv, rv.owner.inputs) if isinstance(end, Variable)]
+        roots += [
+            end
+            for end in bounds_of(model.rvs_to_transforms[rv], rv.owner.inputs)
+            if isinstance(end, Variable)
+        ]
     arrays = {v.name: v.get_value(borrow=True) for v in data}
     described: dict[Variable, Hashable] = {
         v: (v.name, *((d, None if d in AXES else n) for d, n in zip(dims_of(model, v), shape, strict=True)))
@@ -130,11 +138,12 @@ def _check_data(model: pm.Model, data: list[Variable]) -> None:
     used = set(
         ancestors([*model.observed_RVs, *model.potentials, *map(model.rvs_to_values.get, model.observed_RVs)])
     )
-    marked = [v for v in data if getattr(v.tag, "from_experiment", False)]
+    marked = [v for v in data if hasattr(v.tag, "held")]
     for v in data:
         if marked and v not in marked and v in used:
             raise ModelError(f"The pm.Data {v.name!r} is not part of the experiment. {RAW_ARRAY}")
-        if v.name in _DESIGN and v not in used:
+        negligible = v.name == "size_factor" and np.ptp(np.log(v.get_value())) < _EQUAL_DEPTH
+        if v.name in _DESIGN and v not in used and not negligible:
             raise ModelError(f"The experiment has {v.name!r}, which the model ignores. {_DESIGN[v.name]}")
 
 
@@ -147,7 +156,7 @@ def _transform_key(model: pm.Model, rv: Variable) -> tuple[Any, ...]:
     transform = model.rvs_to_transforms[rv]
     if transform is None or isinstance(transform, IntervalTransform):
         return tuple(
-            "graph" if isinstance(e, Variable) else repr(e) for e in bounds_of(model, rv, rv.owner.inputs)
+            "graph" if isinstance(e, Variable) else repr(e) for e in bounds_of(transform, rv.owner.inputs)
         )
     return type(transform), repr(vars(transform))
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import _default_transform
 from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
@@ -15,12 +16,12 @@ from ...errors import ModelError
 from . import expr as x
 from .derived import Derived, Deriver
 from .expr import DESIGN, DRAW, GENE, IMPOSSIBLE, INFINITY, LATENT, ONE, SAMPLE, ZERO, Expr
-from .fields import Axes, Field, MixesSamples, Unsupported, elementwise
+from .fields import MOST_ELEMENTS, Axes, Field, MixesSamples, Unsupported, elementwise
 from .source import RAW_ARRAY, Source, bounds_of, dims_of, rebuilt, redrawn, signs
 from .tracer import LENGTHS, Tracer, position
 
-_MOST_ELEMENTS = 300
 _MOST_STATES = 64
+_ENUMERABLE = ("bernoulli", "categorical", "binomial", "beta_binomial", "discrete_uniform")
 NUISANCE = x.leaf("#nuisance", level=LATENT | SAMPLE)
 
 
@@ -44,6 +45,7 @@ class Prior:
     states: int = 0  # how many values a discrete latent takes
     first_state: int = 0
     per_sample: bool = False
+    normalised: bool = True  # False if a transform cuts the distribution without rescaling it
 
 
 @dataclass
@@ -151,6 +153,11 @@ class _Splitter:
             raise ModelError(f"{name!r} {error}") from None
         except NotImplementedError as error:
             raise ModelError(f"PyMC has no log density for {name!r}: {error}") from None
+        except (AttributeError, TypeError, ValueError, IndexError) as error:
+            raise ModelError(
+                f"The engine cannot follow the graph of {name!r} ({type(error).__name__}: {error}). Write it with "
+                "PyMC's ordinary distributions and tensors, or as a pm.CustomDist with a logp."
+            ) from error
 
     def run(self) -> Terms:
         terms, model = self.terms, self.model
@@ -191,10 +198,10 @@ class _Splitter:
         dims = tuple(axis or dim for axis, dim in zip(axes, dims, strict=True))
         shape = tuple(int(self.trace.integers(length)) for length in lengths)
         per_gene = "gene" in axes
-        if np.prod([n for n, axis in zip(shape, axes, strict=True) if not axis]) > _MOST_ELEMENTS:
-            raise Unsupported(f"has shape {shape}, past the limit of {_MOST_ELEMENTS} elements. {RAW_ARRAY}")
+        if np.prod([n for n, axis in zip(shape, axes, strict=True) if not axis]) > MOST_ELEMENTS:
+            raise Unsupported(f"has shape {shape}, past the limit of {MOST_ELEMENTS} elements. {RAW_ARRAY}")
         transform = self.model.rvs_to_transforms[rv]
-        low, high = self._bounds(rv, node.inputs)
+        low, high = self._bounds(transform, node.inputs)
         level = LATENT if per_gene else DRAW
         kind = "positive" if all(e.range != "real" for e in low.flat) else "real"
         values = Field.of(lambda index: x.leaf(name, index, level, kind), shape, axes)
@@ -223,24 +230,29 @@ class _Splitter:
             terms.jacobian += jacobian
             return
         terms.latents.append(Parameter(name, dims, values))
+        usual = _default_transform(rv.owner.op, rv)
+        normalised = transform is None or (
+            type(transform) is type(usual) and not isinstance(transform, IntervalTransform)
+        )
+        if isinstance(transform, IntervalTransform) and isinstance(usual, IntervalTransform):
+            normalised = [f.flat for f in self._bounds(usual, node.inputs)] == [low.flat, high.flat]
         if plain and logp.cells.shape == values.cells.shape:
             low, high = (elementwise(lambda _, end: end, values, ends) for ends in (low, high))
             states = self._states(node) if discrete else (0, 0)
             for unknown, density, *ends in zip(values.flat, logp.flat, low.flat, high.flat, strict=True):
-                prior = Prior(
-                    name, (unknown,), density_of([density]), (ends[0], ends[1]), *states, "sample" in dims
-                )
-                terms.priors.append(prior)
+                prior = Prior(name, (unknown,), density_of([density]), (ends[0], ends[1]), *states)
+                terms.priors.append(replace(prior, per_sample="sample" in dims, normalised=normalised))
         elif discrete:
             raise Unsupported(
                 "is a discrete vector. Use Bernoulli or Categorical variables for its elements."
             )
         else:
-            terms.priors.append(Prior(name, tuple(free.flat), density_of([*logp.flat, jacobian])))
+            terms.priors.append(
+                Prior(name, tuple(free.flat), density_of([*logp.flat, jacobian]), normalised=normalised)
+            )
 
-    def _bounds(self, rv: Variable, inputs: list[Variable]) -> tuple[Field, Field]:
-        transform = self.model.rvs_to_transforms[rv]
-        low, high = bounds_of(self.model, rv, inputs)
+    def _bounds(self, transform: object, inputs: list[Variable]) -> tuple[Field, Field]:
+        low, high = bounds_of(transform, inputs)
         if isinstance(transform, LogTransform | LogOddsTransform):
             low, high = 0.0, None if isinstance(transform, LogTransform) else 1.0
         return (
@@ -276,13 +288,7 @@ class _Splitter:
                 int(self.trace.integers(parameters[0]).min()),
                 int(self.trace.integers(parameters[1]).max()),
             )
-        if last - first >= _MOST_STATES or kind not in (
-            "bernoulli",
-            "categorical",
-            "binomial",
-            "beta_binomial",
-            "discrete_uniform",
-        ):
+        if last - first >= _MOST_STATES or kind not in _ENUMERABLE:
             raise Unsupported(
                 f"is a discrete latent that cannot be enumerated. Use a Bernoulli, Categorical, Binomial or "
                 f"DiscreteUniform variable with at most {_MOST_STATES} values."
@@ -305,7 +311,7 @@ class _Splitter:
         logp = self.trace(pm.logp(redrawn(rv, self.stand_ins), value, warn_rvs=False))
         if "gene" not in logp.axes:
             raise Unsupported("has no gene axis. Observe one value, or one row of values, for each gene.")
-        self._add_to_likelihood(logp)
+        self._add_to_likelihood(logp, self.trace(value))
 
     def _potential(self, potential: Variable) -> None:
         graph = self._graph(potential)
@@ -313,28 +319,31 @@ class _Splitter:
             graph = graph.owner.inputs[0]
         logp = self.trace(graph)
         if "gene" in logp.axes:
-            self._add_to_likelihood(logp)
+            self._add_to_likelihood(logp, logp)
         elif any(e.level & (LATENT | GENE | DESIGN) for e in logp.flat) or any(logp.axes):
             raise Unsupported("mixes the data into the prior. Give the Potential one term for each gene.")
         else:
             self.terms.shared_priors[potential.name] = density_of(logp.flat)
 
-    def _add_to_likelihood(self, logp: Field) -> None:
-        present = (
-            self._data("present", self.terms.axes["present"]).flat if "present" in self.source.data else [ONE]
-        )
-        for cell in logp.flat:
-            cell = density_of([cell])
-            # A term is left out when a cell that it reads directly, not through a sum over samples, is missing.
-            read = {
-                e.data[1]
-                for e in x.walk(cell, into=lambda e: e.op != "total")
-                if e.op == "leaf" and e.data[0] == "expression"
-            }
-            keep = present[0] if len(present) == 1 else x.mul(*(present[i] for (i,) in read))
-            if "sample" in logp.axes or len(present) > 1:
-                cell = x.linear((weight, x.where(keep, term, ZERO)) for weight, term in x.terms(cell))
+    def _add_to_likelihood(self, logp: Field, reads: Field) -> None:
+        """Add terms, leaving out each one for which ``reads`` is a function of a missing cell."""
+        keep = elementwise(self._present, reads)
+        if (keep.axes, keep.shape) != (logp.axes, logp.shape) and set(keep.flat) != {ONE}:
+            raise Unsupported(
+                "has one density for several samples, so a missing cell cannot be left out of it."
+            )
+        masks = keep.flat if keep.shape == logp.shape else [ONE] * len(logp.flat)
+        for cell, mask in zip(logp.flat, masks, strict=True):
+            cell = x.linear((w, x.where(mask, term, ZERO)) for w, term in x.terms(density_of([cell])))
             self.terms.likelihood += x.total(cell) if "sample" in logp.axes else cell
+
+    def _present(self, cell: Expr) -> Expr:
+        """Whether the values that ``cell`` reads are present, unless it looks after that itself."""
+        leaves = [e.data for e in x.walk(cell, into=lambda e: e.op != "total") if e.op == "leaf"]
+        if "present" not in self.source.data or any(name == "present" for name, _ in leaves):
+            return ONE
+        present = self._data("present", self.terms.axes["present"]).flat
+        return x.mul(*(present[index[0] if index else 0] for name, index in leaves if name == "expression"))
 
 
 def _number(name: str, value: np.ndarray) -> Field:

@@ -24,6 +24,7 @@ from .expr import IMPOSSIBLE, ONE, ZERO, Expr
 from .fields import PROBE, Field, Unsupported, broadcast, elementwise, mixing, rearrange
 from .scalar_ops import both, scalar_rule
 
+OUT_OF_RANGE = x.leaf("#out of range")
 LENGTHS = {"gene": x.GENES, "sample": x.SAMPLES}
 _UNCHANGED = {
     "ScalarFromTensor",
@@ -175,6 +176,8 @@ class Tracer:
         return Field.constant(np.arange(start, end, step))
 
     def _eye(self, node: Apply) -> Field:
+        if x.SAMPLES in (self(v).cells.item() for v in node.inputs):
+            raise mixing("sample", node.op)
         rows, columns, offset = (int(self.integers(v)) for v in node.inputs)
         return Field.constant(np.eye(rows, columns, offset))
 
@@ -214,11 +217,10 @@ class Tracer:
                     raise mixing(axis, "indexing")
             keys = [ZERO if field.axes[i] else key for i, key in zip(used, keys, strict=True)]
             options = list(np.ndindex(table.shape[: len(used)]))
-            weights = [
-                x.mul(*(1 - x.nonzero(k - o) for k, o in zip(keys, option, strict=True)))
-                for option in options
-            ]
+            weights = [x.mul(*map(_picks, keys, option, table.shape)) for option in options]
             picked[where] = self.combine([table[option + where[len(axes) :]] for option in options], weights)
+            if x.add(*keys).latents:
+                picked[where] += x.where(x.add(*weights), ZERO, OUT_OF_RANGE)
         order = [*range(len(axes), picked.ndim)]
         order[start:start] = range(len(axes))
         result = Field(picked, axes + tuple(field.axes[i] for i in rest)).shuffle(order)
@@ -291,6 +293,11 @@ class Tracer:
                 known = x.add(*(a[batch][i] * solution[batch]))
                 solution[batch][i] = (b[batch][i, 0] - known) / a[batch][i, i]
         return Field(solution, axes[:-1])
+
+
+def _picks(index: Expr, position: int, length: int) -> Expr:
+    from_start = 1 - x.nonzero(index - position)
+    return from_start + (1 - x.nonzero(index - position + length)) if index.range == "real" else from_start
 
 
 def position(axis: str) -> Expr:

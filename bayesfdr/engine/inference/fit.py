@@ -20,7 +20,7 @@ from .samplers import CHAINS, Pilot, metropolis, nuts
 _SAMPLERS = {"auto": (metropolis, nuts), "metropolis": (metropolis,), "nuts": (nuts,)}
 _NESTED_ERROR = 0.25  # posterior standard deviations
 _MARGIN = 0.15  # in free coordinates
-_UNRESOLVED = 0.02  # the share of genes on which quadrature may fail before the fit changes route
+_UNRESOLVED = 0.05  # the share of genes on which quadrature may fail before the fit changes route
 
 
 def fit(
@@ -125,8 +125,7 @@ def _prepare(
     """An accurate density, and a proposal adapted to it."""
     space = likelihood.space
     centre, root = find_mode(likelihood, run, seed)
-    points, effort = sigma_points(centre, root, 2.5), 1
-    attrs: dict[str, object] = {}
+    points, effort = sigma_points(centre, root, 2.5 if likelihood.nested else 3.5), 1
     for attempt in range(4):
         density = Posterior(likelihood, space.constrain(points)[0], effort, run, seed)
         if sum(part.unresolved for part in density.parts) > _UNRESOLVED * likelihood.observed.genes:
@@ -134,20 +133,18 @@ def _prepare(
             density = Posterior(likelihood, space.constrain(points)[0], effort, run, seed)
         pilot = Pilot(Proposal.around(*polish(density, centre, root)))
         pilot.adapt(density, rng)
-        # The nodes were checked where the rough search put the posterior. Is that where it is?
+        if not likelihood.nested:
+            return density, pilot, {"method": "collapsed"}
+        # The chains ran where the rough search put the posterior. Is that where it is?
         seen = pilot.resample(24, rng)[0]
-        astray = (
-            not attempt
-            and np.mean((seen < points.min(0) - _MARGIN) | (seen > points.max(0) + _MARGIN), 0).max() > 0.1
-        )
-        error = 0.0
-        if likelihood.nested:
-            attrs["nested_error"] = error = density.nested_error(space.constrain(seen)[0])
-        if error <= _NESTED_ERROR and not (astray and (likelihood.nested or likelihood.plan.dimensions)):
-            return density, pilot, attrs | {"method": "nested" if likelihood.nested else "collapsed"}
+        outside = (seen < points.min(0) - _MARGIN) | (seen > points.max(0) + _MARGIN)
+        astray = not attempt and outside.mean(0).max() > 0.1
+        error = density.nested_error(space.constrain(seen)[0])
+        if error <= _NESTED_ERROR and not astray:
+            return density, pilot, {"method": "nested", "nested_error": error}
         points, effort = np.vstack([seen.mean(0), seen]), effort * (1 if astray else 3)
         centre, root = pilot.proposal.centres[-1], pilot.proposal.roots[-1]
     raise ConvergenceError(
         f"Nested MCMC leaves an error of {error:.2g} posterior standard deviations in each shared parameter. "
-        "The latents hide too much about them: try a non-centred form, or fix the least certain parameter."
+        "The data say too little about them: fix the least certain parameter, or use fewer latents."
     )

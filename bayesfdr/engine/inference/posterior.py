@@ -7,6 +7,7 @@ from ..compile.threads import Run, slices
 from ..integrate.likelihood import Likelihood
 
 _DRAWS_AT_ONCE = 192
+_EXTREME = 12.0  # in free coordinates
 
 
 class Posterior:
@@ -69,5 +70,12 @@ class Posterior:
         valid = np.flatnonzero(density > -np.inf)
         if len(valid):
             density[valid] += self.log_likelihood(draws if len(valid) == len(draws) else draws[valid])
+        # Where a scale is absurdly small, closed forms cancel away all their digits and can fake a peak. A true
+        # value does not move when its point barely does.
+        extreme = valid[np.abs(points[valid]).max(1, initial=0) > _EXTREME]
+        if len(extreme):
+            nudged, log_prior = self.space.constrain(points[extreme] * (1 + 1e-11))
+            moved = np.abs(log_prior + self.log_likelihood(nudged) - density[extreme])
+            density[extreme[~(moved < 0.5)]] = -np.inf
         # A gene with no mass at all comes out of the kernels as a huge negative number.
         return np.where(np.abs(density) < 1e200, density, -np.inf)

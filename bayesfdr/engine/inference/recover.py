@@ -13,7 +13,7 @@ from ..compile.kernel import Draws
 from ..compile.threads import slices, workers
 from ..graph import expr as x
 from ..graph.expr import Expr
-from ..graph.source import Source, dims_of, redrawn
+from ..graph.source import Source, redrawn
 from ..integrate.likelihood import Likelihood, Method
 from ..integrate.rules import scattered
 from ..integrate.space import labelled
@@ -94,7 +94,8 @@ def recover(
             values[parameter.name] = stacked.swapaxes(1 + parameter.values.axes.index("gene"), -1)[..., 0]
         dataset = likelihood.space.dataset(draws, shape[0])
         shared = {p.name: dataset[p.name].values.reshape(len(draws), *p.values.shape) for p in terms.shared}
-        _fill_idle(source, rows, shared, {p.name: values[p.name] for p in latents}, rng)
+        gene_axes = {p.name: p.values.axes.index("gene") for p in latents}
+        _fill_idle(source, rows, shared, {p.name: values[p.name] for p in latents}, gene_axes, rng)
     for parameter in parameters:
         array = values[parameter.name].reshape(*shape, *values[parameter.name].shape[1:])
         array = array if np.isnan(array).any() else array.astype(model[parameter.name].dtype)
@@ -157,6 +158,7 @@ def _fill_idle(
     rows: np.ndarray,
     shared: dict[str, np.ndarray],
     values: dict[str, np.ndarray],
+    gene_axes: dict[str, int],
     rng: np.random.Generator,
 ) -> None:
     """Draw what is NaN from its prior, through the model's own graph."""
@@ -182,12 +184,9 @@ def _fill_idle(
             needed, output, random_seed=int(rng.integers(2**31)), mode="FAST_COMPILE"
         )
 
-        def axis(name: str) -> int:
-            return dims_of(model, model[name]).index("gene")
-
         for i in np.flatnonzero(np.isnan(values[name]).reshape(len(values[name]), -1).any(1)):
             given = (
-                shared[v.name][i] if v.name in shared else values[v.name][i].take(spread, axis(v.name))
+                shared[v.name][i] if v.name in shared else values[v.name][i].take(spread, gene_axes[v.name])
                 for v in needed
             )
             try:
@@ -197,5 +196,5 @@ def _fill_idle(
             except NotImplementedError:  # a flat prior has no draws
                 break
             values[name][i] = np.where(
-                np.isnan(values[name][i]), fresh.take(place, axis(name)), values[name][i]
+                np.isnan(values[name][i]), fresh.take(place, gene_axes[name]), values[name][i]
             )

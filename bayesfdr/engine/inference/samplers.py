@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+from arviz_stats.base import array_stats
 from scipy.special import softmax
 
+from ...errors import ConvergenceError
 from .proposal import Proposal, effective_size
 
 type LogDensity = Callable[[np.ndarray], np.ndarray]
@@ -93,6 +95,8 @@ def metropolis(
             yield Sample(
                 "independence Metropolis", points[index], {"lp": values[index], "accepted": accepted[:, kept]}
             )
+            if accepted.mean() < 0.05:
+                break
         pilot.refit(rng)
 
 
@@ -130,7 +134,15 @@ def nuts(density: LogDensity, pilot: Pilot, wanted: float, rng: np.random.Genera
     )
     for draws, accept in ((1.25 * wanted, 0.8), (5 * wanted, 0.95)):
         seed = int(rng.integers(2**31))
-        options = {"chains": CHAINS, "cores": 1, "tune": 300, "maxdepth": 7, "progress_bar": False}
-        trace = nutpie.sample(model, draws=int(draws), seed=seed, target_accept=accept, **options)
+        options = {"chains": CHAINS, "cores": 1, "tune": 300, "maxdepth": 6, "progress_bar": False}
+        try:
+            trace = nutpie.sample(model, draws=int(draws), seed=seed, target_accept=accept, **options)
+        except RuntimeError as error:
+            raise ConvergenceError(
+                f"NUTS could not sample the shared parameters ({str(error).splitlines()[0]}). Their posterior "
+                "may be improper: give each a proper prior."
+            ) from error
         stats = {"lp": trace.sample_stats["logp"].values, "diverging": trace.sample_stats["diverging"].values}
         yield Sample("NUTS", centre + trace.posterior["z"].values @ root.T, stats)
+        if array_stats.rhat(np.moveaxis(trace.posterior["z"].values, 2, 0)).max() > 1.1:
+            return  # so far off that a longer run would only keep the user waiting

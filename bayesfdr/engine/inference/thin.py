@@ -26,15 +26,17 @@ _PROBES = np.linspace(-5, 8, 27)  # log-odds
 
 def posterior_of(idata: Fitted) -> xr.Dataset:
     if isinstance(idata, str | os.PathLike):
+        if not os.path.isfile(idata):
+            raise InputError(f"The posterior file {os.fspath(idata)!r} does not exist. Check the path.")
         with xr.open_datatree(idata) as opened:
             return posterior_of(opened).load()
     if isinstance(idata, xr.DataTree):
-        return (idata["posterior"] if "posterior" in idata.children else idata).to_dataset()
+        idata = (idata["posterior"] if "posterior" in idata.children else idata).to_dataset()
     if not isinstance(idata, xr.Dataset):
         raise InputError(
             f"Expected the result of bf.fit or pm.sample, or its file, not {type(idata).__name__}."
         )
-    return idata
+    return idata.expand_dims([dim for dim in ("chain", "draw") if idata and dim not in idata.dims])
 
 
 def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> tuple[Draws, np.ndarray]:

@@ -85,6 +85,9 @@ def _null_variables(source: Source, null: xr.Dataset) -> dict[str, xr.Variable]:
         raise InputError(
             f"Null data must be an xarray.Dataset like the experiment, not {type(null).__name__}."
         )
+    held = getattr(source.model["expression"].tag, "held", None)
+    if held and null.attrs.get("values", held) != held:
+        raise InputError(f"The null data are {null.attrs['values']}, but the experiment is {held}.")
     variables = {}
     for name, dims in source.dims.items():
         if name not in null:

@@ -86,7 +86,7 @@ def climb(
     for iteration in range(iterations):
         points = (frames if len(active) == count else frames.take(active)).place(_stencil(size))
         values = np.ascontiguousarray(density(active, points))
-        damping = 1.0 if iteration < 25 else 0.5
+        damping = 1.0 if iteration < 35 else 0.5
         state = frames.centre, frames.root, frames.height, best, last, radius
         active = active[: _advance(values, points, active, *state, damping, tolerance)]
         if not len(active):
@@ -157,7 +157,7 @@ def _advance(
                 pivot = max(pivot, a[i, j] ** 2 / (4 * max(abs(a[i, i]), 1.0)))
             a[j, j] = math.sqrt(pivot)
             slope[j] /= a[j, j]
-            settled &= 0.6 < pivot < 1.7 or root[j, j, t] > 1e4
+            settled &= 0.6 < pivot < 1.7 or root[j, j, t] > 1e13
             for i in range(j - 1, -1, -1):
                 a[i, j] /= a[j, j]
                 slope[i] -= a[i, j] * slope[j]
@@ -170,7 +170,7 @@ def _advance(
             for j in range(i, -1, -1):
                 for k in range(j + 1, i + 1):
                     root[i, j, t] -= root[i, k, t] * a[j, k]
-                root[i, j, t] = min(root[i, j, t] / a[j, j], 1e9)
+                root[i, j, t] = min(root[i, j, t] / a[j, j], 1e15)
                 step[i] += root[i, j, t] * slope[j]
             length += slope[i] ** 2
             longest = max(longest, abs(step[i]))

@@ -16,8 +16,9 @@ from ..graph.plan import plan_for
 from ..graph.source import read
 from . import nested
 from .blocks import Table
+from .cells import cells
 from .peaks import locate
-from .quadrature import Quadrature, cells, patches
+from .quadrature import Quadrature, patches
 from .rules import MOST_DIMENSIONS, Rule
 from .space import Space
 
@@ -184,7 +185,7 @@ class Likelihood:
                 )
                 yield Cloud(b, np.arange(len(draws)), every, density, *nothing)
                 continue
-            for cell in cells(draws, density.kernel, draws.first).values():
+            for cell in cells(draws, density.kernel):
                 for part, nodes, log_weight in patches(locate(density, cell.central), [rules[b]], every):
                     yield Cloud(b, cell.index, part, density.take(part), nodes, log_weight)
 

@@ -18,8 +18,8 @@ from ..compile.threads import slices
 CHAINS = 16
 _WARM_UP, _WARM_UP_CHAINS = 360, 4
 _MOST_ANCHORS = 9
-_SWEEPS, _MOST_ROUNDS, _MOST_ITEMS = 40, 100, 512
-_TARGET = 0.007  # below the promised 0.01, because the standard error is itself an estimate
+_SWEEPS, _MOST_ROUNDS, _MOST_ITEMS = 40, 200, 512
+_TARGET, _PROMISED = 0.007, 0.01  # aim lower, because the standard error is itself an estimate
 
 
 def _log_sum(values: np.ndarray) -> np.ndarray:
@@ -43,7 +43,7 @@ def _moments(density: Density, draw: Draws, rng: np.random.Generator) -> tuple[n
             proposed = density.at(draw, state)[0]
             accept = (proposed > current - rng.standard_exponential(old.shape)) | (current == -np.inf)
             state[:, i], current = np.where(accept, state[:, i], old), np.where(accept, proposed, current)
-            step[:, i] = np.minimum(step[:, i] * np.exp(gain * (accept - 0.44)), 1e6)
+            step[:, i] = np.minimum(step[:, i] * np.exp(gain * (accept - 0.44)), 1e15)
         if sweep >= _WARM_UP - kept:
             first, second = first + state / kept, second + state**2 / kept
     mean = first.mean(0)
@@ -183,9 +183,9 @@ def masses(
                 break
             chains.keep(going)
             pending, sums = pending[going], sums[..., going]
-        else:
+        if error[part].max() > _PROMISED:
             raise ConvergenceError(
-                f"Nested MCMC left a standard error of {error[pending].max():.2g} on the probability of a change, "
-                f"in {len(pending)} genes. Their chains do not mix: try a non-centred form, or tighter priors."
+                f"Nested MCMC left a standard error of {error[part].max():.2g} on the probability of a change, "
+                f"in {(error[part] > _PROMISED).sum()} genes. Their chains do not mix, as when a posterior has peaks far apart. Try another model."
             )
     return result, error

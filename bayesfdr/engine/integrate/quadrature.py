@@ -1,56 +1,17 @@
 """Adaptive quadrature of one branch. Each item climbs a ladder of rules until two in a row agree."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from ..compile.emit import TILE
-from ..compile.kernel import Density, Draws, Kernel
+from ..compile.kernel import Density, Draws
+from .cells import Cell, cells, places
 from .peaks import Peaks, locate
 from .rules import GRID_DIMENSIONS, Rule, rung, rungs
 
 _MOST_VALUES = 1 << 20  # nodes that are held at once
-_MOST_CHECKS = 32
-_CELL = 1.8  # the width, on the log scale, of a cell of draws that share their nodes
-
-
-@dataclass(frozen=True)
-class Cell:
-    """Draws that are close enough to share nodes. ``checks`` are those at which the rules must agree."""
-
-    index: np.ndarray
-    draws: Draws
-    central: Draws
-    checks: Draws
-
-
-def cells(draws: Draws, kernel: Kernel, origin: Draws) -> dict[bytes, Cell]:
-    if (key := (kernel, origin)) not in draws.memo:
-
-        def scaled(draws: Draws) -> np.ndarray:
-            columns = [
-                (np.log if e.range == "positive" else np.arcsinh)(draws.evaluate(e)) for e in kernel.moved_by
-            ]
-            return np.nan_to_num(np.array(columns).reshape(-1, len(draws)).T)
-
-        draws.inputs(kernel)
-        where = scaled(draws)
-        labels = np.rint((where - scaled(origin)) / _CELL) + 0.0
-        members: dict[bytes, list[int]] = {}
-        for i, label in enumerate(labels) if labels.any() else ():
-            members.setdefault(label.tobytes(), []).append(i)
-        found = {}
-        for name, index in (members or {labels[0].tobytes(): [*range(len(draws))]}).items():
-            part, here = draws[np.array(index)], where[np.array(index)]
-            middle = np.argmin(((here - here.mean(0)) ** 2).sum(1))
-            ends = np.unique([middle, *here.argmin(0), *here.argmax(0)])
-            found[name] = Cell(
-                np.array(index), part, part[[middle]], part if len(part) <= _MOST_CHECKS else part[ends]
-            )
-        draws.memo[key] = found
-    return draws.memo[key]
 
 
 def patches(
@@ -68,19 +29,19 @@ def patches(
 
 
 class Quadrature:
-    """The log integral of a density, as (draw, item). Nodes are laid at the first visit to each cell of draws.
+    """The log integral of a density, as (draw, item). Nodes are laid and checked for draws outside all earlier cells.
 
     ``purpose`` sets the care that is taken. A "search" has a single cell, and takes one small rule on trust. A
     "fit" sums over genes, so it can leave the few hardest unsettled, and quasi-random errors average out in it.
     """
 
     def __init__(self, density: Density, origin: Draws, purpose: Literal["search", "fit", "score"]) -> None:
-        self.density, self.origin = density, origin
+        self.density = density
         self.dimensions = size = density.kernel.dimensions
         self.most_nodes = 70_000 if purpose == "score" else 8000
         # How closely two successive rules must agree. The finer one, which is used, is usually far closer.
         self.tolerance = 0.004 if size == 1 else 0.05 if purpose == "fit" and size > GRID_DIMENSIONS else 0.02
-        self.laid: dict[bytes, tuple[Peaks, np.ndarray]] = {}
+        self.laid: list[tuple[Cell, Peaks, np.ndarray]] = []
         self.error = np.zeros(len(density))
         self.rough = locate(density, origin, thorough=False) if purpose == "search" and size else None
 
@@ -91,20 +52,27 @@ class Quadrature:
             out = np.empty((len(draws), len(self.density)))
             self._apply(draws, self.rough, -1, np.arange(len(self.density)), out)
             return out
-        found = cells(draws, self.density.kernel, self.origin)
-        parts = [self._in_cell(name, cell) for name, cell in found.items()]
-        if len(parts) == 1:
-            return parts[0]
-        return np.concatenate(parts)[np.argsort(np.concatenate([cell.index for cell in found.values()]))]
-
-    def _in_cell(self, name: bytes, cell: Cell) -> np.ndarray:
-        if name not in self.laid:
+        kernel, rest = self.density.kernel, np.arange(len(draws))
+        where, parts = places(draws, kernel), []
+        for cell, peaks, levels in self.laid:
+            if (inside := cell.holds(where[rest])).any():
+                index, rest = rest[inside], rest[~inside]
+                parts.append(
+                    (
+                        index,
+                        self._evaluate(draws if len(index) == len(draws) else draws[index], peaks, levels),
+                    )
+                )
+        for cell in cells(draws[rest] if parts else draws, kernel) if len(rest) else ():
             peaks = locate(self.density, cell.central)
             values, levels = self._refine(cell.checks, peaks)
-            self.laid[name] = peaks, levels
-            if cell.checks is cell.draws:
-                return values
-        return self._evaluate(cell.draws, *self.laid[name])
+            self.laid.append((cell, peaks, levels))
+            values = values if cell.checks is cell.draws else self._evaluate(cell.draws, peaks, levels)
+            parts.append((rest[cell.index], values))
+        if len(parts) == 1:
+            return parts[0][1]
+        index, values = map(np.concatenate, zip(*parts, strict=True))
+        return values[np.argsort(index)]
 
     def _apply(self, draws: Draws, peaks: Peaks, level: int, index: np.ndarray, out: np.ndarray) -> None:
         for part, nodes, log_weight in patches(peaks, rung(self.dimensions, level), index):

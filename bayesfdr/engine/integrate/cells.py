@@ -1,0 +1,52 @@
+"""Group draws of the shared parameters that are close enough to share quadrature nodes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compile.kernel import Draws, Kernel
+
+_WIDTH = 1.4  # of a cell, on the log scale
+_MOST_CHECKS = 32
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Some of the draws. Rules must agree at ``checks``, and are then trusted between ``low`` and ``high``."""
+
+    index: np.ndarray
+    draws: Draws
+    central: Draws
+    checks: Draws
+    low: np.ndarray
+    high: np.ndarray
+
+    def holds(self, places: np.ndarray) -> np.ndarray:
+        return ((self.low <= places) & (places <= self.high)).all(1)
+
+
+def places(draws: Draws, kernel: Kernel) -> np.ndarray:
+    """The parameters that move a kernel's latents, on a log-like scale, as (draw, parameter)."""
+    columns = [(np.log if e.range == "positive" else np.arcsinh)(draws.evaluate(e)) for e in kernel.moved_by]
+    return np.nan_to_num(np.array(columns).reshape(-1, len(draws)).T)
+
+
+def cells(draws: Draws, kernel: Kernel) -> list[Cell]:
+    """Cut the draws along a grid that is centred on their median."""
+    if (key := ("cells", kernel)) not in draws.memo:
+        draws.inputs(kernel)
+        where = places(draws, kernel)
+        members: dict[bytes, list[int]] = {}
+        for i, label in enumerate(np.rint((where - np.median(where, 0)) / _WIDTH) + 0.0):
+            members.setdefault(label.tobytes(), []).append(i)
+        draws.memo[key] = [_cell(draws, np.array(index), where[index]) for index in members.values()]
+    return draws.memo[key]
+
+
+def _cell(draws: Draws, index: np.ndarray, where: np.ndarray) -> Cell:
+    part, low, high = draws[index], where.min(0), where.max(0)
+    by_distance = np.argsort(((where - where.mean(0)) ** 2).sum(1))
+    extremes = np.unique([by_distance[0], *by_distance[-8:], *where.argmin(0), *where.argmax(0)])
+    margin = np.minimum(np.maximum(0.1, 0.2 * (high - low)), 3 * (high - low))
+    checks = part if len(part) <= _MOST_CHECKS else part[extremes]
+    return Cell(index, part, part[by_distance[:1]], checks, low - margin, high + margin)
