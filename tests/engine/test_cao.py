@@ -82,6 +82,15 @@ def test_breast_cancer_data(real_data, settings, means, sds, bfdr_calls, calls):
         )
 
 
+@pytest.mark.parametrize("sd", [0.003, 1, 5])
+def test_a_vague_prior_does_not_strand_the_common_variance(sd):
+    """There is a false mode at p_v = 1, where the common variance fits no gene and so has no pull."""
+    values = np.random.default_rng(0).normal(0, sd, (2000, 6))
+    posterior = bf.fit(cao(zoo.experiment(values, 3), prior=2, b_0=0.01 * sd**2))["posterior"]
+    assert posterior["p_v"].mean() < 0.05
+    assert posterior["common_variance"].mean() == pytest.approx(sd**2, rel=0.1)
+
+
 @pytest.fixture(scope="module")
 def sampled():
     """A small experiment under PyMC's own steps, which know nothing of the engine."""

@@ -12,6 +12,7 @@ from .posterior import Posterior
 
 _STARTS = 3
 _ROUNDS = 25
+_SCAN = np.arange(-30, 30.5, 0.75)
 
 
 def sigma_points(centre: np.ndarray, root: np.ndarray, distance: float) -> np.ndarray:
@@ -63,16 +64,31 @@ def find_mode(likelihood: Likelihood, run: Run, seed: int) -> tuple[np.ndarray, 
                 break
         return frames
 
+    def escape(frames: Frames) -> Frames | None:
+        """A component that fits nothing leaves its parameters on a plateau. Look along it for something better."""
+        centre, loose = frames.centre[:, 0], np.linalg.norm(frames.root[:, :, 0], axis=1) > 0.7
+        if not loose.any():
+            return None
+        points = np.vstack([centre, centre + np.kron(np.eye(space.size)[loose], _SCAN[:, None])])
+        values = near(frames, few)(points)
+        better = Frames.around(points[np.argmax(values)], 0.05 * np.eye(space.size), 1)
+        return settle(better, few, []) if values.max() > values[0] + 2 else None
+
     guess = Frames.around(np.zeros(space.size), 0.3 * np.eye(space.size), 1)
     guess = _climb(lambda points: space.constrain(points)[1], guess, 30)
-    spread = np.minimum(np.sqrt((guess.root[:, :, 0] ** 2).sum(1)), 1.0)
+    spread = np.linalg.norm(guess.root[:, :, 0], axis=1)
+    guess.centre[spread > 4] = 0  # a vague prior's mode says nothing
+    spread = np.minimum(spread, 1.0)
     offset = spread * np.random.default_rng(seed).choice([-1.0, 1.0], space.size)
     found: list[Frames] = []
     for sign in (0, 1, -1)[: 1 if likelihood.nested else _STARTS]:
         start = Frames.around(guess.centre[:, 0] + sign * offset, 0.05 * np.diag(spread), 1)
         frames = settle(start, few, found)
-        if np.isfinite(frames.height[0]) and all(_distance(other, frames.centre) >= 8 for other in found):
-            found.append(frames)
+        new = all(
+            _distance(old, frames.centre) >= 8 or frames.height[0] > old.height[0] + 20 for old in found
+        )
+        if new and np.isfinite(frames.height[0]):
+            found += [frames, *filter(None, [escape(frames)])]
     if few < likelihood.observed.genes and (
         len(found) > 1 or likelihood.nested or likelihood.observed.genes > 4096
     ):

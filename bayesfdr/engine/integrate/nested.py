@@ -186,6 +186,7 @@ def masses(
         if error[part].max() > _PROMISED:
             raise ConvergenceError(
                 f"Nested MCMC left a standard error of {error[part].max():.2g} on the probability of a change, "
-                f"in {(error[part] > _PROMISED).sum()} genes. Their chains do not mix, as when a posterior has peaks far apart. Try another model."
+                f"in {(error[part] > _PROMISED).sum()} genes. Their chains do not mix, as when a posterior has "
+                "peaks far apart. Try another model."
             )
     return result, error
