@@ -66,7 +66,10 @@ def reproduce(
     seeds = np.random.SeedSequence(seed).generate_state(repetitions).tolist()
     tell = progress or (lambda text: None)
     tell("Figure 1 and Table 1")
-    groups = {"first": _sweep(simulate.paper(seeds[0]), seeds[0], threads), "table1": _table1(seed, threads)}
+    groups = {
+        "first": _sweep(simulate.paper(seeds[0]), seeds[0] + 1, threads),
+        "table1": _table1(seed, threads),
+    }
     tell("Figure 4: the breast cancer data")
     groups["example"] = _example(cancer, seed, threads)
     makers: list[Callable[[int], xr.Dataset]] = [simulate.paper, partial(simulate.paper_second, cancer)]
@@ -109,7 +112,7 @@ def _sweep(data: xr.Dataset, seed: int, threads: int | None, null: xr.Dataset | 
 
 def _repetition(make: Callable[[int], xr.Dataset], threads: int | None, seed: int) -> xr.Dataset:
     data = make(seed)
-    sweep = _sweep(data, seed, threads)
+    sweep = _sweep(data, seed + 1, threads)  # the analysis must not reuse the draws that made the data
     truth = true_fdr(sweep["log_odds"].values, data["changed"].values)
     curves = sweep[["bfdr_curve", "pbfdr_curve", "pi0"]].assign(true_curve=(sweep["bfdr_curve"].dims, truth))
     curves["known_pi0_curve"] = sweep["pbfdr_curve"] / sweep["pi0"] * (~data["changed"].values).mean()
