@@ -86,20 +86,22 @@ def analyze(
     finally:
         on_compile.reset(token)
     chosen = catalog.settings(function) | dict(settings or {})
-    attrs = {"model": catalog.name_of(function), "seed": seed, "versions": _versions()}
-    attrs["settings"] = json.dumps(chosen, default=_setting_text)
+    attrs = {"model": catalog.name_of(function), "seed": seed, "versions": versions()}
+    attrs["settings"] = json.dumps(chosen, default=setting_text)
     fitted = {name: group.to_dataset() for name, group in idata.children.items()}
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **fitted, **groups})
 
 
 @functools.cache
-def _versions() -> str:
+def versions() -> str:
+    """The versions that a result depends on, as JSON."""
     return json.dumps(
         {name: version(name) for name in ("bayesfdr", "pymc", "pytensor", "numba", "numpy", "xarray")}
     )
 
 
-def _setting_text(setting: Any) -> Any:
+def setting_text(setting: Any) -> Any:
+    """What stands for a setting that JSON cannot hold."""
     if hasattr(getattr(getattr(setting, "owner", None), "op", None), "ndim_supp"):
         from pymc.printing import str_for_dist
 

@@ -13,7 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr import catalog, fit, score, significance
-from bayesfdr.analysis import _setting_text, _versions
+from bayesfdr.analysis import setting_text, versions
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.values import check_level
@@ -112,9 +112,9 @@ def sensitivity(
     coords["list_length"] = xr.Variable("list_length", np.arange(1, found["pbfdr_curve"].shape[1] + 1))
     notes = [*json.loads(data.attrs.get("notes", "[]")), *(note for part in parts for note in part["notes"])]
     attrs = {name: data.attrs[name] for name in ("control", "treatment")}
-    attrs |= {"model": catalog.name_of(model), "seed": seed, "versions": _versions()}
+    attrs |= {"model": catalog.name_of(model), "seed": seed, "versions": versions()}
     described = {name: {str(label): v for label, v in choice.items()} for name, choice in choices.items()}
-    attrs["settings"] = json.dumps(catalog.settings(model) | settings | described, default=_setting_text)
+    attrs["settings"] = json.dumps(catalog.settings(model) | settings | described, default=setting_text)
     attrs |= {"fdr": fdr, "swept": json.dumps(list(choices)), "notes": json.dumps(list(dict.fromkeys(notes)))}
     attrs |= {name: null.attrs[name] for name in ("null_method", "null_notes") if name in null.attrs}
     return xr.Dataset(variables | {"called_under": (["gene"], under)}, coords, attrs)
