@@ -1,6 +1,6 @@
-"""What exploring costs: a sensitivity sweep, the report, and a second run of the command.
+"""What exploring costs: a sensitivity sweep, and the report.
 
-BAYESFDR_DATA=... python benchmarks/exploring.py [sweep] [report] [command]
+BAYESFDR_DATA=... python benchmarks/exploring.py [sweep] [report]
 """
 
 import argparse
@@ -29,14 +29,18 @@ def sweep(folder: Path) -> None:
     """Further settings of a graph that is already compiled, against whole analyses under the same settings."""
     from bayesfdr.models import cao
 
+    from bayesfdr.engine.compile import cache
+
     data = bf.datasets.hedenfalk()
     found = bf.sensitivity(data, cao, {"prior": [1, 2], "slab_sd": [None, 1, 10]}, null="permutation")
     for name, variable in (("BFDR", "bfdr_calls"), ("PBFDR", "calls")):
         print(
             f"| {name} calls over the six priors | {int(found[variable].min())} to {int(found[variable].max())} | |"
         )
+    kernels = len(cache._loaded)
     slabs = [0.5, 0.7, 1.5, 2, 3, 5]
     swept = seconds(lambda: bf.sensitivity(data, cao, {"slab_sd": slabs}, null="permutation"))
+    print(f"| Kernels compiled for six more values of a setting | {len(cache._loaded) - kernels} | 0 |")
     alone = seconds(
         lambda: [bf.analyze(data, cao, settings={"slab_sd": sd}, null="permutation") for sd in slabs]
     )
@@ -59,33 +63,8 @@ def report(folder: Path) -> None:
     print(f"| Report of 60,000 genes | {taken:.2f} s, {size:.1f} MB | 3 s, 10 MB |")
 
 
-def command(folder: Path) -> None:
-    """Whole processes. The second run has data of another shape."""
-
-    def python(*arguments: str) -> None:
-        subprocess.run(
-            [sys.executable, *arguments], cwd=folder, capture_output=True, check="C" not in arguments
-        )
-
-    def run(genes: int, sizes: tuple[int, int], *extra: str) -> float:
-        data = bf.simulate.paper(genes=genes, sizes=sizes)
-        data["expression"].to_pandas().to_csv(folder / "matrix.csv")
-        data["treated"].to_series().map({0: "A", 1: "B"}).rename("condition").to_csv(folder / "sheet.csv")
-        line = (
-            "-m bayesfdr run matrix.csv --samples sheet.csv --control A --treatment B --values log2 --out out"
-        )
-        return seconds(lambda: python(*line.split(), *extra), 1)
-
-    run(1000, (6, 6))
-    second = statistics.median(run(3000 + extra, (7, 8 + extra)) for extra in range(3))
-    limit = seconds(lambda: python("-c", "import pymc")) + 3
-    print(f"| Second run, 3000 genes | {second:.2f} s | importing PyMC + 3 s: {limit:.2f} s |")
-    print(f"| Input error | {run(3000, (7, 8), '--control', 'C'):.2f} s | 1 s |")
-    print(f"| --help | {seconds(lambda: python('-m', 'bayesfdr', 'run', '--help')):.2f} s | 1 s |")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sweep, report, command)}
+    parts = {part.__name__: part for part in (sweep, report)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=parts)
     print("| What | Measured | Target |\n|---|---|---|")

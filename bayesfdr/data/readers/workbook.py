@@ -8,7 +8,7 @@ from collections.abc import Collection
 from itertools import islice
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, MergedCellsNotSupported
 
 from bayesfdr.data import limits
 from bayesfdr.data.cells import label
@@ -34,7 +34,10 @@ def read_workbook(
                     f"Give one of {listed(book.sheet_names, 12)} as {option}."
                 )
         name = names[0] if len(names) == 1 else _choose(book, expected, source.name, option)
-        sheet = book.get_sheet_by_name(name)
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        except MergedCellsNotSupported:  # OpenDocument
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"Cannot read {source.name} as a workbook ({error}). If it is a zip archive, unpack it; "
@@ -80,7 +83,9 @@ def _choose(book: CalamineWorkbook, expected: Collection[str], file: str, option
     """Take the worksheet that has the expected names in a header, or else the only one with a table."""
     scores = {}
     for name in book.sheet_names:
-        head = [_text(row) for row in book.get_sheet_by_name(name).to_python(nrows=50)]
+        head = [
+            _text(row) for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=50)
+        ]
         found = max((matches(row, expected) for row in head), default=0)
         scores[name] = (found > 1, sum(filled(row) > 1 for row in head) > 2, sum(map(filled, head)) > 2)
     best = [name for name, score in scores.items() if score == max(scores.values())]
