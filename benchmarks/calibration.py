@@ -160,7 +160,7 @@ def both(frame: pd.DataFrame, column: str, errors: bool = False) -> str:
     series = [frame[f"{column} {rate}"] for rate in RATES]
     if "true" in column:
         return " / ".join(f"{values.mean():.1f}" for values in series)
-    texts = (f"{v.mean():.3f}"[1:] + f" ({1000 * v.sem():.0f})" * errors for v in series)
+    texts = (f"{v.mean():.3f}".removeprefix("0") + f" ({1000 * v.sem():.0f})" * errors for v in series)
     return " / ".join(texts)
 
 
