@@ -14,7 +14,6 @@ from .engine.inference.effects import effects
 from .engine.inference.fit import checked_seed, fit
 from .engine.inference.score import score
 from .engine.integrate.likelihood import Method
-from .errors import InputError
 from .estimators.significance import check_level, check_pi0, significance
 
 
@@ -65,9 +64,7 @@ def analyze(
     function = catalog.resolve(model, data)
     built = catalog.build(function, data, settings)
     if isinstance(null, str):
-        if null not in nulls.GENERATORS:
-            raise InputError(f"Unknown null {null!r}. Use one of {', '.join(nulls.GENERATORS)}.")
-        null = nulls.GENERATORS[null](data, resamples=resamples, seed=seed)
+        null = nulls.generator(null)(data, resamples=resamples, seed=seed)
 
     token = on_compile.set(functools.cache(lambda: say("Compiling the model; later runs reuse this")))
     try:

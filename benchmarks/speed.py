@@ -106,10 +106,10 @@ def laplace_slab(data: xr.Dataset) -> pm.Model:
 
 
 def library() -> None:
-    arrays, counts = simulated(3000, 7, 8), bf.simulate.counts(genes=3000, sizes=(7, 8), seed=11)
+    arrays, reads = simulated(3000, 7, 8), bf.simulate.counts(genes=3000, sizes=(7, 8), seed=11)
     for function in [*map(catalog.load, catalog.names()), laplace_slab]:
         name = function.__name__
-        data = counts if name in ("weighted_counts", "negative_binomial") else arrays
+        data = reads if name in ("weighted_counts", "negative_binomial") else arrays
         target = "5" if name in ("student", "gamma_gamma", "negative_binomial") else "1"
         ours = analysis(data, function, 1, null="permutation")
         row(f"`{name}`, 3000 genes, 7 v 8", ours, "hand-marginalised fit", baseline(), target)
@@ -131,7 +131,7 @@ def nested() -> None:
     )
 
 
-def designs() -> None:
+def counts() -> None:
     folder = Path(os.environ["BAYESFDR_DATA"]) / "airway"
     control, treatment = pd.read_csv(folder / "samples.tsv", sep="\t")["condition"].unique()
     options = {"control": control, "treatment": treatment, "values": "counts", "block": "cell_line"}
@@ -142,6 +142,9 @@ def designs() -> None:
         bf.analyze(data.isel(gene=slice(200)), models.negative_binomial)
         ours = seconds(lambda seed, data=data: bf.analyze(data, models.negative_binomial), 1, warm=False)
         row(f"`negative_binomial`, {name}", ours, "DESeq2", deseq2, "5")
+
+
+def pairs() -> None:
     data = simulated(10_000, 50, 50)
     paired = data.assign(
         block=(
@@ -239,7 +242,7 @@ def script(name: str, *arguments: str) -> Callable[[], object]:
     return lambda: subprocess.run([sys.executable, HERE / name, *arguments], check=True)
 
 
-PARTS = {f.__name__: f for f in (headline, library, nested, designs, command, scale, memory)} | {
+PARTS = {f.__name__: f for f in (headline, library, nested, counts, pairs, command, scale, memory)} | {
     "exploring": script("exploring.py", "sweep", "report"),
     "classical": script("classical_speed.py"),
     "ghosh": script("ghosh_speed.py"),

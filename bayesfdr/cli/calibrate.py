@@ -92,17 +92,17 @@ def calibrate(
         progress=say,
     )
     result.attrs["inputs"] = json.dumps(data.described)
-    table = result.to_dataframe(["changed", "fdr", "method"]).reset_index()
+    table = result.to_dataframe(["changed", "fdr", "scorer"]).reset_index()
     with replacing_together(out) as staging:
         write_table(table, staging / TABLE)
         store.save(result, staging / RESULT)
         plots.calibration(result).savefig(staging / FIGURE, dpi=200)
 
     show("\n" + table.to_string(index=False, float_format="{:.3f}".format, na_rep="-"))
-    ours = result.isel(method=0)
+    ours = result.isel(scorer=0)
     above = int((ours["realised_fdr"] > ours["fdr"] + 2 * ours["realised_fdr_se"]).sum())
     show(
-        f"\nUnder {ours['method'].item()}, {above} of {ours['realised_fdr'].size} realised rates are more "
+        f"\nUnder {ours['scorer'].item()}, {above} of {ours['realised_fdr'].size} realised rates are more "
         "than two standard errors above nominal."
     )
     for note in json.loads(result.attrs["notes"]):

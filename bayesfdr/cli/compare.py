@@ -73,15 +73,15 @@ def compare(
     columns = {
         f"{name}_{method}": values
         for name in ("q_value", "score")
-        for method, values in zip(result["method"].values, result[name].values, strict=True)
+        for method, values in zip(result["scorer"].values, result[name].values, strict=True)
     }
     genes = pd.DataFrame(columns, index=result["row"].values).reindex(range(result.sizes["input_row"]))
     genes.insert(0, "gene", result["input_gene"].values)
     genes["status"] = result["status"].values
-    genes = genes.sort_values(f"score_{result['method'].values[0]}", ascending=False, kind="stable")
+    genes = genes.sort_values(f"score_{result['scorer'].values[0]}", ascending=False, kind="stable")
     with replacing_together(out) as staging:
         write_table(genes, staging / GENES)
-        write_table(result["pbfdr_curve"].to_dataset("method").to_dataframe().reset_index(), staging / CURVES)
+        write_table(result["pbfdr_curve"].to_dataset("scorer").to_dataframe().reset_index(), staging / CURVES)
         write_table(result["overlap"].to_series().reset_index(), staging / OVERLAP)
         store.save(result, staging / RESULT)
         plots.comparison(result).savefig(staging / FIGURE, dpi=200)

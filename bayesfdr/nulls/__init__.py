@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import xarray as xr
 
+from bayesfdr.errors import InputError
 from bayesfdr.nulls.choose import auto
 from bayesfdr.nulls.relabel import cleaned_permutation, permutation
 from bayesfdr.nulls.residual import freedman_lane, residual_bootstrap, rotation
@@ -17,11 +18,21 @@ GENERATORS: dict[str, Callable[..., xr.Dataset]] = {
     for generator in (auto, permutation, cleaned_permutation, freedman_lane, residual_bootstrap, rotation)
 }
 
+
+def generator(name: str) -> Callable[..., xr.Dataset]:
+    """Find a generator of null data by its name."""
+    if not isinstance(name, str) or name not in GENERATORS:
+        shown = repr(name) if isinstance(name, str) else f"of type {type(name).__name__}"
+        raise InputError(f"Unknown null {shown}. Use one of {', '.join(GENERATORS)}.")
+    return GENERATORS[name]
+
+
 __all__ = [
     "GENERATORS",
     "auto",
     "cleaned_permutation",
     "freedman_lane",
+    "generator",
     "permutation",
     "residual_bootstrap",
     "rotation",

@@ -14,10 +14,10 @@ from bayesfdr.estimators import bh
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.significance import significance
 from bayesfdr.estimators.values import check_level
-from bayesfdr.nulls import relabel
+from bayesfdr.nulls import generator, relabel
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies import simulate
-from bayesfdr.studies.methods import Choice, Method, generator, resolve
+from bayesfdr.studies.methods import Choice, Method, resolve
 from bayesfdr.studies.runner import Workers, run_parts
 
 SHARES = (0, 0.1)
@@ -71,7 +71,7 @@ def calibrate(
     -------
     xarray.Dataset
         ``realised_fdr``, ``power`` (the share of changed genes called) and ``true_calls``, each with its
-        Monte Carlo error in ``*_se``, by ``method`` (the model, then limma), ``changed`` and ``fdr``.
+        Monte Carlo error in ``*_se``, by ``scorer`` (the model, then limma), ``changed`` and ``fdr``.
     """
     shares, rates = (np.unique(np.asarray(given, dtype=float)).tolist() for given in (changed, fdr))
     if not shares or not rates:
@@ -104,12 +104,12 @@ def calibrate(
     found = np.array(run_parts(task, parts, executor=executor, checkpoint=checkpoint, progress=progress))
     found = found.reshape(len(shares), repetitions, *found.shape[1:]).transpose(3, 2, 0, 4, 1)
 
-    dims, variables = ("method", "changed", "fdr"), {}
+    dims, variables = ("scorer", "changed", "fdr"), {}
     for name, values in zip(OUTCOMES, found, strict=True):
         variables[name] = dims, values.mean(axis=-1)
         variables[f"{name}_se"] = dims, values.std(axis=-1, ddof=1) / np.sqrt(repetitions)
     attrs = {"repetitions": repetitions, "effect_sd": effect_sd, "null_method": null, "seed": seed}
-    result = xr.Dataset(variables, {"method": [method.name, "limma"], "changed": shares, "fdr": rates}, attrs)
+    result = xr.Dataset(variables, {"scorer": [method.name, "limma"], "changed": shares, "fdr": rates}, attrs)
     result["power"], result["power_se"] = (
         result[name].where(result["changed"] > 0) for name in ("power", "power_se")
     )

@@ -11,8 +11,9 @@ from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.significance import significance
 from bayesfdr.estimators.values import check_level
+from bayesfdr.nulls import generator
 from bayesfdr.output.atomic import PathLike
-from bayesfdr.studies.methods import Choice, Method, generator, resolve
+from bayesfdr.studies.methods import Choice, Method, resolve
 from bayesfdr.studies.runner import Workers, run_parts
 
 USUAL = (None, "moderated_t", "sam", "student_t")
@@ -51,11 +52,10 @@ def compare(
     Returns
     -------
     xarray.Dataset
-        By ``method`` and ``gene``: ``score``, ``p_value``, ``q_value``, ``called``. By ``method``: ``calls``,
-        ``pi0``, ``fdp_bound``. ``pbfdr_curve(method, list_length)`` is the estimated FDR of each list, and
-        ``overlap(method, other, top)`` the number of genes that two top lists share. Simulated data also get
-        ``true_curve``, the share of each list that is false. Pick a method with
-        ``.sel({"method": name})``: as a keyword, ``method`` is xarray's own.
+        By ``scorer`` and ``gene``: ``score``, ``p_value``, ``q_value``, ``called``. By ``scorer``: ``calls``,
+        ``pi0``, ``fdp_bound``. ``pbfdr_curve(scorer, list_length)`` is the estimated FDR of each list, and
+        ``overlap(scorer, other, top)`` the number of genes that two top lists share. Simulated data also get
+        ``true_curve``, the share of each list that is false.
     """
     check_level(fdr)
     check_pi0(pi0)
@@ -77,16 +77,16 @@ def compare(
     parts = run_parts(task, chosen, executor=executor, checkpoint=checkpoint, progress=progress)
 
     # A method may leave genes unscored, so the curves are joined on their lengths and padded.
-    result = xr.concat(parts, "method", join="outer", combine_attrs="drop").assign_coords(method=labels)
+    result = xr.concat(parts, "scorer", join="outer", combine_attrs="drop").assign_coords(scorer=labels)
     order = np.argsort(-result["score"].values, axis=1, kind="stable")
     genes = order.shape[1]
     lengths = sorted({min(length, genes) for length in top})
     listed = (order.argsort(axis=1) < np.array(lengths)[:, None, None]).astype(np.int64)
-    result["overlap"] = ("method", "other", "top"), (listed @ listed.mT).transpose(1, 2, 0)
+    result["overlap"] = ("scorer", "other", "top"), (listed @ listed.mT).transpose(1, 2, 0)
     result["calls"] = result["called"].sum("gene")
     if "changed" in data.coords:
         false = (~data["changed"].values[order]).cumsum(axis=1) / np.arange(1, genes + 1)
-        result["true_curve"] = ("method", "list_length"), false[:, : result.sizes["list_length"]]
+        result["true_curve"] = ("scorer", "list_length"), false[:, : result.sizes["list_length"]]
 
     notes = [note for source in (data, *parts) for note in json.loads(source.attrs.get("notes", "[]"))]
     attrs = {name: data.attrs[name] for name in ("control", "treatment")}

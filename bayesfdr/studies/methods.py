@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from bayesfdr import catalog, classical, nulls
+from bayesfdr import catalog, classical
 from bayesfdr.errors import InputError
 
 type Choice = str | Callable[..., Any] | None
@@ -42,11 +42,3 @@ def resolve(choice: Choice, data: xr.Dataset, settings: Mapping[str, Any] | None
         raise InputError(f"Unknown method {choice!r}. Use one of {known}, or FILE.py:FUNCTION.")
     function = catalog.resolve(choice, data)
     return Method(catalog.name_of(function), function, dict(settings or {}))
-
-
-def generator(name: str) -> Callable[..., xr.Dataset]:
-    """Find a generator of null data."""
-    if not isinstance(name, str) or name not in nulls.GENERATORS:
-        shown = repr(name) if isinstance(name, str) else f"of type {type(name).__name__}"
-        raise InputError(f"Unknown null {shown}. Use one of {', '.join(nulls.GENERATORS)}.")
-    return nulls.GENERATORS[name]

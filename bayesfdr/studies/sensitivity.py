@@ -17,8 +17,8 @@ from bayesfdr.analysis import setting_text, versions
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.values import check_level
+from bayesfdr.nulls import generator
 from bayesfdr.output.atomic import PathLike
-from bayesfdr.studies.methods import generator
 from bayesfdr.studies.runner import Workers, run_parts
 
 MAX_COMBINATIONS = 1000

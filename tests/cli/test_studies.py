@@ -28,7 +28,7 @@ def test_compare_writes_every_input_gene_under_every_method(tmp_path):
     assert len(table) == 200
     assert table["gene"].iloc[-1] == "g0"
     written = table.set_index("gene").loc[saved["gene"].values, "q_value_welch"]
-    assert written.to_numpy() == pytest.approx(saved["q_value"].sel({"method": "welch"}).values, rel=1e-4)
+    assert written.to_numpy() == pytest.approx(saved["q_value"].sel(scorer="welch").values, rel=1e-4)
     assert (tmp_path / "out/comparison.png").stat().st_size
 
 
@@ -36,7 +36,7 @@ def test_calibrate_writes_a_row_for_each_share_rate_and_method(tmp_path):
     result = invoke("calibrate --model sam --repetitions 3 --fdr 0.1 --sizes 3 3")
     assert result.exit_code == 0, result.output
     table = pd.read_csv("out/calibration.tsv", sep="\t")
-    assert table[["changed", "method"]].to_numpy().tolist() == [
+    assert table[["changed", "scorer"]].to_numpy().tolist() == [
         [0, "sam"],
         [0, "limma"],
         [0.1, "sam"],

@@ -21,7 +21,7 @@ def test_the_default_model_holds_its_fdr_and_limma_has_its_known_one():
     found = bf.calibrate(
         partial(bf.simulate.arrays, genes=1000), changed=0.3, fdr=0.2, repetitions=12, resamples=30
     ).squeeze()
-    assert found["method"].values.tolist() == ["normal", "limma"]
+    assert found["scorer"].values.tolist() == ["normal", "limma"]
     ours, limma = found["realised_fdr"].values
     assert abs(limma - 0.7 * 0.2) < 3 * found["realised_fdr_se"][1] < 0.04  # pi0 times the level, as for BH
     assert limma < ours < 0.2 + 3 * found["realised_fdr_se"][0]
@@ -31,7 +31,7 @@ def test_the_default_model_holds_its_fdr_and_limma_has_its_known_one():
 def test_an_experiments_own_effects_are_not_counted_as_false_calls():
     data = bf.simulate.arrays(genes=500, changed=0.3, effect_sd=3)
     for sizes in (None, (3, 3)):
-        found = bf.calibrate(data, "moderated_t", sizes=sizes, effect_sd=3, **QUICK).isel(method=0)
+        found = bf.calibrate(data, "moderated_t", sizes=sizes, effect_sd=3, **QUICK).isel(scorer=0)
         assert found["realised_fdr"] < 0.16
         assert found["power"] > 0.4
 

@@ -13,10 +13,10 @@ def test_each_method_gives_what_it_gives_alone():
     methods = {"flat": partial(normal, trend=False), "SAM": bf.classical.sam}
     found = bf.compare(DATA, methods, resamples=20, seed=3)
     alone = bf.analyze(DATA, normal, settings={"trend": False}, resamples=20, seed=3)["significance"]
-    np.testing.assert_array_equal(found["q_value"].sel({"method": "flat"}), alone["q_value"])
+    np.testing.assert_array_equal(found["q_value"].sel(scorer="flat"), alone["q_value"])
     alone = bf.significance(bf.classical.sam(DATA, bf.nulls.auto(DATA, 20, 3)))
-    np.testing.assert_array_equal(found["pbfdr_curve"].sel({"method": "SAM"}), alone["pbfdr_curve"])
-    assert found["calls"].sel({"method": "SAM"}) == alone["called"].sum() > 0
+    np.testing.assert_array_equal(found["pbfdr_curve"].sel(scorer="SAM"), alone["pbfdr_curve"])
+    assert found["calls"].sel(scorer="SAM") == alone["called"].sum() > 0
 
 
 def test_overlaps_and_the_true_fdr_match_the_lists():

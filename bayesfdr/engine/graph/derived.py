@@ -21,6 +21,7 @@ from pytensor.link.vm import VMLinker
 from . import expr as x
 from .fields import PROBE, Axes, Field, Unsupported
 
+_MOST_GENES = 997  # enough to see how a function behaves
 _lock = threading.Lock()  # a PyTensor function keeps its working storage between calls
 
 
@@ -48,9 +49,9 @@ class Derived:
             return np.array(self._function(*arrays), float)
 
 
-def _scrambled(count: int) -> np.ndarray:
-    """Positions to take, wrapping around, such that neighbours and running sums change."""
-    return 101 * np.arange(count)[::-1] + 1
+def _scrambled(values: np.ndarray, count: int, axis: int) -> np.ndarray:
+    """This many entries along an axis, such that neighbours and running sums change."""
+    return values.take((101 * np.arange(count)[::-1] + 1) % values.shape[axis], axis)
 
 
 class Deriver:
@@ -59,13 +60,15 @@ class Deriver:
     def __init__(self, names: dict[Variable, str], values: dict[str, Any], axes: dict[str, Axes]) -> None:
         self.names, self.values, self.axes = dict(names), dict(values), axes
         self.found: list[Derived] = []
+        if values["#gene"] > _MOST_GENES:
+            self.values = self._subset(gene=_MOST_GENES)
 
     def _subset(self, **lengths: int) -> dict[str, Any]:
         values = self.values | {f"#{axis}": n for axis, n in lengths.items()}
         for name, axes in self.axes.items():
             for i, axis in enumerate(axes):
                 if axis in lengths:
-                    values[name] = np.take(values[name], _scrambled(lengths[axis]), i, mode="wrap")
+                    values[name] = _scrambled(values[name], lengths[axis], i)
         return values
 
     def __call__(self, v: Variable) -> Field | None:
@@ -101,7 +104,7 @@ class Deriver:
             return None
         frozen = "gene" not in axes and any("gene" in self.axes.get(source, ()) for source in inputs.values())
         if "gene" in axes:
-            same = np.take(base, _scrambled(PROBE["gene"]), axes.index("gene"), mode="wrap")
+            same = _scrambled(base, PROBE["gene"], axes.index("gene"))
             if not np.allclose(same, resized["gene"], equal_nan=True):
                 raise Unsupported(
                     "gives each gene a value that depends on the other genes' data, such as a rank. Null genes "

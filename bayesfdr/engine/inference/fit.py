@@ -19,6 +19,7 @@ from .samplers import CHAINS, Pilot, metropolis, nuts
 
 _SAMPLERS = {"auto": (metropolis, nuts), "metropolis": (metropolis,), "nuts": (nuts,)}
 _NESTED_ERROR = 0.25  # posterior standard deviations
+_MANY = 4096  # genes
 _MARGIN = 0.15  # in free coordinates
 _UNRESOLVED = 0.05  # the share of genes on which quadrature may fail before the fit changes route
 
@@ -131,7 +132,12 @@ def _prepare(
         if sum(part.unresolved for part in density.parts) > _UNRESOLVED * likelihood.observed.genes:
             likelihood.nested = True
             density = Posterior(likelihood, space.constrain(points)[0], effort, run, seed)
-        pilot = Pilot(Proposal.around(*polish(density, centre, root)))
+        centre, root = polish(density, centre, root)
+        if not likelihood.nested and likelihood.plan.dimensions > 1 and likelihood.observed.genes > _MANY:
+            # The climb laid several sets of nodes. Over many genes their small errors differ by enough to stop
+            # interpolation, so lay one set that covers the whole pilot.
+            density = Posterior(likelihood, space.constrain(sigma_points(centre, root, 7.0))[0], 1, run, seed)
+        pilot = Pilot(Proposal.around(centre, root))
         pilot.adapt(density, rng)
         if not likelihood.nested:
             return density, pilot, {"method": "collapsed"}

@@ -89,9 +89,8 @@ def find_mode(likelihood: Likelihood, run: Run, seed: int) -> tuple[np.ndarray, 
         )
         if new and np.isfinite(frames.height[0]):
             found += [frames, *filter(None, [escape(frames)])]
-    if few < likelihood.observed.genes and (
-        len(found) > 1 or likelihood.nested or likelihood.observed.genes > 4096
-    ):
+    many = likelihood.observed.genes > 4096 and likelihood.plan.dimensions < 2
+    if few < likelihood.observed.genes and (len(found) > 1 or likelihood.nested or many):
         found = [settle(frames, 8 * few, []) for frames in found]
     best = max(found, key=lambda frames: (frames.height + frames.log_volume)[0], default=None)
     if best is None or not np.isfinite(best.height[0]):

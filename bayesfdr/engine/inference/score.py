@@ -1,6 +1,7 @@
 """Score observed and null genes under the same posterior: Algorithm 1 of Cao & Zhang (2010)."""
 
 import itertools
+import warnings
 
 import numpy as np
 import pymc as pm
@@ -8,11 +9,12 @@ import xarray as xr
 from scipy.special import expit
 
 from ...data.status import MIN_PER_GROUP
-from ...errors import ModelError
+from ...errors import BayesFDRWarning, ModelError
 from ..compile.kernel import Draws
 from ..compile.threads import Run, slices, workers
 from ..integrate.blocks import Table
 from ..integrate.likelihood import Likelihood, Method
+from ..integrate.nested import PROMISED
 from .fit import checked_seed
 from .thin import Fitted, Thinning, thin
 
@@ -75,6 +77,13 @@ def score(
         raise ModelError(
             f"{np.isnan(observed).sum()} genes, such as {genes[np.isnan(observed)][0]!r}, have no probability under "
             "this model, changed or not. Check the support of the likelihood against the scale of the data."
+        )
+    if (rough := error > 2 * PROMISED).any():
+        warnings.warn(
+            f"The probability of a change is uncertain by up to {error.max():.2g} in {rough.sum()} genes, such as "
+            f"{genes[rough][0]!r}, whose latents are hard to integrate. See prob_de_error in the scores.",
+            BayesFDRWarning,
+            stacklevel=2,
         )
     variables = {
         "observed": ("gene", observed),

@@ -8,7 +8,7 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from ...errors import InputError, ModelError
+from ...errors import ConvergenceError, InputError, ModelError
 from ..compile.evaluate import Evaluator
 from ..compile.kernel import Density, Draws, kernel_for
 from ..compile.reduce import log_add, log_odds
@@ -117,7 +117,7 @@ class Likelihood:
         weights: np.ndarray,
         rng: np.random.Generator,
     ) -> Masses:
-        """Integrate a block. An item whose quadrature does not settle goes on to nested MCMC."""
+        """Integrate a block. An item whose quadrature does not settle goes on to nested MCMC, if that does better."""
         count = _count(genes)
         densities = (
             self.densities(table.block(genes, resamples), count)
@@ -139,7 +139,17 @@ class Likelihood:
         if redo.any():
             index = np.flatnonzero(redo)
             subset = [density.take(index % len(density)) for density in densities]
-            found, error[redo] = nested.masses(subset, self.changed, draws, weights, rng)
+            found, standard = nested.masses(
+                subset, self.changed, draws, weights, rng, 200 if self.nested else 10
+            )
+            if self.nested and standard.max() > nested.PROMISED:
+                raise ConvergenceError(
+                    f"Nested MCMC left a standard error of {standard.max():.2g} on the probability of a change. "
+                    "The chains do not mix, as when a gene's posterior has peaks far apart. Try another model."
+                )
+            better = self.nested | (standard <= np.maximum(error[redo], nested.PROMISED))
+            redo.flat[index] = better
+            found, error[redo] = found[:, :, better], standard[better]
             branches = [np.broadcast_to(branch, (len(draws), *shape)).copy() for branch in branches]
             for branch, values in zip(branches, found, strict=True):
                 branch[:, redo] = values

@@ -11,15 +11,14 @@ from functools import partial
 
 import numpy as np
 
-from ...errors import ConvergenceError
 from ..compile.kernel import Density, Draws
 from ..compile.threads import slices
 
 CHAINS = 16
 _WARM_UP, _WARM_UP_CHAINS = 360, 4
 _MOST_ANCHORS = 9
-_SWEEPS, _MOST_ROUNDS, _MOST_ITEMS = 40, 200, 512
-_TARGET, _PROMISED = 0.007, 0.01  # aim lower, because the standard error is itself an estimate
+_SWEEPS, _MOST_ITEMS = 40, 512
+_TARGET, PROMISED = 0.007, 0.01  # aim lower, because the standard error is itself an estimate
 
 
 def _log_sum(values: np.ndarray) -> np.ndarray:
@@ -155,10 +154,11 @@ def masses(
     draws: Draws,
     weights: np.ndarray,
     rng: np.random.Generator,
+    rounds: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Log masses as (branch, draw, item), and the standard error of each item's probability of a change.
 
-    An item's chains run until that error, by the jackknife over chains, is below the target.
+    An item's chains run until that error, by the jackknife over chains, is below the target, or for ``rounds``.
     """
     count = len(densities[0])
     result, error = np.empty((len(densities), len(draws), count)), np.empty(count)
@@ -166,7 +166,7 @@ def masses(
         pending = np.arange(part.start, part.stop)
         chains = Chains([density.take(pending) for density in densities], draws, rng)
         sums = np.full((CHAINS, len(densities), len(draws), len(pending)), -np.inf)
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(rounds):
             found = chains.advance(min(_SWEEPS * len(error[part]) // len(pending), 4 * _SWEEPS))
             for b, (density, (nodes, log_weight)) in enumerate(zip(chains.densities, found, strict=True)):
                 for c in range(CHAINS):
@@ -183,10 +183,4 @@ def masses(
                 break
             chains.keep(going)
             pending, sums = pending[going], sums[..., going]
-        if error[part].max() > _PROMISED:
-            raise ConvergenceError(
-                f"Nested MCMC left a standard error of {error[part].max():.2g} on the probability of a change, "
-                f"in {(error[part] > _PROMISED).sum()} genes. Their chains do not mix, as when a posterior has "
-                "peaks far apart. Try another model."
-            )
     return result, error

@@ -111,8 +111,8 @@ def comparison(study: xr.Dataset, *, longest: int | None = None, ax: Axes | None
     """
     shown = _shown(study, longest)
     ax = axes(ax, "Genes in the list", "Estimated FDR" + "; true FDR dotted" * ("true_curve" in study))
-    for number, method in enumerate(study["method"].values):
-        part, look = shown.isel(method=number), series(number, marks=6)
+    for number, method in enumerate(study["scorer"].values):
+        part, look = shown.isel(scorer=number), series(number, marks=6)
         name = f"{plain(method, 24)} ({int(part['calls']):,} called)"
         ax.plot(part["list_length"], part["pbfdr_curve"], label=name, **look)
         if "true_curve" in part:
@@ -136,8 +136,8 @@ def calibration(study: xr.Dataset) -> Figure:
         axes(ax, "Nominal FDR", "Realised FDR" if ax is panels[0] else "")
         ax.set_title(f"{percent(share)} of genes changed" if share else "No gene changed", fontsize=11)
         ax.axline((0, 0), slope=1, color=GREY, linewidth=1, zorder=0)
-        for number, method in enumerate(study["method"].values):
-            part = study.sel(changed=share).isel(method=number)
+        for number, method in enumerate(study["scorer"].values):
+            part = study.sel(changed=share).isel(scorer=number)
             ax.errorbar(
                 part["fdr"],
                 part["realised_fdr"],
