@@ -64,7 +64,7 @@ class Deriver:
             self.values = self._subset(gene=_MOST_GENES)
 
     def _subset(self, **lengths: int) -> dict[str, Any]:
-        values = self.values | {f"#{axis}": n for axis, n in lengths.items()}
+        values: dict[str, Any] = self.values | {f"#{axis}": n for axis, n in lengths.items()}
         for name, axes in self.axes.items():
             for i, axis in enumerate(axes):
                 if axis in lengths:
