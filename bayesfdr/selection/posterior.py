@@ -1,7 +1,6 @@
 """Run chains on the declared model until the inclusion probabilities are accurate."""
 
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +9,7 @@ import xarray as xr
 from arviz_stats.base import array_stats
 from threadpoolctl import ThreadpoolController
 
+from bayesfdr.cores import available
 from bayesfdr.errors import ConvergenceError
 from bayesfdr.selection import gibbs
 
@@ -73,7 +73,7 @@ def sample(model: pm.Model, draws: int, seed: int, threads: int | None) -> tuple
     data = gibbs.rotate(x, y, tau, c, float(nu), fixed_p)
     rng = np.random.default_rng(seed)
     chains = [_Chain(data, index, child) for index, child in enumerate(rng.spawn(CHAINS))]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = available()
     affordable = int(np.clip(BUDGET / (draws * data.x.size), 1, MAX_THIN))
 
     with _BLAS.limit(limits=1), ThreadPoolExecutor(threads or cores) as pool:

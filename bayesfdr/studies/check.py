@@ -10,7 +10,7 @@ import xarray as xr
 from scipy.special import ndtri
 
 from .. import catalog, nulls
-from ..engine.compile.threads import available
+from ..cores import available
 from ..engine.graph.plan import Plan
 from ..engine.inference.effects import effects
 from ..engine.inference.fit import fit

@@ -12,7 +12,7 @@ from tests.engine import zoo
 pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
 GENES = 1500
 # A model that centres a prior on a gene's own data is simulated with that part switched off.
-TRUTH = {"trend": [0, 0, 0], "dispersion_rise": 0.5, "slab_sd": 1.2, "b_sigma": 0.4}
+TRUTH = {"trend": [0, 0, 0], "dispersion_rise": 0.5, "slab_sd": 1.2}
 
 
 @pytest.mark.parametrize("name", catalog.names())

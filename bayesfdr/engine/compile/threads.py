@@ -2,7 +2,6 @@
 
 import contextvars
 import functools
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,15 +10,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from ...cores import available
 from ...errors import InputError
 
 type Run = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
 _libraries = functools.cache(ThreadpoolController)
-
-
-def available() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager
