@@ -8,13 +8,13 @@ from typing import Any
 
 import xarray as xr
 
-from . import catalog, nulls
-from .engine.compile.cache import on_compile
-from .engine.inference.effects import effects
-from .engine.inference.fit import checked_seed, fit
-from .engine.inference.score import score
-from .engine.integrate.likelihood import Method
-from .estimators.significance import check_level, check_pi0, significance
+from bayesfdr import catalog, nulls
+from bayesfdr.engine.compile.cache import on_compile
+from bayesfdr.engine.inference.effects import effects
+from bayesfdr.engine.inference.fit import checked_seed, fit
+from bayesfdr.engine.inference.score import score
+from bayesfdr.engine.integrate.likelihood import Method
+from bayesfdr.estimators.significance import check_level, check_pi0, significance
 
 
 def analyze(

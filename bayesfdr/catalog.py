@@ -13,7 +13,7 @@ from typing import Any
 
 import xarray as xr
 
-from .errors import BayesFDRError, InputError, ModelError
+from bayesfdr.errors import BayesFDRError, InputError, ModelError
 
 type ModelFunction = Callable[..., Any]
 
@@ -47,7 +47,7 @@ def load(model: str) -> ModelFunction:
 
 
 def default(data: xr.Dataset) -> ModelFunction:
-    from . import models
+    from bayesfdr import models
 
     return models.weighted_counts if data.attrs.get("values") == "counts" else models.normal
 

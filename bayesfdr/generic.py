@@ -13,10 +13,10 @@ import xarray as xr
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.tensor import TensorVariable
 
-from .data.design import nuisance
-from .engine.compile.threads import slices
-from .engine.graph.source import LINEAR_FLAG
-from .errors import InputError, ModelError
+from bayesfdr.data.design import nuisance
+from bayesfdr.engine.compile.threads import slices
+from bayesfdr.engine.graph.source import LINEAR_FLAG
+from bayesfdr.errors import InputError, ModelError
 
 type Setting = float | TensorVariable | Callable[..., Any] | None
 """A number, a PyMC ``.dist()``, a function that builds the variable, or None for the model's default."""

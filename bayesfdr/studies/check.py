@@ -9,15 +9,15 @@ import numpy as np
 import xarray as xr
 from scipy.special import ndtri
 
-from .. import catalog, nulls
-from ..cores import available
-from ..engine.graph.plan import Plan
-from ..engine.inference.effects import effects
-from ..engine.inference.fit import fit
-from ..engine.inference.score import score
-from ..engine.integrate.likelihood import Likelihood
-from ..errors import ModelError
-from ..generic import typical_variance
+from bayesfdr import catalog, nulls
+from bayesfdr.cores import available
+from bayesfdr.engine.graph.plan import Plan
+from bayesfdr.engine.inference.effects import effects
+from bayesfdr.engine.inference.fit import fit
+from bayesfdr.engine.inference.score import score
+from bayesfdr.engine.integrate.likelihood import Likelihood
+from bayesfdr.errors import ModelError
+from bayesfdr.generic import typical_variance
 
 _GENES = 400
 _PLANTED = 12

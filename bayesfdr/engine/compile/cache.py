@@ -18,7 +18,7 @@ import numba
 import platformdirs
 from filelock import FileLock
 
-from . import vector_math
+from bayesfdr.engine.compile import vector_math
 
 _HEADER = f"""\
 from __future__ import annotations

@@ -8,8 +8,8 @@ overlap.
 
 from collections import defaultdict
 
-from ..graph.expr import DRAW, LATENT, SAMPLE
-from .schedule import Schedule, Step
+from bayesfdr.engine.compile.schedule import Schedule, Step
+from bayesfdr.engine.graph.expr import DRAW, LATENT, SAMPLE
 
 TILE, DRAW_BLOCK = 64, 96
 SIGNATURE = (

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtri_exp
 
-from ..graph import expr as x
-from ..graph.expr import Expr
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.expr import Expr
 
 
 class Evaluator:

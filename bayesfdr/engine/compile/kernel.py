@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import expr as x
-from ..graph.expr import Expr
-from ..graph.plan import Integrand
-from .cache import compiled
-from .emit import SIGNATURE, TILE, emit
-from .evaluate import Evaluator
-from .schedule import schedule
+from bayesfdr.engine.compile.cache import compiled
+from bayesfdr.engine.compile.emit import SIGNATURE, TILE, emit
+from bayesfdr.engine.compile.evaluate import Evaluator
+from bayesfdr.engine.compile.schedule import schedule
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.expr import Expr
+from bayesfdr.engine.graph.plan import Integrand
 
 _NO_WEIGHTS = np.zeros((0, 0))
 

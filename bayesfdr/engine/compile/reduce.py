@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .cache import kernel
-from .vector_math import exp, log, logaddexp, select
+from bayesfdr.engine.compile.cache import kernel
+from bayesfdr.engine.compile.vector_math import exp, log, logaddexp, select
 
 
 @kernel("void(f8[:, :, ::1], f8[:, :, ::1], f8[:, :, ::1])")

@@ -11,9 +11,9 @@ from operator import or_
 
 import numpy as np
 
-from ..graph import expr as x
-from ..graph.expr import DATA, DRAW, GENE, LATENT, SAMPLE, Expr
-from ..graph.plan import Integrand
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.expr import DATA, DRAW, GENE, LATENT, SAMPLE, Expr
+from bayesfdr.engine.graph.plan import Integrand
 
 _TEMPLATES = {
     "positive": "select({} > 0, 1.0, 0.0)",

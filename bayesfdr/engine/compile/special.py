@@ -8,7 +8,7 @@ import numba
 from numba.extending import get_cython_function_address
 from scipy.special import cython_special
 
-from ...errors import ModelError
+from bayesfdr.errors import ModelError
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 

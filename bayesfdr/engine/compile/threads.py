@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ...cores import available
-from ...errors import InputError
+from bayesfdr.cores import available
+from bayesfdr.errors import InputError
 
 type Run = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 

@@ -7,13 +7,13 @@ Latents that the likelihood no longer uses integrate to 1 and are dropped.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ...errors import ModelError
-from . import expr as x
-from .collect import polynomial
-from .expr import GENE, IMPOSSIBLE, INFINITY, ONE, SAMPLE, ZERO, Expr
-from .scalar_ops import maximum, minimum
-from .terms import NUISANCE, Prior, Terms
-from .tracer import OUT_OF_RANGE
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.collect import polynomial
+from bayesfdr.engine.graph.expr import GENE, IMPOSSIBLE, INFINITY, ONE, SAMPLE, ZERO, Expr
+from bayesfdr.engine.graph.scalar_ops import maximum, minimum
+from bayesfdr.engine.graph.terms import NUISANCE, Prior, Terms
+from bayesfdr.engine.graph.tracer import OUT_OF_RANGE
+from bayesfdr.errors import ModelError
 
 _MOST_BRANCHES = 200
 _MOST_KINKS = 4

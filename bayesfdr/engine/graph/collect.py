@@ -7,8 +7,8 @@ and that a sum over samples needs only sufficient statistics.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
-from . import expr as x
-from .expr import DRAW, GENE, LATENT, ONE, SAMPLE, ZERO, Expr
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.expr import DRAW, GENE, LATENT, ONE, SAMPLE, ZERO, Expr
 
 type Polynomial = dict[Expr, Expr]
 

@@ -18,8 +18,8 @@ from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.link.vm import VMLinker
 
-from . import expr as x
-from .fields import PROBE, Axes, Field, Unsupported
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.fields import PROBE, Axes, Field, Unsupported
 
 _MOST_GENES = 997  # enough to see how a function behaves
 _lock = threading.Lock()  # a PyTensor function keeps its working storage between calls

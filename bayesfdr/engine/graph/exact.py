@@ -2,11 +2,19 @@
 
 import math
 
-from ...errors import ModelError
-from . import expr as x
-from .collect import Entangled, Polynomial, by_sample, collect, merge, multiply, polynomial
-from .expr import IMPOSSIBLE, INFINITY, ONE, ZERO, Expr
-from .terms import NUISANCE
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.collect import (
+    Entangled,
+    Polynomial,
+    by_sample,
+    collect,
+    merge,
+    multiply,
+    polynomial,
+)
+from bayesfdr.engine.graph.expr import IMPOSSIBLE, INFINITY, ONE, ZERO, Expr
+from bayesfdr.engine.graph.terms import NUISANCE
+from bayesfdr.errors import ModelError
 
 type Bounds = tuple[Expr, Expr]
 

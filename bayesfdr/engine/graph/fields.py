@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from . import expr as x
-from .expr import Expr
-from .source import RAW_ARRAY
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.expr import Expr
+from bayesfdr.engine.graph.source import RAW_ARRAY
 
 type Axes = tuple[str | None, ...]
 

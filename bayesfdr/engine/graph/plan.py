@@ -4,14 +4,14 @@ import threading
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
-from ...errors import ModelError
-from . import exact
-from . import expr as x
-from .branches import Case, cases, label_of
-from .collect import Entangled, polynomial, sum_once
-from .expr import ONE, ZERO, Expr
-from .source import RAW_ARRAY, Source
-from .terms import NUISANCE, Terms, trace
+from bayesfdr.engine.graph import exact
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.branches import Case, cases, label_of
+from bayesfdr.engine.graph.collect import Entangled, polynomial, sum_once
+from bayesfdr.engine.graph.expr import ONE, ZERO, Expr
+from bayesfdr.engine.graph.source import RAW_ARRAY, Source
+from bayesfdr.engine.graph.terms import NUISANCE, Terms, trace
+from bayesfdr.errors import ModelError
 
 
 @dataclass(frozen=True)

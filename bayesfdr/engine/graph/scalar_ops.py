@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from . import expr as x
-from .expr import ONE, ZERO, Expr
-from .fields import Unsupported
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.expr import ONE, ZERO, Expr
+from bayesfdr.engine.graph.fields import Unsupported
 
 
 def either(a: Expr, b: Expr) -> Expr:

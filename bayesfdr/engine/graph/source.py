@@ -20,7 +20,7 @@ from pytensor.tensor import TensorType
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RandomVariable
 
-from ...errors import ModelError
+from bayesfdr.errors import ModelError
 
 # A model with a Data variable of this name reads 2 ** expression.
 LINEAR_FLAG = "reads_linear_values"

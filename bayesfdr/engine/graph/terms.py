@@ -12,13 +12,24 @@ from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTran
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
-from ...errors import ModelError
-from . import expr as x
-from .derived import Derived, Deriver
-from .expr import DESIGN, DRAW, GENE, IMPOSSIBLE, INFINITY, LATENT, ONE, SAMPLE, ZERO, Expr
-from .fields import MOST_ELEMENTS, Axes, Field, MixesSamples, Unsupported, elementwise
-from .source import RAW_ARRAY, Source, bounds_of, dims_of, rebuilt, redrawn, signs
-from .tracer import LENGTHS, Tracer, position
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.derived import Derived, Deriver
+from bayesfdr.engine.graph.expr import (
+    DESIGN,
+    DRAW,
+    GENE,
+    IMPOSSIBLE,
+    INFINITY,
+    LATENT,
+    ONE,
+    SAMPLE,
+    ZERO,
+    Expr,
+)
+from bayesfdr.engine.graph.fields import MOST_ELEMENTS, Axes, Field, MixesSamples, Unsupported, elementwise
+from bayesfdr.engine.graph.source import RAW_ARRAY, Source, bounds_of, dims_of, rebuilt, redrawn, signs
+from bayesfdr.engine.graph.tracer import LENGTHS, Tracer, position
+from bayesfdr.errors import ModelError
 
 _MOST_STATES = 64
 _ENUMERABLE = ("bernoulli", "categorical", "binomial", "beta_binomial", "discrete_uniform")

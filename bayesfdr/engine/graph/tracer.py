@@ -19,10 +19,10 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.elemwise import CAReduce, Elemwise
 from pytensor.tensor.subtensor import indices_from_subtensor
 
-from . import expr as x
-from .expr import IMPOSSIBLE, ONE, ZERO, Expr
-from .fields import PROBE, Field, Unsupported, broadcast, elementwise, mixing, rearrange
-from .scalar_ops import both, scalar_rule
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.expr import IMPOSSIBLE, ONE, ZERO, Expr
+from bayesfdr.engine.graph.fields import PROBE, Field, Unsupported, broadcast, elementwise, mixing, rearrange
+from bayesfdr.engine.graph.scalar_ops import both, scalar_rule
 
 OUT_OF_RANGE = x.leaf("#out of range")
 LENGTHS = {"gene": x.GENES, "sample": x.SAMPLES}

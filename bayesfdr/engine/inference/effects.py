@@ -7,19 +7,19 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from ...errors import ModelError
-from ..compile.cache import kernel
-from ..compile.kernel import Draws
-from ..compile.reduce import log_add
-from ..compile.threads import slices, workers
-from ..graph import expr as x
-from ..graph.collect import polynomial
-from ..graph.expr import ONE, ZERO, Expr
-from ..integrate.likelihood import Likelihood, Method
-from ..integrate.rules import rung, scattered
-from .fit import checked_seed
-from .points import evaluate_at, innovations, normalised
-from .thin import Fitted, Thinning, thin
+from bayesfdr.engine.compile.cache import kernel
+from bayesfdr.engine.compile.kernel import Draws
+from bayesfdr.engine.compile.reduce import log_add
+from bayesfdr.engine.compile.threads import slices, workers
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.collect import polynomial
+from bayesfdr.engine.graph.expr import ONE, ZERO, Expr
+from bayesfdr.engine.inference.fit import checked_seed
+from bayesfdr.engine.inference.points import evaluate_at, innovations, normalised
+from bayesfdr.engine.inference.thin import Fitted, Thinning, thin
+from bayesfdr.engine.integrate.likelihood import Likelihood, Method
+from bayesfdr.engine.integrate.rules import rung, scattered
+from bayesfdr.errors import ModelError
 
 _POINTS = 512
 _COLUMNS = ("log2fc", "log2fc_low", "log2fc_high", "prob_up", "prob_down")

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from ..compile.kernel import Draws
-from ..integrate.space import Space
-from .samplers import LogDensity, Pilot
+from bayesfdr.engine.compile.kernel import Draws
+from bayesfdr.engine.inference.samplers import LogDensity, Pilot
+from bayesfdr.engine.integrate.space import Space
 
 MOST_ERROR = 0.03  # the posterior rms error of the log density
 

@@ -8,14 +8,14 @@ import pymc as pm
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from ...errors import ConvergenceError, InputError
-from ..compile.threads import Run, workers
-from ..integrate.likelihood import Likelihood, Method
-from .emulator import emulate
-from .mode import find_mode, polish, sigma_points
-from .posterior import Posterior
-from .proposal import Proposal
-from .samplers import CHAINS, Pilot, metropolis, nuts
+from bayesfdr.engine.compile.threads import Run, workers
+from bayesfdr.engine.inference.emulator import emulate
+from bayesfdr.engine.inference.mode import find_mode, polish, sigma_points
+from bayesfdr.engine.inference.posterior import Posterior
+from bayesfdr.engine.inference.proposal import Proposal
+from bayesfdr.engine.inference.samplers import CHAINS, Pilot, metropolis, nuts
+from bayesfdr.engine.integrate.likelihood import Likelihood, Method
+from bayesfdr.errors import ConvergenceError, InputError
 
 _SAMPLERS = {"auto": (metropolis, nuts), "metropolis": (metropolis,), "nuts": (nuts,)}
 _NESTED_ERROR = 0.25  # posterior standard deviations

@@ -4,11 +4,11 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from ...errors import ModelError
-from ..compile.threads import workers
-from ..integrate.likelihood import Likelihood
-from .posterior import Posterior
-from .thin import posterior_of, thin
+from bayesfdr.engine.compile.threads import workers
+from bayesfdr.engine.inference.posterior import Posterior
+from bayesfdr.engine.inference.thin import posterior_of, thin
+from bayesfdr.engine.integrate.likelihood import Likelihood
+from bayesfdr.errors import ModelError
 
 
 def add_log_density(model: pm.Model, idata: xr.DataTree, *, threads: int | None = None) -> xr.DataTree:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...errors import ConvergenceError
-from ..compile.threads import Run
-from ..integrate.climb import Frames, climb
-from ..integrate.likelihood import Likelihood
-from .posterior import Posterior
+from bayesfdr.engine.compile.threads import Run
+from bayesfdr.engine.inference.posterior import Posterior
+from bayesfdr.engine.integrate.climb import Frames, climb
+from bayesfdr.engine.integrate.likelihood import Likelihood
+from bayesfdr.errors import ConvergenceError
 
 _STARTS = 3
 _ROUNDS = 25

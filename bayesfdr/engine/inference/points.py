@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..compile.evaluate import Evaluator
-from ..compile.kernel import Draws
-from ..graph import expr as x
-from ..graph.expr import Expr
-from ..graph.plan import Branch
+from bayesfdr.engine.compile.evaluate import Evaluator
+from bayesfdr.engine.compile.kernel import Draws
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.expr import Expr
+from bayesfdr.engine.graph.plan import Branch
 
 
 def innovations(branch: Branch, expressions: Iterable[Expr]) -> list[Expr]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..compile.kernel import Draws
-from ..compile.threads import Run, slices
-from ..integrate.likelihood import Likelihood
+from bayesfdr.engine.compile.kernel import Draws
+from bayesfdr.engine.compile.threads import Run, slices
+from bayesfdr.engine.integrate.likelihood import Likelihood
 
 _DRAWS_AT_ONCE = 192
 _EXTREME = 12.0  # in free coordinates

@@ -8,18 +8,18 @@ import pytensor.tensor as pt
 import xarray as xr
 from pytensor.graph.traversal import ancestors
 
-from ...errors import InputError
-from ..compile.kernel import Draws
-from ..compile.threads import slices, workers
-from ..graph import expr as x
-from ..graph.expr import Expr
-from ..graph.source import Source, redrawn
-from ..integrate.likelihood import Likelihood, Method
-from ..integrate.rules import scattered
-from ..integrate.space import labelled
-from .fit import checked_seed
-from .points import evaluate_at, innovations, normalised
-from .thin import Fitted, posterior_of
+from bayesfdr.engine.compile.kernel import Draws
+from bayesfdr.engine.compile.threads import slices, workers
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.expr import Expr
+from bayesfdr.engine.graph.source import Source, redrawn
+from bayesfdr.engine.inference.fit import checked_seed
+from bayesfdr.engine.inference.points import evaluate_at, innovations, normalised
+from bayesfdr.engine.inference.thin import Fitted, posterior_of
+from bayesfdr.engine.integrate.likelihood import Likelihood, Method
+from bayesfdr.engine.integrate.rules import scattered
+from bayesfdr.engine.integrate.space import labelled
+from bayesfdr.errors import InputError
 
 _POINTS = 1024
 _MOST_VALUES = 250_000_000

@@ -7,8 +7,8 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy.special import softmax
 
-from ...errors import ConvergenceError
-from .proposal import Proposal, effective_size
+from bayesfdr.engine.inference.proposal import Proposal, effective_size
+from bayesfdr.errors import ConvergenceError
 
 type LogDensity = Callable[[np.ndarray], np.ndarray]
 

@@ -8,15 +8,15 @@ import pymc as pm
 import xarray as xr
 from scipy.special import expit
 
-from ...data.status import MIN_PER_GROUP
-from ...errors import BayesFDRWarning, ModelError
-from ..compile.kernel import Draws
-from ..compile.threads import Run, slices, workers
-from ..integrate.blocks import Table
-from ..integrate.likelihood import Likelihood, Method
-from ..integrate.nested import PROMISED
-from .fit import checked_seed
-from .thin import Fitted, Thinning, thin
+from bayesfdr.data.status import MIN_PER_GROUP
+from bayesfdr.engine.compile.kernel import Draws
+from bayesfdr.engine.compile.threads import Run, slices, workers
+from bayesfdr.engine.inference.fit import checked_seed
+from bayesfdr.engine.inference.thin import Fitted, Thinning, thin
+from bayesfdr.engine.integrate.blocks import Table
+from bayesfdr.engine.integrate.likelihood import Likelihood, Method
+from bayesfdr.engine.integrate.nested import PROMISED
+from bayesfdr.errors import BayesFDRWarning, ModelError
 
 _VALUES_AT_ONCE = 1 << 18
 

@@ -13,9 +13,9 @@ import xarray as xr
 from scipy.optimize import nnls
 from scipy.special import expit
 
-from ...errors import InputError
-from ..compile.kernel import Draws
-from ..integrate.likelihood import Likelihood
+from bayesfdr.engine.compile.kernel import Draws
+from bayesfdr.engine.integrate.likelihood import Likelihood
+from bayesfdr.errors import InputError
 
 type Fitted = xr.DataTree | xr.Dataset | str | os.PathLike[str]
 type Thinning = Literal["auto", "all"]

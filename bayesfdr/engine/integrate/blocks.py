@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ...errors import InputError
-from ..compile.evaluate import Evaluator
-from ..graph.expr import Expr
-from ..graph.fields import Axes
-from ..graph.source import Source
-from ..graph.terms import Terms
+from bayesfdr.engine.compile.evaluate import Evaluator
+from bayesfdr.engine.graph.expr import Expr
+from bayesfdr.engine.graph.fields import Axes
+from bayesfdr.engine.graph.source import Source
+from bayesfdr.engine.graph.terms import Terms
+from bayesfdr.errors import InputError
 
 
 class Table:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compile.kernel import Draws, Kernel
+from bayesfdr.engine.compile.kernel import Draws, Kernel
 
 _WIDTH = 1.4  # of a cell, on the log scale
 _MOST_CHECKS = 32

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compile.cache import kernel
+from bayesfdr.engine.compile.cache import kernel
 
 
 @dataclass

@@ -8,19 +8,19 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from ...errors import ConvergenceError, InputError, ModelError
-from ..compile.evaluate import Evaluator
-from ..compile.kernel import Density, Draws, kernel_for
-from ..compile.reduce import log_add, log_odds
-from ..graph.plan import plan_for
-from ..graph.source import read
-from . import nested
-from .blocks import Table
-from .cells import cells
-from .peaks import locate
-from .quadrature import Quadrature, patches
-from .rules import MOST_DIMENSIONS, Rule
-from .space import Space
+from bayesfdr.engine.compile.evaluate import Evaluator
+from bayesfdr.engine.compile.kernel import Density, Draws, kernel_for
+from bayesfdr.engine.compile.reduce import log_add, log_odds
+from bayesfdr.engine.graph.plan import plan_for
+from bayesfdr.engine.graph.source import read
+from bayesfdr.engine.integrate import nested
+from bayesfdr.engine.integrate.blocks import Table
+from bayesfdr.engine.integrate.cells import cells
+from bayesfdr.engine.integrate.peaks import locate
+from bayesfdr.engine.integrate.quadrature import Quadrature, patches
+from bayesfdr.engine.integrate.rules import MOST_DIMENSIONS, Rule
+from bayesfdr.engine.integrate.space import Space
+from bayesfdr.errors import ConvergenceError, InputError, ModelError
 
 type Method = Literal["auto", "nested"]
 type Genes = slice | np.ndarray

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compile.cache import kernel
-from ..compile.kernel import Density, Draws
-from ..compile.vector_math import exp
-from .climb import Frames, climb
-from .rules import Rule
+from bayesfdr.engine.compile.cache import kernel
+from bayesfdr.engine.compile.kernel import Density, Draws
+from bayesfdr.engine.compile.vector_math import exp
+from bayesfdr.engine.integrate.climb import Frames, climb
+from bayesfdr.engine.integrate.rules import Rule
 
 _PROBES = 96
 _NEGLIGIBLE = 9.0  # a rival with less than exp(-9) of the mass is ignored

@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from ..compile.emit import TILE
-from ..compile.kernel import Density, Draws
-from .cells import Cell, cells, places
-from .peaks import Peaks, locate
-from .rules import GRID_DIMENSIONS, Rule, rung, rungs
+from bayesfdr.engine.compile.emit import TILE
+from bayesfdr.engine.compile.kernel import Density, Draws
+from bayesfdr.engine.integrate.cells import Cell, cells, places
+from bayesfdr.engine.integrate.peaks import Peaks, locate
+from bayesfdr.engine.integrate.rules import GRID_DIMENSIONS, Rule, rung, rungs
 
 _MOST_VALUES = 1 << 20  # nodes that are held at once
 

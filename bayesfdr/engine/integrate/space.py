@@ -7,12 +7,12 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from ...errors import InputError
-from ..compile.evaluate import Evaluator
-from ..compile.kernel import Draws
-from ..graph import expr as x
-from ..graph.expr import Expr
-from ..graph.terms import Parameter, Terms
+from bayesfdr.engine.compile.evaluate import Evaluator
+from bayesfdr.engine.compile.kernel import Draws
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.expr import Expr
+from bayesfdr.engine.graph.terms import Parameter, Terms
+from bayesfdr.errors import InputError
 
 
 def labelled(model: pm.Model, parameter: Parameter, values: np.ndarray, **coords: Any) -> xr.DataArray:
