@@ -1,6 +1,7 @@
 """Blocks and covariates: their coding, and the checks that the contrast can be told apart from them."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -14,6 +15,11 @@ from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.numbers import numbers
 from bayesfdr.data.sheet import Sheet
 from bayesfdr.errors import InputError
+
+_BATCH_LIKE = re.compile(
+    "batch|run|lane|plate|chip|slide|flowcell|site|center|centre|patient|donor|subject|pair|block"
+    "|litter|cage|mouse|animal|individual|replicate|rep|cohort|operator|experiment|plex"
+)
 
 
 def nuisance(data: xr.Dataset) -> np.ndarray:
@@ -120,10 +126,8 @@ def _covariate(sheet: Sheet, column: str, notes: Notes) -> dict[str, np.ndarray]
 
 def _numbered_levels(column: str, values: np.ndarray) -> bool:
     """Batches 1, 2 and 3 are names, not doses: a slope through them would leave the batch effect in."""
-    kinds = "batch|run|lane|plate|chip|slide|flowcell|site|center|centre|patient|donor|subject|pair|block"
-    kinds += "|litter|cage|mouse|animal|individual|replicate|rep|cohort|operator|experiment|plex"
     stem = folded(column).removesuffix("id").removesuffix("number").removesuffix("no")
-    return stem in kinds.split("|") and not (values % 1).any()
+    return _BATCH_LIKE.fullmatch(stem) is not None and not (values % 1).any()
 
 
 def encode(

@@ -86,26 +86,8 @@ def experiment(
     InputError
         If the input cannot be used. The message gives the cause and the remedy.
     """
-    if values not in scale.VALUES:
-        raise InputError(
-            "Say what the matrix holds with --values: log2, linear (unlogged intensities, TPM) or counts"
-            + (f", not {quoted(values)}." if values else ".")
-        )
-    if not min_count >= 0:
-        raise InputError(f"--min-count must be 0 or more, not {min_count}.")
-    if size_factors is not None and (values != "counts" or normalize != "auto"):
-        raise InputError("--size-factors goes with --values counts, and takes the place of --normalize.")
-    if hasattr(matrix, "obs_names"):
-        contents = from_anndata(matrix, layer)
-        matrix, samples = contents.matrix, contents.samples if samples is None else samples
-    elif layer is not None:
-        raise InputError("layer= applies only to an AnnData. Leave it out.")
-    for name, given in (("matrix", matrix), ("sample sheet", samples)):
-        if not isinstance(given, pd.DataFrame):
-            raise InputError(
-                f"The {name} must be a DataFrame, not {type(given).__name__}. For files, use bayesfdr.read."
-            )
-    assert samples is not None
+    _check_options(values, normalize, size_factors, min_count)
+    matrix, samples = _frames(matrix, samples, layer)
     limits.check_shape(len(matrix), matrix.shape[1], "The matrix")
     notes = Notes([*matrix.attrs.get("notes", []), *samples.attrs.get("notes", [])])
 
@@ -188,6 +170,33 @@ def experiment(
         "notes": json.dumps(notes),
     }
     return xr.Dataset(variables, coords, attrs)
+
+
+def _check_options(values: str, normalize: str, size_factors: str | None, min_count: float) -> None:
+    if values not in scale.VALUES:
+        raise InputError(
+            "Say what the matrix holds with --values: log2, linear (unlogged intensities, TPM) or counts"
+            + (f", not {quoted(values)}." if values else ".")
+        )
+    if not min_count >= 0:
+        raise InputError(f"--min-count must be 0 or more, not {min_count}.")
+    if size_factors is not None and (values != "counts" or normalize != "auto"):
+        raise InputError("--size-factors goes with --values counts, and takes the place of --normalize.")
+
+
+def _frames(matrix: Any, samples: Any, layer: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The matrix and the sheet as DataFrames. An AnnData holds both."""
+    if hasattr(matrix, "obs_names"):
+        contents = from_anndata(matrix, layer)
+        matrix, samples = contents.matrix, contents.samples if samples is None else samples
+    elif layer is not None:
+        raise InputError("layer= applies only to an AnnData. Leave it out.")
+    for name, given in (("matrix", matrix), ("sample sheet", samples)):
+        if not isinstance(given, pd.DataFrame):
+            raise InputError(
+                f"The {name} must be a DataFrame, not {type(given).__name__}. For files, use bayesfdr.read."
+            )
+    return matrix, samples
 
 
 def _names(columns: str | Sequence[str] | None) -> list[str]:

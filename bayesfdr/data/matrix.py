@@ -23,13 +23,16 @@ ID_HEADERS_PATTERN = re.compile(
     r"(gene|probe|probeset|protein|feature|transcript|entrez|ensembl|tax).*ids?|entrez.*"
 )
 _UNNAMED = ("", "x", "unnamed0", "index", "row", "no")
-_NUMERIC_ANNOTATIONS = ("chr", "chrom", "chromosome", "start", "end", "length", "genelength", "width", "gc")
+_GENE_MEASURES = ("start", "end", "length", "genelength", "width", "gc")
+_NUMERIC_ANNOTATIONS = ("chr", "chrom", "chromosome", *_GENE_MEASURES)
 
 # The reads that HTSeq and STAR could not assign, which they list as if they were genes.
 _HTSEQ = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
 HTSEQ_ROWS = (*_HTSEQ, *(f"__{name}" for name in _HTSEQ))
 STAR_ROWS = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
 _TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average", "librarysize", "totalreads")
+# Rows that describe the samples. Conditions coded 0 and 1 would come out as the best gene of all.
+_SAMPLE_ROWS = ("condition", "group", "class", "label", "batch", "age", "sex")
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DAMAGED = (
@@ -64,6 +67,10 @@ def parse_matrix(
     if not set(sheet.names) <= set(headers) and (turned := _transposed(frame, headers, sheet)) is not None:
         notes.append("The matrix has a row for each sample, so it was transposed.")
         frame, headers = turned, list(turned.columns)
+    if not headers[-1] and _shifted(frame, headers, sheet):
+        notes.append("The header starts above the gene ids, as R writes it, and was moved one column right.")
+        headers = ["", *headers[:-1]]
+        frame = frame.set_axis(headers, axis=1)
     found = locate_samples(sheet, headers, notes)
     rest = sorted(set(range(len(headers))) - set(found.values()))
 
@@ -135,6 +142,23 @@ def _transposed(frame: pd.DataFrame, headers: list[str], sheet: Sheet) -> pd.Dat
     return turned
 
 
+def _shifted(frame: pd.DataFrame, headers: list[str], sheet: Sheet) -> bool:
+    """Tell whether the nameless last column is nameless because the header lacks a cell above the ids.
+
+    A spreadsheet pads the short header of R's write.table at its end, so each name is one column too far left.
+    """
+    if 0 not in match_samples(sheet, headers).values() and folded(headers[0]) not in _GENE_MEASURES:
+        return False
+    if not isinstance(frame.index, pd.RangeIndex) or not holds_numbers(frame.iloc[:, -1]):
+        return False
+    if holds_numbers(frame.iloc[:, 0]):
+        raise InputError(
+            f"The matrix's last column has no header, and its first, {quoted(headers[0])}, may hold gene ids. "
+            "If so, insert a cell at the start of the header; otherwise name the last column."
+        )
+    return True
+
+
 def _id_column(frame: pd.DataFrame, headers: list[str], rest: list[int], notes: Notes) -> int | None:
     """Choose the column of gene ids among those that are not samples. None stands for the index."""
     index = frame.index
@@ -176,7 +200,7 @@ def _annotations(
         column, fold = frame.iloc[:, j], folded(headers[j])
         known = fold in _NUMERIC_ANNOTATIONS or fold in ID_HEADERS or ID_HEADERS_PATTERN.fullmatch(fold)
         if not (known or j in described.values()) and holds_numbers(column):
-            dropped += [headers[j]] if fold not in _UNNAMED else []
+            dropped += [headers[j] or f"column {j + 1}"] if j or fold not in _UNNAMED else []
         elif (cells := labels(column)).astype(bool).any():
             name = re.sub(r"[/\s\x00-\x1f\x7f]", "_", headers[j])[:60] or f"column_{j + 1}"  # for netCDF
             annotations[f"{name}_{j + 1}" if name in annotations else name] = cells
@@ -188,10 +212,14 @@ def _annotations(
 
 
 def _gene_rows(text: pa.Array, genes: np.ndarray, values: np.ndarray, notes: Notes) -> np.ndarray:
-    """Mark the rows that are genes, not a counter's summary, a total or a nameless row without numbers."""
-    summary = (
-        pc.is_in(text, pa.array(HTSEQ_ROWS + STAR_ROWS, text.type)).to_numpy(zero_copy_only=False).copy()
+    """Mark the rows that are genes: not summaries, totals, traits of the samples or nameless and empty."""
+    summary = np.array(
+        pc.or_(
+            pc.is_in(text, pa.array(HTSEQ_ROWS + STAR_ROWS, text.type)),
+            pc.is_in(pc.ascii_lower(text), pa.array(_SAMPLE_ROWS, text.type)),
+        )
     )
+    summary[0] |= folded(genes[0]) in _TOTALS
     last = len(genes) - 1
     while last > 0 and folded(genes[last]) in _TOTALS:
         summary[last] = True
@@ -199,7 +227,9 @@ def _gene_rows(text: pa.Array, genes: np.ndarray, values: np.ndarray, notes: Not
     if last > 1 and not genes[last]:
         summary[last] = np.allclose(np.nansum(values[:last], axis=0), values[last], rtol=1e-4)
     if summary.any():
-        notes.append(f"Rows of totals, which are not genes, were left out: {listed(genes[summary])}.")
+        notes.append(
+            f"Rows that describe the samples, and are not genes, were left out: {listed(genes[summary])}."
+        )
     nameless = np.flatnonzero(genes == "")
     summary[nameless] |= np.isnan(values[nameless]).all(axis=1)
     return ~summary

@@ -131,7 +131,7 @@ def _decimal_mark(
             continue
         text = as_text(column)
         marked = pc.or_(pc.match_substring(text, "."), pc.match_substring(text, ","))
-        whole = whole or bool(pc.any(pc.match_substring_regex(text, r"^[-+]?\d{1,3}$")).as_py())
+        whole = whole or _any_match(text, r"^[-+]?\d{1,3}$")
         cells = text.filter(marked)
         open_ = pc.match_substring_regex(cells, _EITHER)
         votes = [_vote(cell) for cell in cells.filter(pc.invert(open_))[:200].to_pylist()]
@@ -143,9 +143,9 @@ def _decimal_mark(
     if either is None:
         return "."
     row, j, mark = either
-    # Grouped counts stand beside small whole numbers, and never beside an ungrouped large one.
-    large = any(pc.any(pc.match_substring_regex(as_text(c), r"^\d{4,}$")).as_py() for _, c in table.items())
-    if small or large or (mark == "." and not whole):
+    # Marked thousands stand beside small whole numbers, and never in one column with unmarked thousands.
+    unmarked = _any_match(as_text(table.iloc[:, j]), r"^\d{4,}$")
+    if small or (mark == "." and (unmarked or not whole)):
         return mark
     raise fail(
         row,
@@ -153,6 +153,10 @@ def _decimal_mark(
         f"can be a fraction or a number of thousands. Give --decimal '{mark}' for a fraction, "
         f"or --decimal '{_OTHER[mark]}' for thousands.",
     )
+
+
+def _any_match(text: Text, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
 
 
 def _vote(cell: str) -> str | None:

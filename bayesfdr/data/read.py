@@ -1,7 +1,9 @@
 """Files in, an experiment out."""
 
+import inspect
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -25,25 +27,17 @@ def read(
     control: object,
     treatment: object,
     values: str | None = None,
-    normalize: str = "auto",
-    block: str | None = None,
-    covariates: str | Sequence[str] | None = None,
-    size_factors: str | None = None,
-    min_count: float = 10,
-    gene_covariates: str | Sequence[str] | None = None,
-    sample_column: str | None = None,
-    condition_column: str | None = None,
-    gene_column: str | None = None,
     layer: str | None = None,
     worksheet: str | None = None,
     samples_worksheet: str | None = None,
     strand: str | None = None,
     intensity: str | None = None,
     decimal: str | None = None,
+    **options: Any,
 ) -> xr.Dataset:
     """Read a matrix and a sample sheet from files, and join them into an experiment.
 
-    The format is recognised from the content. Keywords not listed here are those of `experiment`.
+    The format is recognised from the content.
 
     Parameters
     ----------
@@ -53,8 +47,12 @@ def read(
         gene id.
     samples : path or pandas.DataFrame, optional
         The sample sheet, or a CLS file. h5ad, GEO and GCT 1.3 files carry their own.
+    control, treatment : str
+        The conditions to compare. Effects are log2(treatment / control).
     values : {"log2", "linear", "counts"}, optional
         The scale of the matrix. It may be left out for featureCounts, HTSeq, STAR and MaxQuant.
+    layer : str, optional
+        The layer of an h5ad file to read, or "raw"; by default ``X``.
     worksheet, samples_worksheet : str, optional
         The tab to read, if the matrix or the sheet is in a workbook with several.
     strand : {"unstranded", "forward", "reverse"}, optional
@@ -63,21 +61,25 @@ def read(
         The family of MaxQuant's columns to read, such as "LFQ intensity" or "iBAQ".
     decimal : {".", ","}, optional
         The decimal mark, for a matrix whose numbers can be read both ways.
+    **options
+        The other keywords of `experiment`, such as ``normalize``, ``block`` and ``covariates``.
 
     Returns
     -------
     xarray.Dataset
         As from `experiment`.
     """
+    inspect.signature(experiment).bind_partial(**options)  # a misspelt keyword need not wait for the files
     sheet = samples if isinstance(samples, pd.DataFrame) else None
     sheet_file = samples if isinstance(samples, str | os.PathLike) else None
     source = None if sheet_file is None else load(sheet_file)
     if source is not None and not is_cls(source):
-        headers = [*SAMPLE_HEADERS, *CONDITION_HEADERS, sample_column, condition_column, block]
+        named = map(options.get, ("sample_column", "condition_column", "block"))
+        headers = [*SAMPLE_HEADERS, *CONDITION_HEADERS, *named]
         sheet = parse_table(source, filter(None, headers), samples_worksheet, "--samples-worksheet")
     names: frozenset[str] = frozenset()
     if sheet is not None:
-        names = frozenset(sample_names(sheet, sample_column, Notes()))
+        names = frozenset(sample_names(sheet, options.get("sample_column"), Notes()))
 
     contents = read_matrix(matrix, Request(names, worksheet, layer, strand, intensity), sheet_file)
     if sheet is None:
@@ -88,21 +90,9 @@ def read(
         contents.note(f"The values were read as {contents.values}, as {contents.format} writes them.")
     if decimal is not None:
         contents.matrix.attrs["decimal"] = decimal
+    values = values or contents.values or ""
     return experiment(
-        contents.release(),
-        sheet,
-        control=control,
-        treatment=treatment,
-        values=values or contents.values or "",
-        normalize=normalize,
-        block=block,
-        covariates=covariates,
-        size_factors=size_factors,
-        min_count=min_count,
-        gene_covariates=gene_covariates,
-        sample_column=sample_column,
-        condition_column=condition_column,
-        gene_column=gene_column,
+        contents.release(), sheet, control=control, treatment=treatment, values=values, **options
     )
 
 

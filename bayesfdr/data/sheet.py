@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -204,7 +205,8 @@ def _levels(control: str, treatment: str, sizes: Counter[str], column: str, note
 
 
 def _spelling(level: str) -> str:
-    """Ignore case, spacing and a trailing .0, but not signs: CD4+ and CD4- are different conditions."""
+    """Ignore case, spacing and a trailing point or .0, but not signs: CD4+ and CD4- are different."""
+    level = unicodedata.normalize("NFKC", level).rstrip(".")
     level = re.sub(r"^(-?\d+)[.,]0+$", r"\1", level)
     return re.sub(r"(?<=\w)[\s_-]+(?=[^\W\d])|(?<=[^\W\d])[\s_]+(?=\w)", "", level).casefold()
 

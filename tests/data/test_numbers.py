@@ -51,3 +51,9 @@ def test_an_ambiguous_mark_needs_the_option(mark):
 def test_refuses_what_is_not_a_number(cell):
     with pytest.raises(bf.InputError, match="row 3, column 'x'.*not a number"):
         parse(["0.5", "1.5", cell])
+
+
+@pytest.mark.parametrize("mark", [".", ","])
+def test_a_column_of_years_does_not_settle_the_mark_of_another(mark):
+    with pytest.raises(bf.InputError, match="column 'income'.*--decimal"):
+        numbers(pd.DataFrame({"year": ["2019", "2020"], "income": ["950", f"1{mark}234"]}))

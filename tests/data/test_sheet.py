@@ -111,3 +111,10 @@ def test_a_likely_typo_in_a_condition_is_pointed_out(build, matrix, sheet):
     sheet["condition"] = ["control", "contorl", "control", *"BBB"]
     with pytest.warns(bf.BayesFDRWarning, match="'contorl'. Is that 'control'"):
         build(matrix, sheet, control="control")
+
+
+@pytest.mark.parametrize("spelling", ["A.", "\N{FULLWIDTH LATIN CAPITAL LETTER A}"])
+def test_a_condition_spelt_two_ways_loses_no_sample(build, matrix, sheet, spelling):
+    sheet.loc[0, "condition"] = spelling
+    with pytest.raises(bf.InputError, match="also spelt"):
+        build(matrix, sheet)

@@ -3,36 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from bayesfdr.data import limits
-from bayesfdr.data.cells import is_number
-from bayesfdr.data.matrix import HTSEQ_ROWS, STAR_ROWS, holds_numbers
+from bayesfdr.data.cells import folded, is_number
+from bayesfdr.data.matrix import HTSEQ_ROWS, ID_HEADERS, STAR_ROWS, holds_numbers
 from bayesfdr.data.notes import listed, quoted
 from bayesfdr.data.numbers import numbers
 from bayesfdr.data.readers.contents import Contents
-from bayesfdr.data.readers.delimited import lines, read_delimited
-from bayesfdr.data.readers.source import Source
 from bayesfdr.errors import InputError
 
 STRANDS = ("unstranded", "forward", "reverse")
 _FEATURECOUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
-
-
-def is_star(source: Source) -> bool:
-    """Tell STAR's ReadsPerGene.out.tab by its first row."""
-    return re.match(rb"N_unmapped(\t\d+){3}\s", source.data) is not None
-
-
-def read_star(source: Source) -> Contents:
-    """Read all three columns of counts; `choose_strand` keeps one."""
-    matrix = read_delimited(source, header=False, separator="\t")
-    matrix.columns = pd.Index(["gene", *STRANDS])
-    return Contents("STAR", matrix, "counts")
 
 
 def choose_strand(files: Sequence[Contents], names: Sequence[str], strand: str | None) -> None:
@@ -56,31 +41,11 @@ def choose_strand(files: Sequence[Contents], names: Sequence[str], strand: str |
     files[0].note(f"STAR's {strand} counts were read. The totals are: {shown}.")
 
 
-def is_htseq(source: Source) -> bool:
-    """Tell HTSeq's counts by their lack of a header: the first lines are each an id and one count."""
-    head = [line.strip() for line in islice(lines(source), 20) if line.strip()]
-    separator = next((mark for mark in "\t;," if head and mark in head[0]), " ")
-    rows = [line.split(separator) for line in head]
-    if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2 or not is_number(rows[0][-1]):
-        return False
-    return len(rows[0]) == 2 or (_summarised(source) and not any(map(is_number, rows[0][1:-1])))
-
-
-def _summarised(source: Source) -> bool:
-    return HTSEQ_ROWS[-1].strip("_").encode() in source.data[-2000:]
-
-
-def read_htseq(source: Source) -> Contents:
-    """Read one sample's counts, which have no header. Further attributes stand between id and count."""
-    matrix = read_delimited(source, header=False)
-    attributes = [f"attribute_{j}" for j in range(1, matrix.shape[1] - 1)]
-    matrix.columns = pd.Index(["gene", *attributes, source.name])
-    return Contents("HTSeq", matrix, "counts" if _summarised(source) else None)
-
-
 def recognise_counts(table: pd.DataFrame, name: str) -> Contents | None:
     """Tell a counter's output, or one of the files that lie beside it, from a plain table."""
     headers, file = list(table.columns), Path(name).name
+    if headers[0] == STAR_ROWS[0] and len(headers) == 1 + len(STRANDS):
+        return Contents("STAR", _with_header(table, ["gene", *STRANDS]), "counts")
     if headers[:6] == _FEATURECOUNTS:
         return Contents("featureCounts", table.drop(columns=_FEATURECOUNTS[1:5]), "counts")
     if headers[0] == "Status" and table.iloc[:1, 0].tolist() == ["Assigned"]:
@@ -101,14 +66,34 @@ def recognise_counts(table: pd.DataFrame, name: str) -> Contents | None:
                 "nf-core's gene_counts_length_scaled file also corrects for changes in gene length."
             )
         return contents
-    if table.iloc[-5:, 0].isin(HTSEQ_ROWS).any():
-        if all(header.isdecimal() for header in headers[-2:]) and headers[0]:
-            raise InputError(
-                f"{name} holds HTSeq's counts of several samples without their names. "
-                "Add a first line that names the columns, or run htseq-count with --with-header."
-            )
-        return Contents("HTSeq", table, "counts")
-    return None
+    return _htseq(table, name)
+
+
+def _htseq(table: pd.DataFrame, name: str) -> Contents | None:
+    """HTSeq writes no header unless asked: an id, any attributes and a count, and summary rows at the end."""
+    first, *others = table.columns
+    summarised = table.iloc[-10:, 0].isin(HTSEQ_ROWS).any()
+    counts = [is_number(cell) for cell in others]
+    headerless = counts[-1:] == [True] and folded(first) not in ("", *ID_HEADERS)
+    if not headerless or not (summarised or len(others) == 1):
+        return Contents("HTSeq", table, "counts") if summarised else None
+    if counts[-2:] == [True, True]:
+        raise InputError(
+            f"{name} holds HTSeq's counts of several samples without their names. "
+            "Add a first line that names the columns, or run htseq-count with --with-header."
+        )
+    attributes = [f"attribute_{j}" for j in range(1, len(others))]
+    return Contents(
+        "HTSeq", _with_header(table, ["gene", *attributes, name]), "counts" if summarised else None
+    )
+
+
+def _with_header(table: pd.DataFrame, headers: list[str]) -> pd.DataFrame:
+    """Name the columns of a file that has no header, and put back the row that was taken for one."""
+    first = pd.DataFrame([table.columns], columns=headers)
+    matrix = pd.concat([first, table.set_axis(headers, axis=1)], ignore_index=True)
+    matrix.attrs = table.attrs
+    return matrix
 
 
 def join(files: Sequence[Contents], names: Sequence[str]) -> Contents:

@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -29,12 +30,14 @@ def lines(source: Source) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(source.data), encoding="utf-8-sig")
 
 
+def _reader(text: Iterable[str], separator: str) -> Any:
+    stripped = map(str.strip, text) if separator == " " else text
+    return csv.reader(stripped, delimiter=separator, skipinitialspace=True)
+
+
 def rows(source: Source, separator: str, start: int = 0) -> Iterator[tuple[int, Row]]:
     """Go through the rows of cells from line `start`, each with the number of its last line."""
-    text = islice(lines(source), start, None)
-    reader = csv.reader(
-        map(str.strip, text) if separator == " " else text, delimiter=separator, skipinitialspace=True
-    )
+    reader = _reader(islice(lines(source), start, None), separator)
     try:
         for row in reader:
             yield start + reader.line_num, row
@@ -45,23 +48,13 @@ def rows(source: Source, separator: str, start: int = 0) -> Iterator[tuple[int, 
         ) from error
 
 
-def read_delimited(
-    source: Source,
-    expected: Collection[str] = (),
-    *,
-    header: bool = True,
-    separator: str | None = None,
-    start: int = 0,
-) -> pd.DataFrame:
+def read_delimited(source: Source, expected: Collection[str] = (), start: int = 0) -> pd.DataFrame:
     """Read the table that begins at or after line `start`, with every cell as text."""
     breaks = source.data.count(b"\n") or source.data.count(b"\r")
     limits.check("rows", breaks - HEAD, source.name)
-    size = max(5, min(HEAD, _HEAD_BYTES * (breaks + 1) // len(source.data)))
-    separator = separator or _separator(
-        [line[:_HEAD_BYTES] for line in islice(lines(source), start, start + size)]
-    )
-    head = list(islice(rows(source, separator, start), size))
-    layout = find_layout([row for _, row in head], source.name, expected, header)
+    separator = find_separator(source, start)
+    head = list(islice(rows(source, separator, start), len(_head(source, start))))
+    layout = find_layout([row for _, row in head], source.name, expected)
     limits.check_shape(breaks - HEAD, len(layout.headers), source.name)
 
     start = head[layout.start - 1][0] if layout.start else start
@@ -75,12 +68,24 @@ def read_delimited(
     return to_frame(table, layout, source.name, notes)
 
 
-def _separator(head: list[str]) -> str:
+def _head(source: Source, start: int) -> list[str]:
+    """The lines from which separator and layout are judged: fewer of them if they are very long."""
+    head: list[str] = []
+    size = 0
+    for line in islice(lines(source), start, start + HEAD):
+        head.append(line[:_HEAD_BYTES])
+        size += len(line)
+        if size > _HEAD_BYTES and len(head) >= 5:
+            break
+    return head
+
+
+def find_separator(source: Source, start: int = 0) -> str:
     """Choose the separator that gives the most lines the same number of cells."""
+    head = _head(source, start)
     if head and (stated := re.fullmatch(r'"?sep=([^\w"])"?\s*', head[0])):
         return stated[1]
-    head = [line for line in head if line.strip()]
-    head = [line for line in head if not line.startswith("#")]
+    head = [line for line in head if line.strip() and not line.startswith("#")]
     if (
         len(head) > 1
         and "," not in head[0]
@@ -90,16 +95,9 @@ def _separator(head: list[str]) -> str:
 
     def fit(separator: str) -> float:
         try:
-            cells = list(
-                csv.reader(
-                    map(str.strip, head) if separator == " " else head,
-                    delimiter=separator,
-                    skipinitialspace=True,
-                )
-            )
+            widths = [len(row) for row in _reader(head, separator) if not is_remark(row)]
         except csv.Error:
             return 0
-        widths = [len(row) for row in cells if not is_remark(row)]
         width, count = max(
             Counter(w for w in widths if w > 1).items(), key=lambda item: item[1], default=(0, 0)
         )

@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from bayesfdr.data import limits
 from bayesfdr.data.notes import quoted
 from bayesfdr.data.readers import annotated, counters, gct, geo, maxquant
@@ -17,7 +19,7 @@ _OPTIONS = {"layer": "AnnData", "strand": "STAR", "intensity": "MaxQuant"}
 
 def read_matrix(files: File | Sequence[File], request: Request, sheet: File | None = None) -> Contents:
     """Read one file, several or a folder of them. The `sheet` may lie in that folder."""
-    names = _expand([files] if isinstance(files, str | os.PathLike) else files, sheet)
+    names = _expand(files, sheet)
     limits.check("samples", len(names), "The set of files")
     parts = []
     for name in names:
@@ -32,9 +34,9 @@ def read_matrix(files: File | Sequence[File], request: Request, sheet: File | No
     return contents
 
 
-def _expand(files: Sequence[File], sheet: File | None) -> list[str]:
+def _expand(files: File | Sequence[File], sheet: File | None) -> list[str]:
     names = []
-    for file in files:
+    for file in [files] if isinstance(files, str | os.PathLike | pd.DataFrame) else files:
         if not isinstance(file, str | os.PathLike):
             raise InputError("The matrix must be given as paths. For a DataFrame, use bayesfdr.experiment.")
         if not os.path.isdir(file):
@@ -53,15 +55,10 @@ def _read_one(name: str, request: Request) -> Contents:
     source = load(name)
     if source.kind == "hdf5":
         return annotated.read_h5ad(source, request.layer)
-    if source.kind == "text":
-        for recognise, read in (
-            (geo.is_geo, geo.read_geo),
-            (gct.is_gct, gct.read_gct),
-            (counters.is_star, counters.read_star),
-            (counters.is_htseq, counters.read_htseq),
-        ):
-            if recognise(source):
-                return read(source)
+    if source.kind == "text" and geo.is_geo(source):
+        return geo.read_geo(source)
+    if source.kind == "text" and gct.is_gct(source):
+        return gct.read_gct(source)
     table = parse_table(source, request.names, request.worksheet)
     if maxquant.is_maxquant(table):
         return maxquant.read_maxquant(table, name, request)

@@ -15,7 +15,7 @@ from bayesfdr.errors import InputError
 
 def is_gct(source: Source) -> bool:
     """Tell a GCT file by its version line."""
-    return re.match(rb'"?#1\.[23]"?\s', source.data) is not None
+    return re.match(rb'"?#1\.[23]"?[\s,;]', source.data) is not None
 
 
 def read_gct(source: Source) -> Contents:
@@ -24,7 +24,7 @@ def read_gct(source: Source) -> Contents:
     if len(stated) not in (2, 4):
         raise InputError(f"Line 2 of {source.name} must give the numbers of rows and samples, as GCT has it.")
     genes, samples, row_fields, column_fields = (*stated, 1, 0)[:4]
-    table = read_delimited(source, separator="\t", start=2)
+    table = read_delimited(source, start=2)
     found = len(table) - column_fields, table.shape[1] - 1 - row_fields
     if found != (genes, samples):
         raise InputError(

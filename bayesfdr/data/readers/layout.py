@@ -49,15 +49,12 @@ def matches(row: Row, expected: Collection[str]) -> int:
     return sum(bool(name) and not name.isdecimal() for name in found)  # a row of data may hold 1, 2 and 3
 
 
-def find_layout(head: list[Row], name: str, expected: Collection[str] = (), header: bool = True) -> Layout:
+def find_layout(head: list[Row], name: str, expected: Collection[str] = ()) -> Layout:
     """Find the header among the first rows: the one with the `expected` names, or else the first full one."""
     rows = [i for i, row in enumerate(head) if not is_remark(row)]
     if not rows:
         raise InputError(f"{name} holds no table. Export or download it again.")
     limits.check("columns", max(len(head[i]) for i in rows), name)
-    if not header:
-        return Layout([""] * len(head[rows[0]]), rows[0], len(head[rows[0]]), head[: rows[0]])
-
     top = max(rows[:50], key=lambda i: matches(head[i], expected))
     if matches(head[top], expected) < 2:
         top = _first_full_row(head, rows)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from itertools import islice
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, MergedCellsNotSupported
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
 from bayesfdr.data import limits
 from bayesfdr.data.cells import label
@@ -34,19 +34,13 @@ def read_workbook(
                     f"Give one of {listed(book.sheet_names, 12)} as {option}."
                 )
         name = names[0] if len(names) == 1 else _choose(book, expected, source.name, option)
-        try:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
-        except MergedCellsNotSupported:  # OpenDocument
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        cells = _cells(book, name, source.name)
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"Cannot read {source.name} as a workbook ({error}). If it is a zip archive, unpack it; "
             "otherwise save it again, without a password."
         ) from error
-    limits.check_shape(sheet.height - HEAD, sheet.width, source.name)
 
-    cells = sheet.to_python()
-    _fill_merged(sheet, cells)
     fractions = any(type(cell) is float and not cell.is_integer() for row in cells[:HEAD] for cell in row)
     layout = find_layout([_text(row) for row in cells[:HEAD]], source.name, expected)
     notes = [f"The worksheet {quoted(name)} of {source.name} was read."] if len(names) > 1 else []
@@ -94,10 +88,18 @@ def _choose(book: CalamineWorkbook, expected: Collection[str], file: str, option
     return best[0]
 
 
-def _fill_merged(sheet: CalamineSheet, cells: list[list]) -> None:
-    """A label merged down a column holds for each of its rows, but is stored in the first alone."""
+def _cells(book: CalamineWorkbook, name: str, file: str) -> list[list]:
+    """A worksheet's rows. A label merged down a column is stored in its first row alone, and is repeated."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges or []
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+    limits.check_shape(sheet.height - HEAD, sheet.width, file)
+    cells = sheet.to_python()
     top, left = sheet.start or (0, 0)
-    for (first, column), (last, last_column) in sheet.merged_cell_ranges or []:
+    for (first, column), (last, last_column) in merged:
         if column == last_column and 0 <= first - top < len(cells) and 0 <= column - left < sheet.width:
             for row in cells[first - top + 1 : last - top + 1]:
                 row[column - left] = cells[first - top][column - left]
+    return cells

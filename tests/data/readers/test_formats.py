@@ -1,3 +1,5 @@
+import csv
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -69,6 +71,21 @@ def test_htseq_files_join_by_id(read, write, counts, sheet, prefix, attributes):
     data = read(path.parent, write(sheet.to_csv(index=False), "run/samples.csv"))
     np.testing.assert_array_equal(data.expression, counts)
     assert data["input_gene"].values.tolist() == counts.index.tolist()
+
+
+@pytest.mark.parametrize("title", ["", "Run 4\n\n"])
+def test_files_without_a_header_keep_their_first_gene_when_saved_again(read, write, counts, title):
+    counts.iloc[0] = 0
+    files = [write(title + counts[name].to_csv(header=False, quoting=csv.QUOTE_ALL), name) for name in counts]
+    data = read(files, values="counts")
+    assert data["input_gene"].values.tolist() == counts.index.tolist()
+    np.testing.assert_array_equal(data.expression, counts[1:])
+
+
+def test_a_numbered_sample_is_not_the_count_of_a_gene(read, write, counts, sheet):
+    files = [write(counts[name].rename(i).to_csv(), name) for i, name in enumerate(counts, 1)]
+    data = read(files, sheet.assign(sample=range(1, 7)), values="counts")
+    np.testing.assert_array_equal(data.expression, counts)
 
 
 def test_files_with_other_genes_are_refused(read, write, counts):
@@ -252,3 +269,21 @@ def test_a_title_with_a_number_is_no_count_file(read, write, counts):
     np.testing.assert_array_equal(
         read(write("Genes\t60\n" + tsv(counts)), values="counts").expression, counts
     )
+
+
+def test_formats_are_recognised_when_saved_with_commas(read, write, build, matrix):
+    def commas(text, name="matrix.csv"):
+        return write(text.replace("\t", ","), name)
+
+    assert read(commas(geo(matrix)), None, values="log2").equals(build(matrix))
+    with pytest.raises(bf.InputError, match="states 61 rows and 6 samples, but the table has 60 and 6"):
+        read(commas(gct(matrix, rows=61)), values="log2")
+    star = read_matrix(commas("N_unmapped\t9\t9\t9\ng1\t50\t1\t49\ng2\t20\t0\t20\n"), Request())
+    assert star.matrix.to_numpy().tolist()[1:] == [["g1", "49"], ["g2", "20"]]
+
+
+def test_read_refuses_a_frame_and_a_misspelt_keyword(read, matrix):
+    with pytest.raises(bf.InputError, match="use bayesfdr.experiment"):
+        read(matrix, values="log2")
+    with pytest.raises(TypeError, match="'blocks'"):
+        read("absent.csv", blocks="pair")

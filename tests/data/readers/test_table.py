@@ -2,6 +2,7 @@ import csv
 import datetime
 import gzip
 import io
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -17,6 +18,10 @@ SAVED = {
     "gzip": lambda m: gzip.compress(m.to_csv().encode()),
     "write.table": lambda m: m.to_csv(sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC),
     "write.table with tabs": lambda m: m.to_csv(sep="\t", index_label=False),
+    "write.table, saved again by Excel": lambda m: m.to_csv(index_label=False).replace("\n", ",\n", 1),
+    "conditions as numbers below the header": lambda m: m.to_csv().replace("\n", "\nGroup,0,0,0,1,1,1\n", 1),
+    "totals first": lambda m: m.to_csv().replace("\n", "\nTotal,9,9,9,9,9,9\n", 1),
+    "transposed, with conditions as numbers": lambda m: m.T.assign(condition=[0, 0, 0, 1, 1, 1]).to_csv(),
     "write.csv2": lambda m: m.to_csv(sep=";", decimal=",", index_label=""),
     "write.csv with row numbers": lambda m: m.reset_index().to_csv(quoting=csv.QUOTE_NONNUMERIC),
     "aligned": lambda m: m.reset_index().to_string(index=False),
@@ -39,9 +44,8 @@ SAVED = {
 @pytest.mark.parametrize("way", SAVED)
 def test_a_matrix_reads_the_same_however_it_is_saved(read, write, build, matrix, way):
     matrix.iloc[3, 5] = matrix.iloc[0, 0] = float("nan")
-    assert read(
-        write(SAVED[way](matrix.fillna("NA") if "write.table" in way else matrix)), values="log2"
-    ).equals(build(matrix))
+    cells = matrix.astype(object).fillna("NA") if "write.table" in way else matrix
+    assert read(write(SAVED[way](cells)), values="log2").equals(build(matrix))
 
 
 @pytest.mark.parametrize(
@@ -152,6 +156,19 @@ def test_two_matrices_in_a_workbook_need_a_choice(read, write, build, matrix):
     with pytest.raises(bf.InputError, match="no worksheet 'other'"):
         read(path, values="log2", worksheet="other")
     assert read(path, values="log2", worksheet="Clean").equals(build(matrix))
+
+
+@pytest.mark.parametrize("ending", ["xls", "xlsb", "ods"])
+def test_other_kinds_of_workbook(ending):
+    table = read_table(Path(__file__).parents[1] / "fixtures" / f"table.{ending}")
+    assert list(table.columns) == ["gene", "a1", "b1"]
+    assert rows_of(table)[1:] == [["007", "1.234", "12"], ["Müller", "-0.5", "NA"], ["7157", "3", "4"]]
+
+
+def test_numeric_ids_below_a_shifted_header_are_not_read_as_a_sample(read, write, counts):
+    rows = [list(counts.columns), *([7157 + i, *row] for i, row in enumerate(counts.to_numpy().tolist()))]
+    with pytest.raises(bf.InputError, match="'a1', may hold gene ids"):
+        read(write(workbook(only=rows)), values="counts")
 
 
 def test_typed_cells_become_text(write):
