@@ -38,21 +38,18 @@ def rotate(
     """Reduce centred data to at most as many directions as there are predictors."""
     left, singular, _ = np.linalg.svd(x * tau, full_matrices=False)
     rotated_x, rotated_y = np.ascontiguousarray(x.T @ left), left.T @ y
-    leftover = float(np.sum((y - left @ rotated_y) ** 2))
-    logit = np.zeros(tau.size) if p is None else np.log(p / (1 - p))
-    extra = (c**2 - 1) * tau**2
     return Rotated(
-        rotated_x,
-        rotated_x**2,
-        rotated_y,
-        singular**2,
-        leftover,
-        y.size - 1.0,
-        tau**2,
-        extra,
-        nu,
-        logit,
-        p is None,
+        x=rotated_x,
+        squares=rotated_x**2,
+        y=rotated_y,
+        spread=singular**2,
+        leftover=float(np.sum((y - left @ rotated_y) ** 2)),
+        df=y.size - 1.0,
+        spike=tau**2,
+        extra=(c**2 - 1) * tau**2,
+        nu=nu,
+        prior_logit=np.zeros(tau.size) if p is None else np.log(p / (1 - p)),
+        shared_p=p is None,
     )
 
 

@@ -73,10 +73,9 @@ def sample(model: pm.Model, draws: int, seed: int, threads: int | None) -> tuple
     data = gibbs.rotate(x, y, tau, c, float(nu), fixed_p)
     rng = np.random.default_rng(seed)
     chains = [_Chain(data, index, child) for index, child in enumerate(rng.spawn(CHAINS))]
-    cores = available()
     affordable = int(np.clip(BUDGET / (draws * data.x.size), 1, MAX_THIN))
 
-    with _BLAS.limit(limits=1), ThreadPoolExecutor(threads or cores) as pool:
+    with _BLAS.limit(limits=1), ThreadPoolExecutor(threads or available()) as pool:
         _round(pool, chains, WARM_UP, 1)
         thin = 1
         while True:  # a round that falls short serves as further warm-up

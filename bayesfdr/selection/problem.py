@@ -17,6 +17,7 @@ MIN_OBSERVATIONS = 4
 MAX_PREDICTORS = 20_000
 MAX_RANK = 2_000
 MIN_RESIDUAL_DF = 10
+MIN_ROWS_FOR_TOTALS = 8  # among fewer, a row of small whole numbers can be the others' sum by chance
 SPIKE = 0.1  # the spike's sd, in standard errors
 SLAB = 100.0  # the slab's sd, in spike sds
 STANDARDISED_SLAB = 0.5  # nearly all standardised coefficients lie between -1 and 1
@@ -78,6 +79,17 @@ def _frames(predictors: Any, response: Any) -> tuple[pd.DataFrame, pd.DataFrame]
     return x, y
 
 
+def _refuse_totals(x: np.ndarray, y: np.ndarray) -> None:
+    """A row of totals lies so far out that it alone would decide the fit."""
+    if len(y) < MIN_ROWS_FOR_TOTALS or not y[-1].any():
+        return
+    if all(np.allclose(part[:-1].sum(axis=0), part[-1], rtol=1e-3, atol=0) for part in (y, x)):
+        raise InputError(
+            "The last row is the sum of the others in every column, so it is a total and not an observation. "
+            "Delete it."
+        )
+
+
 def _standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Columns with mean 0 and sd 1, and their sds. A column that differs only by rounding has sd 0."""
     size = np.abs(values).max(axis=0)
@@ -136,8 +148,9 @@ def prepare(
         )
     if not 0 < nu < math.inf:
         raise InputError(f"nu must be positive and finite, but is {nu}.")
-    x, x_sd = _standardised(_numeric(x_frame, "predictors"))
-    y, y_sd = _standardised(_numeric(y_frame, "response"))
+    x, y = _numeric(x_frame, "predictors"), _numeric(y_frame, "response")
+    _refuse_totals(x, y)
+    (x, x_sd), (y, y_sd) = _standardised(x), _standardised(y)
     if not y.size or not x.size:
         what = "No predictor varies" if y.size else "The response does not vary"
         raise InputError(f"{what} between observations, so there is nothing to select. Check the columns.")

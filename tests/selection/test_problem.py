@@ -58,3 +58,10 @@ def test_units_do_not_matter():
 def test_bad_input(x, y, prior, message):
     with pytest.raises(InputError, match=message):
         prepare(x, y, **prior)
+
+
+def test_a_row_of_totals_is_refused():
+    table = np.random.default_rng(0).normal(5, 1, (20, 4))
+    table = np.vstack([table, table.sum(axis=0)]).round(2)
+    with pytest.raises(InputError, match="a total and not an observation"):
+        prepare(table[:, 1:], table[:, 0])
