@@ -12,7 +12,7 @@ from bayesfdr.estimators.null_share import check_pi0
 
 MAX_GENES = 100_000
 EXACT_TERMS = 1e7  # genes times scores up to which every sum is taken in full
-T_LIMIT = 6.0
+T_LIMIT = 6.0  # genes beyond it may well be called, so their sums are always taken in full
 
 Surface = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -107,10 +107,8 @@ def odp(data: xr.Dataset, null: xr.Dataset, *, pi0: float = 1.0, exact: bool = F
     df, variance = float(fit.df[0]), floored(fit.variance)
     dullest = np.argsort(along**2 / variance)[: max(1, round(pi0 * genes))]
     overall = floored((rss + along**2) / (df + 1))[dullest]
-    changed, unchanged = (
-        _mixture(along, variance, samples),
-        _mixture(np.zeros_like(overall), overall, samples),
-    )
+    changed = _mixture(along, variance, samples)
+    unchanged = _mixture(np.zeros_like(overall), overall, samples)
 
     def log_ratio(along: np.ndarray, rss: np.ndarray) -> np.ndarray:
         return changed(along, rss) - unchanged(along, rss)

@@ -6,7 +6,7 @@ import xarray as xr
 from bayesfdr.classical.linear import Block, least_squares, observed_fit, ratio, scores
 from bayesfdr.errors import InputError
 
-MIN_GENES_TO_SEARCH = 500
+MIN_GENES_TO_SEARCH = 500  # with fewer, samr takes the 5% quantile
 
 
 def fudge_factor(effect: np.ndarray, error: np.ndarray) -> float:

@@ -125,7 +125,7 @@ def b_statistic(
     def log_odds(block: Block) -> np.ndarray:
         fit = least_squares(block)
         square, df, spread = _t(fit, prior) ** 2, prior.total_df(fit), 1 + v0 / fit.unscaled
-        if prior.df > 1e6:
+        if prior.df > 1e6:  # the limit for infinite df, from where limma takes it
             evidence = square * (1 - 1 / spread) / 2
         else:
             evidence = (df + 1) / 2 * np.log((square + df) / (square / spread + df))

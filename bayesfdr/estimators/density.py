@@ -12,7 +12,7 @@ from bayesfdr.estimators.values import probabilities, unsort
 
 CELLS = 32  # grid cells to a bandwidth
 REACH = 6  # bandwidths beyond which the kernel counts as zero
-P_LIMIT = 1e-8
+P_LIMIT = 1e-8  # keeps the normal quantiles finite; qvalue's default
 
 
 def bandwidth(x: np.ndarray) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 GRID = 1000  # p-values are rounded to three decimals
-SPAN = 0.75
+SPAN = 0.75  # the default of R's loess
 MIN_DISTINCT = 10
 MAX_AREA = 1.3
 
