@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import xarray as xr
 
@@ -72,8 +73,7 @@ def load(path: PathLike) -> Any:
         raise InputError(f"There is no result file at {path}.")
     damaged = f"{path} is damaged or is not a result file. Copy it again, or repeat the analysis."
     content = path.read_bytes()
-    marked = content[-_TRAILER_SIZE:-4] == _MARK  # not if another program has saved the file again
-    if marked and zlib.crc32(memoryview(content)[:-_TRAILER_SIZE]) != int.from_bytes(content[-4:]):
+    if not _is_intact(content):
         raise InputError(damaged)
     try:
         tree = xr.load_datatree(io.BytesIO(content), engine="h5netcdf")
@@ -89,7 +89,24 @@ def load(path: PathLike) -> Any:
     return tree.to_dataset() if tree.attrs.pop("bayesfdr_kind") == "Dataset" else tree
 
 
+def _is_intact(content: bytes) -> bool:
+    """Whether the checksum fits, or the file has none because another program saved it again."""
+    if content[-_TRAILER_SIZE:-4] == _MARK:
+        return zlib.crc32(memoryview(content)[:-_TRAILER_SIZE]) == int.from_bytes(content[-4:])
+    # HDF5 refuses a file that is cut short. If it can spare just these bytes, they were the checksum.
+    return not _opens(content[:-_TRAILER_SIZE]) or _opens(content[: -_TRAILER_SIZE - 1])
+
+
+def _opens(content: bytes) -> bool:
+    try:
+        h5py.File(io.BytesIO(content)).close()
+    except OSError:
+        return False
+    return True
+
+
 def _storable(value: Any) -> Any:
+    """An attribute as it is, if it is text or a flat list of numbers or texts; or else as JSON."""
     if isinstance(value, str):
         return value
     nested = isinstance(value, list | tuple) and not all(np.isscalar(item) for item in value)

@@ -47,6 +47,7 @@ def test_awkward_attributes_are_kept_as_json_without_changing_the_original(tmp_p
         lambda content: b"gene\tq_value\n",
         lambda content: content[: len(content) // 2],
         lambda content: content.replace(b"SYM17", b"SYM71"),
+        lambda content: content.replace(b"SYM17", b"SYM71")[:-19] + bytes(19),  # the checksum is lost too
     ],
 )
 def test_a_damaged_file_is_refused(saved, tmp_path, damage):

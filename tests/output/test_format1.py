@@ -1,0 +1,81 @@
+"""Files saved in format 1 must open whole in every release. `format1/make.sh` says how these were made."""
+
+from pathlib import Path
+
+import h5py
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesfdr as bf
+
+FOLDER = Path(__file__).with_name("format1")
+OF_THE_FORMAT = {"bayesfdr_format", "bayesfdr_kind", "_NCProperties", "coordinates"}
+
+
+def written(name):
+    return pd.read_csv(FOLDER / name, sep="\t")
+
+
+@pytest.mark.parametrize("name", ["result", "sensitivity", "comparison", "calibration"])
+def test_every_stored_array_and_attribute_is_loaded(name):
+    loaded, arrays = bf.load(FOLDER / f"{name}.nc"), []
+
+    def compare(path, item):
+        if isinstance(item, h5py.Group):
+            assert set(item.attrs) - OF_THE_FORMAT <= set((loaded[path] if path else loaded).attrs)
+        elif b"not a netCDF variable" not in item.attrs.get("NAME", b""):
+            stored = item.asstr()[()] if item.dtype == object else item[()]
+            np.testing.assert_array_equal(loaded[path].values, stored)
+            arrays.append(path)
+
+    with h5py.File(FOLDER / f"{name}.nc") as file:
+        file.visititems(compare)
+        compare("", file)
+    assert len(arrays) >= 9
+
+
+@pytest.mark.parametrize(("saved", "table"), [("result", "results"), ("sensitivity", "sensitivity")])
+def test_the_table_has_the_values_written_then(saved, table):
+    expected, found = written(f"{table}.tsv"), bf.table(bf.load(FOLDER / f"{saved}.nc"))
+    pd.testing.assert_frame_equal(found[expected.columns], expected, check_dtype=False, rtol=1e-12)
+
+
+def test_the_report_gives_the_answer_given_then(tmp_path):
+    bf.report(bf.load(FOLDER), tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "13 genes differ between KO and WT" in page
+    assert "Higher in KO: 6. Higher in WT: 7." in page
+    assert "Seen only in KO (1)" in page
+    assert "β21" in page
+
+
+def test_the_stored_scores_can_be_cut_again():
+    result = bf.load(FOLDER)
+    stored = result["significance"]
+    again = bf.significance(result["scores"].to_dataset(), fdr=0.2, pi0=1)
+    assert again["called"].values[stored["called"].values].all()
+    assert stored["called"].sum() <= again["called"].sum() < stored.sizes["gene"]
+
+
+def test_every_plot_draws_the_stored_values():
+    plt.close("all")
+    result, table = bf.load(FOLDER), written("results.tsv")
+    up = table[table["called"] & (table["log2fc"] > 0)]
+    drawn = bf.plots.volcano(result).axes[0].lines[-1].get_xdata()
+    np.testing.assert_allclose(np.sort(drawn), np.sort(up["log2fc_raw"]))
+
+    uses = {
+        "result": ["fdr_curve", "scores", "p_values", "ma", "pca", "shrinkage"],
+        "sensitivity": ["sensitivity", "priors"],
+        "comparison": ["comparison"],
+        "calibration": ["calibration"],
+    }
+    figures = [bf.plots.gene(result, "g0")]
+    for name, plots in uses.items():
+        figures += [getattr(bf.plots, plot)(bf.load(FOLDER / f"{name}.nc")) for plot in plots]
+    for figure in figures:
+        figure.draw_without_rendering()
+        assert figure.axes[0].has_data()
+    plt.close("all")
