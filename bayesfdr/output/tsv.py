@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bayesfdr.output.atomic import PathLike, replacing
 
@@ -24,7 +25,9 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     """
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
+        if pd.api.types.is_float_dtype(dtype):  # Arrow finds the shortest exact digits much faster
+            safe.isetitem(position, pd.array(pa.array(frame.iloc[:, position]).cast(pa.string()), "str"))
+        elif not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(position, _as_text(frame.iloc[:, position]))
     safe.columns = pd.Index(_as_text(pd.Series(frame.columns)))
     comma = Path(path).name.lower().removesuffix(".gz").endswith(".csv")
