@@ -6,6 +6,7 @@ Names come from the entry-point group ``bayesfdr.models``, which any package can
 import functools
 import inspect
 import runpy
+import traceback
 from collections.abc import Callable, Mapping
 from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
@@ -24,6 +25,7 @@ def _registered() -> EntryPoints:
 
 
 def names() -> list[str]:
+    """The names of the installed models."""
     return sorted(_registered().names)
 
 
@@ -47,6 +49,7 @@ def load(model: str) -> ModelFunction:
 
 
 def default(data: xr.Dataset) -> ModelFunction:
+    """The model that suits what the experiment holds."""
     from bayesfdr import models
 
     return models.weighted_counts if data.attrs.get("values") == "counts" else models.normal
@@ -62,6 +65,7 @@ def resolve(model: ModelFunction | str | None, data: xr.Dataset) -> ModelFunctio
 
 
 def name_of(function: ModelFunction) -> str:
+    """The name of a function, of the function in a partial, or of a callable object's class."""
     return getattr(getattr(function, "func", function), "__name__", type(function).__name__)
 
 
@@ -71,13 +75,18 @@ def settings(function: ModelFunction) -> dict[str, Any]:
     return {p.name: p.default for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
 
 
-def build(function: ModelFunction, data: xr.Dataset, chosen: Mapping[str, Any] | None = None) -> Any:
-    """Call a model function. A mistake in it, or in the settings, becomes one message."""
+def check_settings(function: ModelFunction, chosen: Mapping[str, Any] | None) -> None:
+    """Refuse settings with which the function cannot be called."""
     try:
-        inspect.signature(function).bind(data, **chosen or {})
+        inspect.signature(function).bind("data", **chosen or {})
     except TypeError as error:
         known = ", ".join(settings(function)) or "none"
         raise InputError(f"The model {name_of(function)} {error}. Its settings are: {known}.") from None
+
+
+def build(function: ModelFunction, data: xr.Dataset, chosen: Mapping[str, Any] | None = None) -> Any:
+    """Call a model function. A mistake in it, or in the settings, becomes one message."""
+    check_settings(function, chosen)
     try:
         return function(data, **chosen or {})
     except BayesFDRError:
@@ -90,8 +99,7 @@ def build(function: ModelFunction, data: xr.Dataset, chosen: Mapping[str, Any] |
 
 
 def _describe(error: Exception, file: str) -> str:
-    line, frame = "", error.__traceback__
-    while frame:
-        line = f" (line {frame.tb_lineno})" if frame.tb_frame.f_code.co_filename == file else line
-        frame = frame.tb_next
-    return f"{type(error).__name__}{line}: {error}"
+    """An error's kind and text, with the last line of `file` that led to it."""
+    lines = [entry.lineno for entry in traceback.extract_tb(error.__traceback__) if entry.filename == file]
+    place = f" (line {lines[-1]})" if lines else ""
+    return f"{type(error).__name__}{place}: {error}"

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from importlib import import_module
 from typing import Annotated
 
@@ -19,21 +20,10 @@ app = typer.Typer(
 )
 
 
-def _register(name: str) -> None:
-    """Add the function `name` of the module `name` as a command."""
+# Each command is the function of that name in the module of that name.
+COMMANDS = "run demo models check compare calibrate sensitivity reproduce adjust select".split()  # noqa: SIM905
+for name in COMMANDS:
     app.command()(command(getattr(import_module(f"{__name__}.{name}"), name)))
-
-
-_register("run")
-_register("demo")
-_register("models")
-_register("check")
-_register("compare")
-_register("calibrate")
-_register("sensitivity")
-_register("reproduce")
-_register("adjust")
-_register("select")
 
 
 def _version(wanted: bool) -> None:
@@ -57,4 +47,6 @@ def main() -> None:
     # imported and again at exit, would take a third of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Figures go to files, and matplotlib fails on a backend that it lacks, such as that of a calling notebook.
+    os.environ["MPLBACKEND"] = "agg"
     app(prog_name="bayesfdr")

@@ -3,20 +3,16 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from bayesfdr.cli.console import say, show
-from bayesfdr.cli.options import Fdr, Pi0
+from bayesfdr.cli.options import Decimal, Fdr, Pi0, Table, Worksheet
 from bayesfdr.errors import InputError
 from bayesfdr.output.atomic import check_destination
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
-
-Table = Annotated[Path, Argument(help="Delimited text or a workbook, with a header.")]
-Worksheet = Annotated[str | None, Option(metavar="NAME", help="Tab of the workbook.")]
-Decimal = Annotated[str | None, Option(metavar=".|,", help="Decimal mark, where it is ambiguous.")]
 
 P_HEADERS = ("p", "pvalue", "pvalues", "pval", "pvals", "rawp")
 ADJUSTED = ("adj", "fdr", "qval", "bonferroni")
@@ -45,6 +41,8 @@ def adjust(
     Give every test, not only the significant ones. P-values gain the columns q_value, called, local_fdr and
     spade; statistics gain the column shrunken.
     """
+    if out.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"The table is written as text, not as the workbook {out}. Name it .tsv or .csv.")
     check_destination(out, [table])
     from bayesfdr.data.numbers import numbers
     from bayesfdr.data.readers.table import read_table

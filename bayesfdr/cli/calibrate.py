@@ -1,31 +1,25 @@
 """``bayesfdr calibrate``: the realised FDR and the power, on the user's own noise."""
 
-import json
 from typing import Annotated
 
 from typer import Option
 
 from bayesfdr.cli.console import say, show
-from bayesfdr.cli.options import (
-    DataOptions,
-    ModelOptions,
-    Null,
-    Out,
-    Pi0,
-    Resamples,
-    Seed,
-    StudyOptions,
-    Threads,
-)
-from bayesfdr.output.atomic import check_destination, replacing_together
+from bayesfdr.cli.options import AnalysisOptions, DataOptions, ModelOptions, Out, StudyOptions, rate
+from bayesfdr.cli.publish import check_folder, show_ending, write_files
 
 TABLE, RESULT, FIGURE = FILES = ("calibration.tsv", "calibration.nc", "calibration.png")
+
+
+def _rates(values: list[float] | None) -> list[float]:
+    return [rate(value) for value in values or []]
 
 
 def calibrate(
     out: Out,
     data: DataOptions,
     model: ModelOptions,
+    analysis: AnalysisOptions,
     study: StudyOptions,
     changed: Annotated[
         list[float] | None,
@@ -35,7 +29,9 @@ def calibrate(
     ] = None,
     fdr: Annotated[
         list[float] | None,
-        Option(metavar="RATE", help="Nominal FDR; repeatable.  [default: 0.01, 0.05, 0.1, 0.2]"),
+        Option(
+            callback=_rates, metavar="RATE", help="Nominal FDR; repeatable.  [default: 0.01, 0.05, 0.1, 0.2]"
+        ),
     ] = None,
     repetitions: Annotated[int, Option(min=2, metavar="N", help="Data sets for each share.")] = 100,
     sizes: Annotated[
@@ -48,27 +44,16 @@ def calibrate(
     effect_sd: Annotated[
         float, Option(metavar="LOG2", help="Standard deviation of the added effects.")
     ] = 1.0,
-    null: Null = "auto",
-    resamples: Resamples = 100,
-    pi0: Pi0 = None,
-    seed: Seed = 0,
-    threads: Threads = None,
 ) -> None:
     """Measure the realised FDR and the power on your own data.
 
     Removes the experiment's effects, relabels its samples, adds known effects and runs the analysis, many
     times over, beside limma's method.
     """
-    for name in FILES:
-        check_destination(out / name, data.files)
+    check_folder(out, FILES, data.files)
     settings = model.settings
     experiment = data.read()
 
-    import matplotlib
-
-    matplotlib.use("agg")
-    from bayesfdr.output import plots, store
-    from bayesfdr.output.tsv import write_table
     from bayesfdr.studies.calibrate import RATES, SHARES
     from bayesfdr.studies.calibrate import calibrate as run_study
 
@@ -82,21 +67,14 @@ def calibrate(
         repetitions=repetitions,
         sizes=sizes,
         effect_sd=effect_sd,
-        null=null,
-        resamples=resamples,
-        pi0=pi0,
-        seed=seed,
-        threads=threads,
-        executor=study.executor,
-        checkpoint=study.checkpoint,
-        progress=say,
+        **analysis.keywords,
+        **study.keywords,
     )
-    result.attrs["inputs"] = json.dumps(data.described)
+    from bayesfdr.output import plots
+
+    result.attrs["inputs"] = data.described
     table = result.to_dataframe(["changed", "fdr", "scorer"]).reset_index()
-    with replacing_together(out) as staging:
-        write_table(table, staging / TABLE)
-        store.save(result, staging / RESULT)
-        plots.calibration(result).savefig(staging / FIGURE, dpi=200)
+    write_files(out, {TABLE: table, RESULT: result, FIGURE: plots.calibration(result)})
 
     show("\n" + table.to_string(index=False, float_format="{:.3f}".format, na_rep="-"))
     ours = result.isel(scorer=0)
@@ -105,6 +83,4 @@ def calibrate(
         f"\nUnder {ours['scorer'].item()}, {above} of {ours['realised_fdr'].size} realised rates are more "
         "than two standard errors above nominal."
     )
-    for note in json.loads(result.attrs["notes"]):
-        show(f"Note: {note}")
-    show(f"\nWrote {', '.join(FILES)} in {out}")
+    show_ending(result, out, FILES)

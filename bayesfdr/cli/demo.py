@@ -4,7 +4,8 @@ from pathlib import Path
 
 from bayesfdr.cli.console import say, show
 from bayesfdr.cli.options import Fdr, Out, Seed, Threads
-from bayesfdr.cli.run import check_folder, publish
+from bayesfdr.cli.publish import check_folder
+from bayesfdr.cli.run import FILES, publish
 
 
 def demo(out: Out = Path("bayesfdr-demo"), fdr: Fdr = 0.05, seed: Seed = 0, threads: Threads = None) -> None:
@@ -12,7 +13,7 @@ def demo(out: Out = Path("bayesfdr-demo"), fdr: Fdr = 0.05, seed: Seed = 0, thre
 
     The data are the first simulation of Cao & Zhang (2010), and the model is theirs.
     """
-    check_folder(out)
+    check_folder(out, FILES)
     say("Simulating 1,000 genes in 6 against 6 samples")
     from bayesfdr.analysis import analyze
     from bayesfdr.models import cao

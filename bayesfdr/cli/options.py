@@ -1,24 +1,29 @@
 """Options that several commands take, each declared once.
 
 Annotate a command's parameter with one of the dataclasses to get all its options, or with an alias to get
-that one: ``def study(data: DataOptions, seed: Seed = 0)``.
+that one: ``def study(data: DataOptions, fdr: Fdr = 0.05)``.
 """
 
 import ast
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from bayesfdr.cli.console import say
 from bayesfdr.errors import InputError
+from bayesfdr.output.atomic import check_destination
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-def _rate(value: float) -> float:
+def rate(value: float) -> float:
+    """Refuse an option's value that is not a false discovery rate."""
     if not 0 < value < 1:
         raise BadParameter(f"{value:g} is not between 0 and 1. For 5%, give 0.05.")
     return value
@@ -39,21 +44,22 @@ def _null(name: str) -> str:
 
 
 def _pi0(text: str | None) -> float | str | None:
+    if not text or text.lower() == "none":
+        return None
     from bayesfdr.estimators.null_share import check_pi0
 
+    value: float | str = text
+    with suppress(ValueError):
+        value = float(text)
     try:
-        check_pi0(value := literal(text) if text else None)
+        check_pi0(value)
     except InputError as error:
         raise BadParameter(str(error)) from error
     return value
 
 
 Out = Annotated[Path, Option(metavar="DIR", help="Folder for the results.")]
-Null = Annotated[
-    str, Option(callback=_null, metavar="NAME", help="How null data are made; auto suits the design.")
-]
-Resamples = Annotated[int, Option(min=1, metavar="N", help="Number of null data sets.")]
-Fdr = Annotated[float, Option(callback=_rate, metavar="RATE", help="False discovery rate of the list.")]
+Fdr = Annotated[float, Option(callback=rate, metavar="RATE", help="False discovery rate of the list.")]
 Pi0 = Annotated[
     str | None,
     Option(
@@ -62,6 +68,9 @@ Pi0 = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, max=2**63 - 1, metavar="N", help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use.  [default: all cores]")]
+Table = Annotated[Path, Argument(help="Delimited text or a workbook, with a header.")]
+Worksheet = Annotated[str | None, Option(metavar="NAME", help="Tab of the workbook.")]
+Decimal = Annotated[str | None, Option(metavar=".|,", help="Decimal mark, where it is ambiguous.")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +114,7 @@ class DataOptions:
     intensity: Annotated[
         str | None, Option(metavar="FAMILY", help="MaxQuant's columns, such as 'LFQ intensity'.")
     ] = None
-    decimal: Annotated[str | None, Option(metavar=".|,", help="Decimal mark, where it is ambiguous.")] = None
+    decimal: Decimal = None
 
     @property
     def files(self) -> list[Path]:
@@ -113,14 +122,15 @@ class DataOptions:
         return [*self.matrix, *(value for value in asdict(self).values() if isinstance(value, Path))]
 
     @property
-    def described(self) -> dict[str, str]:
-        """The options given, as a record to keep with the result. Files are named without their folders."""
+    def described(self) -> str:
+        """The options given, as JSON to keep with the result. Files are named without their folders."""
         given = {key: value if isinstance(value, list) else [value] for key, value in asdict(self).items()}
-        return {
+        texts = {
             key: ", ".join(str(item.name if isinstance(item, Path) else item) for item in items)
             for key, items in given.items()
             if items != [None]
         }
+        return json.dumps(texts)
 
     def read(self) -> "xr.Dataset":
         """Read the experiment."""
@@ -152,12 +162,32 @@ class ModelOptions:
         """Load the model function. This imports PyMC, so do it after the quick checks."""
         from bayesfdr import catalog
 
-        return catalog.resolve(self.model, data)
+        function = catalog.resolve(self.model, data)
+        catalog.check_settings(function, self.settings)  # before the engine is imported
+        return function
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalysisOptions:
+    """The keywords that `bayesfdr.analyze` shares with the studies."""
+
+    null: Annotated[
+        str, Option(callback=_null, metavar="NAME", help="How null data are made; auto suits the design.")
+    ] = "auto"
+    resamples: Annotated[int, Option(min=1, metavar="N", help="Number of null data sets.")] = 100
+    pi0: Pi0 = None
+    seed: Seed = 0
+    threads: Threads = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """To pass on to the analysis or the study."""
+        return asdict(self)
 
 
 @dataclass(frozen=True, kw_only=True)
 class StudyOptions:
-    """Where the parts of a study run. Pass `executor` and `checkpoint` on to the study."""
+    """Where the parts of a study run."""
 
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Run on this many local processes.")] = (
         None
@@ -170,11 +200,13 @@ class StudyOptions:
     def __post_init__(self) -> None:
         if self.workers and self.scheduler:
             raise InputError("Give --workers or --scheduler, not both.")
+        if self.checkpoint:
+            check_destination(self.checkpoint / "part")
 
     @property
-    def executor(self) -> str | int | None:
-        """The ``executor=`` of a study."""
-        return self.scheduler or self.workers
+    def keywords(self) -> dict[str, Any]:
+        """To pass on to the study."""
+        return {"executor": self.scheduler or self.workers, "checkpoint": self.checkpoint, "progress": say}
 
 
 def split_assignments(assignments: list[str] | None, option: str) -> dict[str, str]:
@@ -194,5 +226,5 @@ def literal(text: str) -> Any:
     """Read a setting as a Python literal (None, True and False in any case), or else as text."""
     try:
         return ast.literal_eval(text.capitalize() if text.lower() in ("none", "true", "false") else text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return text

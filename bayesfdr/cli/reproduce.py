@@ -5,9 +5,13 @@ from typing import Annotated
 
 from typer import Option
 
-from bayesfdr.cli.console import say, show
+from bayesfdr.cli.console import show
 from bayesfdr.cli.options import Out, Seed, StudyOptions, Threads
-from bayesfdr.output.atomic import check_destination, replacing_together
+from bayesfdr.cli.publish import check_folder, write_files
+
+RESULT = "paper.nc"
+TABLES = [f"{name}.tsv" for name in ("simulation1", "simulation2", "calls", "sam_overlap", "table1")]
+FIGURES = {f"figure{number}.{kind}": number for number in (1, 2, 3, 4) for kind in ("png", "pdf")}
 
 
 def reproduce(
@@ -21,37 +25,19 @@ def reproduce(
 
     Downloads the breast cancer data once, into BAYESFDR_DATA or the user's cache.
     """
-    check_destination(out / "paper.nc")
+    check_folder(out, [RESULT, *TABLES, *FIGURES])
     from bayesfdr.data.datasets import hedenfalk
 
     cancer = hedenfalk()
 
-    import matplotlib
-
-    matplotlib.use("agg")
     from bayesfdr.output.plots.paper import figures
-    from bayesfdr.output.store import save
-    from bayesfdr.output.tsv import write_table
     from bayesfdr.studies.reproduce import reproduce as run_study
     from bayesfdr.studies.reproduce import tables
 
-    result = run_study(
-        cancer,
-        repetitions=repetitions,
-        seed=seed,
-        threads=threads,
-        executor=study.executor,
-        checkpoint=study.checkpoint,
-        progress=say,
-    )
-    frames = tables(result)
-    with replacing_together(out) as staging:
-        save(result, staging / "paper.nc")
-        for number, figure in enumerate(figures(result), 1):
-            for kind in ("png", "pdf"):
-                figure.savefig(staging / f"figure{number}.{kind}", dpi=200)
-        for name, frame in frames.items():
-            write_table(frame, staging / f"{name}.tsv")
+    result = run_study(cancer, repetitions=repetitions, seed=seed, threads=threads, **study.keywords)
+    frames = {f"{name}.tsv": frame for name, frame in tables(result).items()}
+    drawn = dict(enumerate(figures(result), 1))
+    write_files(out, {RESULT: result} | frames | {name: drawn[number] for name, number in FIGURES.items()})
     for name, frame in frames.items():
-        show(f"\n{name}.tsv\n{frame.to_string(index=False, float_format='{:.3f}'.format)}")
-    show(f"\nWrote these tables, figure1 to figure4 (PNG and PDF) and paper.nc in {out}")
+        show(f"\n{name}\n{frame.to_string(index=False, float_format='{:.3f}'.format)}")
+    show(f"\nWrote these tables, figure1 to figure4 (PNG and PDF) and {RESULT} in {out}")

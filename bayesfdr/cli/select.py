@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from bayesfdr.cli.adjust import Decimal, Table, Worksheet
 from bayesfdr.cli.console import say, show
-from bayesfdr.cli.options import Fdr, Out, Seed, Threads
+from bayesfdr.cli.options import Decimal, Fdr, Out, Seed, Table, Threads, Worksheet
+from bayesfdr.cli.publish import check_folder, write_files
 from bayesfdr.errors import InputError
-from bayesfdr.output.atomic import check_destination, replacing_together
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,8 +48,7 @@ def select(
 
     The table has one row for each observation. Writes selection.tsv and selection.nc, both or neither.
     """
-    for name in FILES:
-        check_destination(out / name, [table])
+    check_folder(out, FILES, [table])
     x, y = _read(table, response, predictors or [], exclude or [], worksheet, decimal)
 
     from bayesfdr import selection
@@ -68,6 +66,7 @@ def _read(
     worksheet: str | None,
     decimal: str | None,
 ) -> tuple["pd.DataFrame", "pd.Series"]:
+    """The predictors and the response. A column of text becomes an indicator for each level but its first."""
     import pandas as pd
 
     from bayesfdr.data.cells import MISSING, folded, is_number
@@ -115,14 +114,9 @@ def _read(
 
 
 def _publish(result: "xr.DataTree", out: Path) -> None:
-    from bayesfdr.output.store import save
-    from bayesfdr.output.tsv import write_table
-
     selection = result["selection"].to_dataset()
     rows = selection.to_dataframe().reset_index().sort_values("prob_included", ascending=False, kind="stable")
-    with replacing_together(out) as staging:
-        write_table(rows, staging / TABLE)
-        save(result, staging / RESULT)
+    write_files(out, {TABLE: rows, RESULT: result})
 
     chosen = rows.loc[rows["selected"], ["predictor", "prob_included", "coefficient"]]
     show(f"{len(chosen):,} of {len(rows):,} predictors are selected at an FDR of {selection.attrs['fdr']:g}.")

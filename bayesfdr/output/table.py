@@ -62,6 +62,16 @@ def table(result: xr.DataTree | xr.Dataset) -> pd.DataFrame:
     return _input_rows(data, np.argsort(-scores["observed"].values, kind="stable"), columns, by_row)
 
 
+def comparison_table(study: xr.Dataset) -> pd.DataFrame:
+    """List every input gene with its q-value and score by each method of `compare`, in the first's order."""
+    columns = {
+        f"{name}_{method}": values
+        for name in ("q_value", "score")
+        for method, values in zip(study["scorer"].values, study[name].values, strict=True)
+    }
+    return _input_rows(study, np.argsort(-study["score"].values[0], kind="stable"), columns, {})
+
+
 def _input_rows(data: xr.Dataset, order: np.ndarray, by_gene: dict, by_row: dict) -> pd.DataFrame:
     """Frame columns by tested gene and by input row: tested genes in `order`, those seen in one group, the rest."""
     tested = data["row"].values[order]

@@ -18,11 +18,12 @@ from bayesfdr.nulls import generator, relabel
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies import simulate
 from bayesfdr.studies.methods import Choice, Method, resolve
-from bayesfdr.studies.runner import Workers, run_parts
+from bayesfdr.studies.runner import Workers, repetition_seeds, run_parts, threads_per_part
 
 SHARES = (0, 0.1)
 RATES = (0.01, 0.05, 0.1, 0.2)
 OUTCOMES = ("realised_fdr", "power", "true_calls")
+FEW_RELABELLINGS = 50
 
 
 def calibrate(
@@ -79,29 +80,18 @@ def calibrate(
     for rate in rates:
         check_level(rate)
     check_pi0(pi0)
-    if repetitions < 2:
-        raise InputError(f"A mean and its standard error need at least 2 repetitions, not {repetitions}.")
+    seeds = repetition_seeds(seed, repetitions)
     source, notes = _source(data, sizes)
     make = partial(source, effect_sd=effect_sd)
-    examples = [
-        make(seed=seed, changed=share) for share in shares
-    ]  # a bad share should not wait for its turn
+    # One data set is made for each share now, so that a bad share does not wait for its turn.
+    examples = [make(seed=seed, changed=share) for share in shares]
     method = resolve(model, examples[0], settings)
 
-    task = partial(
-        _repetition,
-        make,
-        method,
-        generator(null),
-        resamples,
-        pi0,
-        rates,
-        threads or (1 if executor else None),
-    )
-    # A repetition keeps its seed when more repetitions or shares are asked for, so a checkpoint still serves.
-    seeds = np.random.SeedSequence(seed).generate_state(repetitions).tolist()
+    threads = threads_per_part(threads, executor)
+    task = partial(_repetition, make, method, generator(null), resamples, pi0, rates, threads)
     parts = [(share, own) for share in shares for own in seeds]
     found = np.array(run_parts(task, parts, executor=executor, checkpoint=checkpoint, progress=progress))
+    # From (part, scorer, outcome, rate) to (outcome, scorer, share, rate, repetition).
     found = found.reshape(len(shares), repetitions, *found.shape[1:]).transpose(3, 2, 0, 4, 1)
 
     dims, variables = ("scorer", "changed", "fdr"), {}
@@ -133,7 +123,7 @@ def _source(data: Any, sizes: tuple[int, int] | None) -> tuple[Callable[..., xr.
         )
     if sizes is None:
         notes = ["Each data set is the experiment without its own effects, relabelled, plus known effects."]
-        if (ways := relabel.count(data)) < 50:
+        if (ways := relabel.count(data)) < FEW_RELABELLINGS:
             notes.append(
                 f"These samples can be relabelled in only {ways} ways, so the repetitions share their "
                 "noise and the standard errors understate the uncertainty."
@@ -167,9 +157,6 @@ def _repetition(
     share, seed = part
     data = make(seed=seed, changed=share)
     seed += 1  # the analysis must not reuse the draws that made the data
-    ours = significance(method.scores(data, null(data, resamples, seed), seed, threads), pi0=pi0)[
-        "q_value"
-    ].values
-    return np.array(
-        [outcomes(q, data["changed"].values, rates) for q in (ours, bh(limma_p_values(data).values))]
-    )
+    scores = method.scores(data, null(data, resamples, seed), seed, threads)
+    ours, limma = significance(scores, pi0=pi0)["q_value"].values, bh(limma_p_values(data).values)
+    return np.array([outcomes(q, data["changed"].values, rates) for q in (ours, limma)])

@@ -18,9 +18,12 @@ from bayesfdr.engine.inference.score import score
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import ModelError
 from bayesfdr.generic import typical_variance
+from bayesfdr.output.levels import log2_values
 
-_GENES = 400
-_PLANTED = 12
+_GENES = 400  # tried, besides the extreme ones
+_PLANTED = 12  # made-up genes with a known change
+_SAMPLES = 200  # in those genes; with few, a right model's shrinkage would look like a wrong scale
+# The slopes that pass: with that many samples, and in a model that is tied to the experiment's own.
 _SLOPES, _SHRUNKEN_SLOPES = (0.85, 1.15), (0.2, 1.3)
 
 
@@ -109,10 +112,8 @@ def check(
     scores = score(built, idata, seed=seed)
     slope = np.nan
     if plan.has_effect:
-        # Without many replicates, a right model's shrinkage would look like a wrong scale.
-        planted, change = _planted(
-            sample, max(1, 200 // sample.sizes["sample"]) if plan.terms.reusable else 1
-        )
+        copies = max(1, _SAMPLES // sample.sizes["sample"]) if plan.terms.reusable else 1
+        planted, change = _planted(sample, copies)
         found = effects(catalog.build(function, planted, settings), idata, seed=seed)
         slope = _effect_slope(found, change, _SLOPES if plan.terms.reusable else _SHRUNKEN_SLOPES)
 
@@ -130,18 +131,9 @@ def check(
     )
 
 
-def _logs(data: xr.Dataset) -> np.ndarray:
-    values = data["expression"].transpose("gene", "sample").values
-    return (
-        np.log2((values + 0.5) / data["size_factor"].values)
-        if data.attrs.get("values") == "counts"
-        else values
-    )
-
-
 def _sample(data: xr.Dataset) -> xr.Dataset:
     """A spread of the genes, and those with the most extreme differences and variances."""
-    logs, treated = _logs(data), data["treated"].values == 1
+    logs, treated = log2_values(data), data["treated"].values == 1
     difference = np.nanmean(logs[:, treated], 1) - np.nanmean(logs[:, ~treated], 1)
     noise = np.nanvar(logs[:, treated], 1) + np.nanvar(logs[:, ~treated], 1)
     extremes = [np.argsort(key)[ends] for key in (difference, noise) for ends in (slice(5), slice(-5, None))]
@@ -152,7 +144,7 @@ def _sample(data: xr.Dataset) -> xr.Dataset:
 
 def _planted(data: xr.Dataset, copies: int) -> tuple[xr.Dataset, np.ndarray]:
     """Made-up genes in the same design, each sample repeated, that go up and down by turns."""
-    levels = np.nanmean(_logs(data), 1)
+    levels = np.nanmean(log2_values(data), 1)
     rows = np.resize(np.argsort(levels)[len(levels) // 2 :: max(1, len(levels) // 2 // _PLANTED)], _PLANTED)
     made = data.isel(gene=rows, sample=np.tile(np.arange(data.sizes["sample"]), copies))
     treated, sd = made["treated"].values, typical_variance(data) ** 0.5

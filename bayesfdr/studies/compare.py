@@ -13,8 +13,9 @@ from bayesfdr.estimators.significance import significance
 from bayesfdr.estimators.values import check_level
 from bayesfdr.nulls import generator
 from bayesfdr.output.atomic import PathLike
-from bayesfdr.studies.methods import Choice, Method, resolve
-from bayesfdr.studies.runner import Workers, run_parts
+from bayesfdr.studies.methods import Choice, Method, check_name, resolve
+from bayesfdr.studies.record import annotated
+from bayesfdr.studies.runner import Workers, run_parts, threads_per_part
 
 USUAL = (None, "moderated_t", "sam", "student_t")
 TOP = (50, 100, 200, 300, 400, 500)
@@ -61,20 +62,11 @@ def compare(
     check_pi0(pi0)
     if min(top, default=0) < 1:
         raise InputError(f"The lengths of the top lists must be 1 or more, not {list(top)}.")
-    methods = (
-        USUAL if methods is None else [methods] if isinstance(methods, str) or callable(methods) else methods
-    )
-    chosen = [
-        resolve(choice, data) for choice in (methods.values() if isinstance(methods, Mapping) else methods)
-    ]
-    labels = [str(label) for label in methods] if isinstance(methods, Mapping) else [m.name for m in chosen]
-    if not labels or len(set(labels)) < len(labels):
-        raise InputError(
-            f"Give each method once, not {labels}. In Python, a mapping from labels tells variants apart."
-        )
+    chosen = _by_label(USUAL if methods is None else methods, data)
+    labels = list(chosen)
     null = null if isinstance(null, xr.Dataset) else generator(null)(data, resamples, seed)
-    task = partial(_run, data, null, fdr, pi0, seed, threads or (1 if executor else None))
-    parts = run_parts(task, chosen, executor=executor, checkpoint=checkpoint, progress=progress)
+    task = partial(_run, data, null, fdr, pi0, seed, threads_per_part(threads, executor))
+    parts = run_parts(task, chosen.values(), executor=executor, checkpoint=checkpoint, progress=progress)
 
     # A method may leave genes unscored, so the curves are joined on their lengths and padded.
     result = xr.concat(parts, "scorer", join="outer", combine_attrs="drop").assign_coords(scorer=labels)
@@ -85,17 +77,35 @@ def compare(
     result["overlap"] = ("scorer", "other", "top"), (listed @ listed.mT).transpose(1, 2, 0)
     result["calls"] = result["called"].sum("gene")
     if "changed" in data.coords:
-        false = (~data["changed"].values[order]).cumsum(axis=1) / np.arange(1, genes + 1)
+        false = true_fdr(result["score"].values, data["changed"].values)
         result["true_curve"] = ("scorer", "list_length"), false[:, : result.sizes["list_length"]]
 
-    notes = [note for source in (data, *parts) for note in json.loads(source.attrs.get("notes", "[]"))]
-    attrs = {name: data.attrs[name] for name in ("control", "treatment")}
-    attrs |= {name: null.attrs[name] for name in ("null_method", "null_notes") if name in null.attrs}
-    attrs |= {"fdr": fdr, "seed": seed, "notes": json.dumps(list(dict.fromkeys(notes)))}
-    coords: dict = {
-        name: array.variable for name, array in data.coords.items() if set(array.dims) & {"gene", "input_row"}
-    }
-    return result.assign_coords(coords | {"other": labels, "top": lengths}).assign_attrs(attrs)
+    result = result.assign_coords(other=labels, top=lengths).assign_attrs(fdr=fdr, seed=seed)
+    return annotated(result, data, null, (note for part in parts for note in json.loads(part.attrs["notes"])))
+
+
+def true_fdr(score: np.ndarray, changed: np.ndarray) -> np.ndarray:
+    """The share of unchanged genes in the list of each length, along the last axis of `score`."""
+    false = ~changed[np.argsort(-score, axis=-1, kind="stable")]
+    return false.cumsum(axis=-1) / np.arange(1, changed.size + 1)
+
+
+def _by_label(
+    methods: Choice | Sequence[Choice] | Mapping[str, Choice], data: xr.Dataset
+) -> dict[str, Method]:
+    """Find each method. Its label is its name, unless a mapping gives one."""
+    if methods is None or isinstance(methods, str) or callable(methods):
+        methods = [methods]
+    choices = list(methods.values() if isinstance(methods, Mapping) else methods)
+    for choice in choices:  # a misspelt name should not wait for PyMC
+        check_name(choice)
+    found = [resolve(choice, data) for choice in choices]
+    labels = [str(label) for label in methods] if isinstance(methods, Mapping) else [m.name for m in found]
+    if not labels or len(set(labels)) < len(labels):
+        raise InputError(
+            f"Give each method once, not {labels}. In Python, a mapping from labels tells variants apart."
+        )
+    return dict(zip(labels, found, strict=True))
 
 
 def _run(
@@ -110,9 +120,7 @@ def _run(
     scores = method.scores(data, null, seed, threads)
     found = significance(scores, fdr, pi0)
     variables = {name: found.variables[name] for name in ("p_value", "q_value", "called", "pbfdr_curve")}
-    variables |= {"score": scores.variables["observed"]} | {
-        key: found.attrs[key] for key in ("pi0", "fdp_bound")
-    }
-    return xr.Dataset(
-        variables, {"list_length": found["list_length"].values}, {"notes": found.attrs["notes"]}
-    )
+    variables["score"] = scores.variables["observed"]
+    variables |= {key: found.attrs[key] for key in ("pi0", "fdp_bound")}
+    coords = {"list_length": found["list_length"].values}
+    return xr.Dataset(variables, coords, {"notes": found.attrs["notes"]})

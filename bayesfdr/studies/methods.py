@@ -23,10 +23,17 @@ class Method(NamedTuple):
         """Score the observed and the null genes."""
         if getattr(self.function, "func", self.function) in classical.STATISTICS.values():
             return self.function(data, null, **self.settings)
+        model = catalog.build(self.function, data, self.settings)
         from bayesfdr import fit, score
 
-        model = catalog.build(self.function, data, self.settings)
         return score(model, fit(model, seed=seed, threads=threads), null, seed=seed, threads=threads)
+
+
+def check_name(choice: Choice) -> None:
+    """Refuse text that names no method, without loading any."""
+    known = [*catalog.names(), *classical.STATISTICS]
+    if isinstance(choice, str) and choice not in known and ".py:" not in choice:
+        raise InputError(f"Unknown method {choice!r}. Use one of {', '.join(known)}, or FILE.py:FUNCTION.")
 
 
 def resolve(choice: Choice, data: xr.Dataset, settings: Mapping[str, Any] | None = None) -> Method:
@@ -37,8 +44,6 @@ def resolve(choice: Choice, data: xr.Dataset, settings: Mapping[str, Any] | None
                 f"Settings are for models, and {choice!r} is a classical statistic. Leave them out."
             )
         return Method(choice, classical.STATISTICS[choice], {})
-    if isinstance(choice, str) and choice not in catalog.names() and ".py:" not in choice:
-        known = ", ".join([*catalog.names(), *classical.STATISTICS])
-        raise InputError(f"Unknown method {choice!r}. Use one of {known}, or FILE.py:FUNCTION.")
+    check_name(choice)
     function = catalog.resolve(choice, data)
     return Method(catalog.name_of(function), function, dict(settings or {}))

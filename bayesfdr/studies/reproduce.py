@@ -8,11 +8,11 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr import classical, fit, nulls, score, significance
-from bayesfdr.errors import InputError
 from bayesfdr.models import cao
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies import simulate
-from bayesfdr.studies.runner import Workers, run_parts
+from bayesfdr.studies.compare import true_fdr
+from bayesfdr.studies.runner import Workers, repetition_seeds, run_parts, threads_per_part
 from bayesfdr.studies.sensitivity import sensitivity
 
 # The paper gives no sd for the effects' prior. Its authors' code fixes 10, and `cao` learns it.
@@ -61,9 +61,7 @@ def reproduce(
         (mean FDR curves: Figures 2 and 3), ``example`` (a sweep of the real data, with SAM: Figure 4) and
         ``table1``.
     """
-    if repetitions < 2:
-        raise InputError(f"A mean and its standard error need at least 2 repetitions, not {repetitions}.")
-    seeds = np.random.SeedSequence(seed).generate_state(repetitions).tolist()
+    seeds = repetition_seeds(seed, repetitions)
     tell = progress or (lambda text: None)
     tell("Figure 1 and Table 1")
     groups = {
@@ -75,7 +73,7 @@ def reproduce(
     makers: list[Callable[[int], xr.Dataset]] = [simulate.paper, partial(simulate.paper_second, cancer)]
     for number, make in enumerate(makers, 1):
         tell(f"Figure {number + 1}: simulation {number}, {repetitions} repetitions")
-        task = partial(_repetition, make, threads or (1 if executor else None))
+        task = partial(_repetition, make, threads_per_part(threads, executor))
         parts = run_parts(task, seeds, executor=executor, checkpoint=checkpoint, progress=progress)
         curves = xr.concat(parts, "repetition")
         errors = curves.std("repetition", ddof=1) / np.sqrt(repetitions)
@@ -97,12 +95,6 @@ def tables(study: xr.DataTree) -> dict[str, pd.DataFrame]:
     found["sam_overlap"] = overlap.assign(paper=example["paper_overlap"].values)
     found["table1"] = study["table1"]["prob_de"].to_pandas().rename(columns="score={}".format)
     return {name: frame.rename_axis(columns=None).reset_index() for name, frame in found.items()}
-
-
-def true_fdr(score: np.ndarray, changed: np.ndarray) -> np.ndarray:
-    """The share of unchanged genes in the list of each length, along the last axis of `score`."""
-    false = ~changed[np.argsort(-score, axis=-1, kind="stable")]
-    return false.cumsum(axis=-1) / np.arange(1, changed.size + 1)
 
 
 def _sweep(data: xr.Dataset, seed: int, threads: int | None, null: xr.Dataset | None = None) -> xr.Dataset:

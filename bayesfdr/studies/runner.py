@@ -1,8 +1,10 @@
 """Run the independent parts of a study: here, on an executor or on a Dask cluster, keeping finished parts."""
 
 import multiprocessing
+import os
 import pickle
 import signal
+import threading
 import warnings
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -12,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bayesfdr.errors import BayesFDRWarning, InputError
@@ -86,6 +89,18 @@ def run_parts[Part, Result](
     return [done[index] for index in range(len(parts))]
 
 
+def threads_per_part(threads: int | None, executor: Workers) -> int | None:
+    """The threads asked for; by default one on a worker, and all the cores in this process."""
+    return threads or (1 if executor else None)
+
+
+def repetition_seeds(seed: int, repetitions: int) -> list[int]:
+    """A seed for each repetition. It stays when more are asked for, so that a checkpoint still serves."""
+    if repetitions < 2:
+        raise InputError(f"A mean and its standard error need at least 2 repetitions, not {repetitions}.")
+    return np.random.SeedSequence(seed).generate_state(repetitions).tolist()
+
+
 def _checkpoint_files(function: Callable, parts: list, folder: Path) -> list[Path]:
     check_destination(folder / "part")
     try:
@@ -139,6 +154,18 @@ def _notice(cause: str) -> None:
     warnings.warn(f"{cause}, so the remaining parts run in this process.", BayesFDRWarning, stacklevel=2)
 
 
+def _end_with_parent() -> None:
+    """Make a worker stop at Ctrl-C without a traceback, and not wait for work for ever if its parent is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 @contextmanager
 def _opened(executor: Workers) -> Iterator[Executor]:
     if isinstance(executor, Executor):
@@ -155,13 +182,7 @@ def _opened(executor: Workers) -> Iterator[Executor]:
         with client:
             yield client.get_executor(pure=False)
     elif isinstance(executor, int) and executor > 0:
-        # Ctrl-C reaches the whole process group; workers should stop at once, without a traceback.
-        with ProcessPoolExecutor(
-            executor,
-            multiprocessing.get_context("spawn"),
-            initializer=signal.signal,
-            initargs=(signal.SIGINT, signal.SIG_DFL),
-        ) as pool:
+        with ProcessPoolExecutor(executor, multiprocessing.get_context("spawn"), _end_with_parent) as pool:
             yield pool
     else:
         raise InputError(

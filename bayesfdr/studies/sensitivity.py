@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesfdr import catalog, fit, score, significance
-from bayesfdr.analysis import setting_text, versions
+from bayesfdr import catalog, significance
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.values import check_level
 from bayesfdr.nulls import generator
 from bayesfdr.output.atomic import PathLike
-from bayesfdr.studies.runner import Workers, run_parts
+from bayesfdr.studies.record import annotated
+from bayesfdr.studies.runner import Workers, run_parts, threads_per_part
 
 MAX_COMBINATIONS = 1000
 BY_GENE = ("prob_de", "log_odds", "p_value", "q_value", "bfdr", "called")
@@ -72,8 +72,12 @@ def sensitivity(
     """
     check_level(fdr)
     check_pi0(pi0)
-    model, settings = catalog.resolve(model, data), dict(settings or {})
-    choices = _choices(sweep, settings, catalog.settings(model), data)
+    settings = dict(settings or {})
+    choices = _choices(sweep, settings, data)
+    model = catalog.resolve(model, data)  # imports PyMC, so it follows the checks that need no model
+    known = catalog.settings(model)
+    if unknown := [name for name in (*choices, *settings) if name not in known]:
+        raise InputError(f"The model has no setting {unknown[0]!r}. It has: {', '.join(known) or 'none'}.")
     combinations = [
         dict(zip(choices, values, strict=True))
         for values in itertools.product(*(choice.values() for choice in choices.values()))
@@ -81,10 +85,25 @@ def sensitivity(
     for combination in combinations:  # a value that the model refuses should not wait for its turn
         catalog.build(model, data, settings | combination)
     null = null if isinstance(null, xr.Dataset) else generator(null)(data, resamples, seed)
-    threads = threads or (1 if executor else None)
-    task = partial(_analyse, data, model, null, settings, fdr, pi0, seed, threads)
+    task = partial(_analyse, data, model, null, settings, fdr, pi0, seed, threads_per_part(threads, executor))
     parts = run_parts(task, combinations, executor=executor, checkpoint=checkpoint, progress=progress)
 
+    from bayesfdr.analysis import setting_text, versions
+
+    described = {name: {str(label): v for label, v in choice.items()} for name, choice in choices.items()}
+    result = _gathered(parts, choices, fdr).assign_attrs(
+        model=catalog.name_of(model),
+        settings=json.dumps(known | settings | described, default=setting_text),
+        swept=json.dumps(list(choices)),
+        fdr=fdr,
+        seed=seed,
+        versions=versions(),
+    )
+    return annotated(result, data, null, (note for part in parts for note in part["notes"]))
+
+
+def _gathered(parts: list[dict[str, Any]], choices: dict[str, dict], fdr: float) -> xr.Dataset:
+    """Lay the combinations' results on a grid with a dimension for each setting, and compare them."""
     found = {
         name: np.array([part[name] for part in parts])
         for name in (*BY_GENE, *CURVES, *SUMMARIES)
@@ -105,27 +124,15 @@ def sensitivity(
         for name, values in found.items()
     }
     under = np.select([found["called"].all(axis=0), found["called"].any(axis=0)], ["all", "some"], "none")
-    coords = {
-        name: array.variable for name, array in data.coords.items() if set(array.dims) & {"gene", "input_row"}
-    }
-    coords |= {name: xr.Variable(name, list(choice)) for name, choice in choices.items()}
+    coords = {name: xr.Variable(name, list(choice)) for name, choice in choices.items()}
     coords["list_length"] = xr.Variable("list_length", np.arange(1, found["pbfdr_curve"].shape[1] + 1))
-    notes = [*json.loads(data.attrs.get("notes", "[]")), *(note for part in parts for note in part["notes"])]
-    attrs = {name: data.attrs[name] for name in ("control", "treatment")}
-    attrs |= {"model": catalog.name_of(model), "seed": seed, "versions": versions()}
-    described = {name: {str(label): v for label, v in choice.items()} for name, choice in choices.items()}
-    attrs["settings"] = json.dumps(catalog.settings(model) | settings | described, default=setting_text)
-    attrs |= {"fdr": fdr, "swept": json.dumps(list(choices)), "notes": json.dumps(list(dict.fromkeys(notes)))}
-    attrs |= {name: null.attrs[name] for name in ("null_method", "null_notes") if name in null.attrs}
-    return xr.Dataset(variables | {"called_under": (["gene"], under)}, coords, attrs)
+    return xr.Dataset(variables | {"called_under": (["gene"], under)}, coords)
 
 
-def _choices(sweep: Mapping, fixed: Mapping, known: Mapping, data: xr.Dataset) -> dict[str, dict]:
+def _choices(sweep: Mapping, fixed: Mapping, data: xr.Dataset) -> dict[str, dict]:
     """For each setting swept, its values under their labels."""
     if not isinstance(sweep, Mapping) or not sweep:
         raise InputError("Give the settings to sweep and their values, such as {'prior': [1, 2]}.")
-    if unknown := [name for name in (*sweep, *fixed) if name not in known]:
-        raise InputError(f"The model has no setting {unknown[0]!r}. It has: {', '.join(known) or 'none'}.")
     choices = {}
     for name, values in sweep.items():
         if name in fixed:
@@ -166,6 +173,8 @@ def _analyse(
     threads: int | None,
     combination: dict[str, Any],
 ) -> dict[str, Any]:
+    from bayesfdr import fit, score
+
     built = catalog.build(model, data, settings | combination)
     idata = fit(built, seed=seed, threads=threads)
     scores = score(built, idata, null, seed=seed, threads=threads)

@@ -56,6 +56,15 @@ def test_statistics_alone_and_a_given_pi0(adjust):
     np.testing.assert_allclose(table["shrunken"], shrinkage.double_shrink(Z, pi0=0.8))
 
 
+def test_a_pi0_typed_as_a_whole_number_also_binds_spade(adjust):
+    _, table = adjust(TESTS.to_csv(index=False), "--pi0", "1")
+    np.testing.assert_allclose(table["spade"], shrinkage.spade(TESTS["P.Value"], pi0=1.0))
+
+
+def test_text_is_not_written_under_a_workbooks_name(adjust, tmp_path):
+    assert ".tsv or .csv" in adjust("p\n0.1\n", "--out", f"{tmp_path}/out.xlsx")[0].stderr
+
+
 def test_adjusted_p_values_are_pointed_out(adjust):
     assert "already adjusted" in adjust("padj\n0.1\n0.2\n0.3\n", "--p-column", "padj")[0].stderr
 

@@ -55,7 +55,11 @@ def test_settings_are_read_as_values():
 
 
 def test_the_data_options_are_the_keywords_of_read():
-    assert {field.name for field in fields(DataOptions)} == set(inspect.signature(bf.read).parameters)
+    # `read` passes its other keywords on to `experiment`.
+    keywords = {
+        name for function in (bf.read, bf.experiment) for name in inspect.signature(function).parameters
+    }
+    assert {field.name for field in fields(DataOptions)} == keywords - {"options"}
 
 
 def test_help_imports_no_numerical_library():

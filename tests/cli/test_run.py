@@ -97,6 +97,7 @@ def test_demo_and_models(tmp_path):
         (["--null", "nothing"], "permutation"),
         (["--fdr", "5"], "give 0.05"),
         (["--pi0", "2"], "pi0"),
+        (["--pi0", "0,9"], "'0,9'"),
         (["--out", "matrix.csv"], "Cannot write"),
     ],
 )
@@ -106,38 +107,10 @@ def test_bad_input_gets_a_message(given, earlier, extra, message):
     assert message in done.stderr
 
 
-def test_bad_data_are_refused_without_pymc(given, earlier):
-    command = [
-        sys.executable,
-        "-X",
-        "importtime",
-        "-m",
-        "bayesfdr",
-        "run",
-        *given,
-        *earlier,
-        "--control",
-        "C",
-    ]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 1
-    assert "Error: " in done.stderr
-    assert not any(name in done.stderr for name in (" pymc", " matplotlib", " numba", "Traceback"))
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
-def test_a_write_that_runs_out_of_room_changes_nothing(given, earlier):
-    import resource
-
-    arguments = ["run", *given, "--model", "own.py:known_noise"]
-    invoke(*arguments, "--out", "first")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (os.path.getsize("first/results.tsv") + 1, limits[1]))
-    try:
-        done = invoke(*arguments, *earlier)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert (done.exit_code, done.stderr.splitlines()[-1]) == (1, "Error: out: File too large")
+def test_the_backend_of_a_calling_notebook_does_not_matter(given):
+    command = [sys.executable, "-m", "bayesfdr", "compare", *given, "--method", "sam", "--out", "out"]
+    subprocess.run(command, env=os.environ | {"MPLBACKEND": "module://not_installed"}, check=True)
+    assert os.path.getsize("out/comparison.png")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")

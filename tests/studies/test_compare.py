@@ -5,6 +5,7 @@ import pytest
 from bayesfdr.models import normal
 
 import bayesfdr as bf
+from bayesfdr.studies.compare import true_fdr
 
 DATA = bf.simulate.paper(genes=300, changed=0.3)
 
@@ -39,3 +40,8 @@ def test_repeated_gene_ids_stay_apart():
 def test_bad_methods_are_named(methods, message):
     with pytest.raises(bf.InputError, match=message):
         bf.compare(DATA, methods)
+
+
+def test_the_true_fdr_follows_the_ranking():
+    found = true_fdr(np.array([[4, 3, 2, 1], [1, 2, 3, 4]]), np.array([True, False, True, False]))
+    np.testing.assert_allclose(found, [[0, 1 / 2, 1 / 3, 1 / 2], [1, 1 / 2, 2 / 3, 1 / 2]])

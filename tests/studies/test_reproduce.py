@@ -3,13 +3,8 @@ import pandas as pd
 from typer.testing import CliRunner
 
 from bayesfdr.cli import app
+from bayesfdr.cli.reproduce import FIGURES, RESULT, TABLES
 from bayesfdr.studies import reproduce
-
-
-def test_the_true_fdr_follows_the_ranking():
-    scores = np.array([[4, 3, 2, 1], [1, 2, 3, 4]])
-    found = reproduce.true_fdr(scores, np.array([True, False, True, False]))
-    np.testing.assert_allclose(found, [[0, 1 / 2, 1 / 3, 1 / 2], [1, 1 / 2, 2 / 3, 1 / 2]])
 
 
 def test_the_command_bears_out_the_paper(real_data, tmp_path, monkeypatch):
@@ -17,7 +12,8 @@ def test_the_command_bears_out_the_paper(real_data, tmp_path, monkeypatch):
     CliRunner().invoke(
         app, ["reproduce", "--repetitions", "2", "--out", str(tmp_path)], catch_exceptions=False
     )
-    assert len(list(tmp_path.glob("figure[1-4].p*"))) == 8
+    assert {file.name for file in tmp_path.glob("[!.]*")} == {RESULT, *TABLES, *FIGURES}
+    assert len(FIGURES) == 8
 
     def read(name):
         return pd.read_csv(tmp_path / f"{name}.tsv", sep="\t")

@@ -66,6 +66,21 @@ def test_a_script_without_a_main_guard_finishes(tmp_path):
     assert "remaining parts run in this process" in done.stderr
 
 
+KILLS_ITS_PARENT = """
+import os, signal
+from bayesfdr.studies.runner import run_parts
+if __name__ == "__main__":
+    run_parts(lambda parent: os.kill(parent, signal.SIGTERM), [os.getpid()], executor=2)
+"""
+
+
+def test_workers_end_when_the_study_is_killed(tmp_path):
+    (tmp_path / "study.py").write_text(KILLS_ITS_PARENT)
+    # The pipes close only when the last worker has gone.
+    done = subprocess.run([sys.executable, tmp_path / "study.py"], capture_output=True, timeout=120)
+    assert done.returncode not in (0, 1)
+
+
 def test_a_task_that_cannot_travel_runs_here():
     part = cell("def part(x):\n with lock: return -x", lock=threading.Lock())
     with ThreadPoolExecutor(1) as pool, pytest.warns(BayesFDRWarning, match="cannot be sent"):

@@ -1,0 +1,46 @@
+"""Write a command's files into its folder, all or none, and say so."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bayesfdr.cli.console import show
+from bayesfdr.output.atomic import check_destination, replacing_together
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def check_folder(out: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before any work, a folder in which `write_files` would fail or would replace an input."""
+    for name in names:
+        check_destination(out / name, inputs)
+
+
+def write_files(out: Path, files: Mapping[str, Any]) -> None:
+    """Write each content as its name says: a frame as .tsv, a result as .nc or .html, or else a figure."""
+    from bayesfdr.output.store import save
+    from bayesfdr.output.tsv import write_table
+
+    with replacing_together(out) as staging:
+        for name, content in files.items():
+            path = staging / name
+            match path.suffix:
+                case ".tsv":
+                    write_table(content, path)
+                case ".nc":
+                    save(content, path)
+                case ".html":
+                    from bayesfdr.output.report import report
+
+                    report(content, path)
+                case _:
+                    content.savefig(path, dpi=200)
+
+
+def show_ending(study: "xr.Dataset", out: Path, names: Iterable[str]) -> None:
+    """Print a study's notes, and where its files are."""
+    for note in json.loads(study.attrs["notes"]):
+        show(f"Note: {note}")
+    show(f"\nWrote {', '.join(names)} in {out}")
