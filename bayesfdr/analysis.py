@@ -2,13 +2,15 @@
 
 import functools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
 import xarray as xr
 
 from bayesfdr import catalog, nulls
+from bayesfdr.cores import workers
 from bayesfdr.engine.compile.cache import on_compile
 from bayesfdr.engine.inference.effects import effects
 from bayesfdr.engine.inference.fit import checked_seed, fit
@@ -62,16 +64,14 @@ def analyze(
     checked_seed(seed)
     say = progress or (lambda text: None)
     function = catalog.resolve(model, data)
-    built = catalog.build(function, data, settings)
-    if isinstance(null, str):
-        null = nulls.generator(null)(data, resamples=resamples, seed=seed)
-
-    token = on_compile.set(functools.cache(lambda: say("Compiling the model; later runs reuse this")))
-    try:
+    with workers(threads), _announcing_compilation(say):
+        built = catalog.build(function, data, settings)
+        if isinstance(null, str):
+            null = nulls.generator(null)(data, resamples=resamples, seed=seed)
         say("Fitting the shared parameters")
-        idata = fit(built, seed=seed, threads=threads, method=method)
+        idata = fit(built, seed=seed, method=method)
         say("Scoring observed and null genes")
-        scores = score(built, idata, null, seed=seed, threads=threads, method=method)
+        scores = score(built, idata, null, seed=seed, method=method)
         groups = {
             "experiment": data,
             "scores": scores,
@@ -79,14 +79,21 @@ def analyze(
         }
         if "effect" in built.named_vars:
             say("Estimating effects")
-            groups["effects"] = effects(built, idata, seed=seed, threads=threads, method=method)
-    finally:
-        on_compile.reset(token)
+            groups["effects"] = effects(built, idata, seed=seed, method=method)
     chosen = catalog.settings(function) | dict(settings or {})
     attrs = {"model": catalog.name_of(function), "seed": seed, "versions": versions()}
     attrs["settings"] = json.dumps(chosen, default=setting_text)
     fitted = {name: group.to_dataset() for name, group in idata.children.items()}
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **fitted, **groups})
+
+
+@contextmanager
+def _announcing_compilation(say: Callable[[str], object]) -> Iterator[None]:
+    token = on_compile.set(functools.cache(lambda: say("Compiling the model; later runs reuse this")))
+    try:
+        yield
+    finally:
+        on_compile.reset(token)
 
 
 @functools.cache
@@ -103,10 +110,6 @@ def setting_text(setting: Any) -> Any:
         from pymc.printing import str_for_dist
 
         return str_for_dist(setting).removeprefix("<unnamed> ~ ")
-    return (
-        setting.tolist()
-        if hasattr(setting, "tolist")
-        else catalog.name_of(setting)
-        if callable(setting)
-        else repr(setting)
-    )
+    if hasattr(setting, "tolist"):
+        return setting.tolist()
+    return catalog.name_of(setting) if callable(setting) else repr(setting)

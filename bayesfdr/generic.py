@@ -13,8 +13,8 @@ import xarray as xr
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.tensor import TensorVariable
 
+from bayesfdr.cores import in_parallel, slices
 from bayesfdr.data.design import nuisance
-from bayesfdr.engine.compile.threads import slices
 from bayesfdr.engine.graph.source import LINEAR_FLAG
 from bayesfdr.errors import InputError, ModelError
 
@@ -188,14 +188,17 @@ def typical_variance(data: xr.Dataset) -> float:
         values = values[level >= np.quantile(level, 0.75)]
     treated = data.variables["treated"].values == 1
     basis = scipy.linalg.orth(np.column_stack([nuisance(data), treated]))
-    total = 0.0
-    for part in (values[rows] for rows in slices(len(values), 8192)):
+
+    def sum_of_variances(rows: slice) -> float:
+        part = values[rows]
         present = ~np.isnan(part)
         if not present.all():
             means = (np.nanmean(part[:, side], axis=1, keepdims=True) for side in (treated, ~treated))
             part = np.where(present, part - np.where(treated, *means), 0)
         residuals = part - part @ basis @ basis.T
-        total += ((residuals**2).sum(1) / np.maximum(present.sum(1) - basis.shape[1], 1)).sum()
+        return (np.vecdot(residuals, residuals) / np.maximum(present.sum(1) - basis.shape[1], 1)).sum()
+
+    total = sum(in_parallel(sum_of_variances, slices(len(values), (1 << 17) // len(treated))))
     if not total > 1e-20 * len(values):
         raise InputError(
             "No gene varies within its groups: the replicates are copies. Supply real replicates."

@@ -3,11 +3,13 @@
 Values are log2, as (gene, sample) with NaN in missing cells. The last column of a design is the condition.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import digamma, zeta
+
+from bayesfdr.cores import slices
 
 BLOCK = 1 << 21  # numbers in one working array
 TINY_VARIANCE = 1e-12
@@ -43,10 +45,12 @@ class Noise(NamedTuple):
     scale: Callable[[np.ndarray], np.ndarray]  # of the gene's mean level
 
 
-def chunks(genes: int, width: int) -> Iterator[slice]:
-    """Cut the genes into pieces that keep an array of ``width`` numbers for each gene small."""
-    step = max(1, BLOCK // width)
-    return (slice(start, start + step) for start in range(0, genes, step))
+def levels(values: np.ndarray) -> np.ndarray:
+    """Each gene's mean over the cells that are present."""
+    means = values @ np.full(values.shape[1], 1 / values.shape[1])  # many times quicker than nanmean
+    gaps = np.isnan(means)
+    means[gaps] = np.nanmean(values[gaps], axis=1)
+    return means
 
 
 def evenly(order: np.ndarray, most: int) -> np.ndarray:
@@ -87,7 +91,7 @@ def regress(values: np.ndarray, design: np.ndarray, spread: np.ndarray) -> Regre
         residuals = known - np.matvec(own, coefficients)
         return coefficients, residuals, present[rows] - np.vecdot(own, solver), inverse[:, -1, -1]
 
-    return Regression(*map(np.concatenate, zip(*map(solve, chunks(len(y), x.size)), strict=True)))
+    return Regression(*map(np.concatenate, zip(*map(solve, slices(len(y), BLOCK // x.size)), strict=True)))
 
 
 def group_spread(values: np.ndarray, design: np.ndarray) -> np.ndarray:
@@ -124,7 +128,7 @@ def fit_noise(values: np.ndarray, design: np.ndarray, spread: np.ndarray) -> Noi
     usable = df > 0
     if not usable.any():
         return Noise(spread, 4.0, np.ones_like)
-    half, level = df[usable] / 2, np.nanmean(values[usable], axis=1)
+    half, level = df[usable] / 2, levels(values)[usable]
     variance = np.vecdot(fit.residuals, fit.residuals)[usable] / df[usable]
     halves, which = np.unique(half, return_inverse=True)
     logs = np.log(np.maximum(variance, max(1e-5 * np.median(variance), TINY_VARIANCE)))
@@ -144,7 +148,7 @@ def fit_noise(values: np.ndarray, design: np.ndarray, spread: np.ndarray) -> Noi
 def moderate(values: np.ndarray, fit: Regression, noise: Noise) -> Contrast:
     """Combine each gene's regression with the prior."""
     df = np.broadcast_to(noise.df + fit.freedom.sum(axis=1).round(), len(values))
-    prior = noise.df * noise.scale(np.nanmean(values, axis=1))
+    prior = noise.df * noise.scale(levels(values))
     variance = (prior + np.vecdot(fit.residuals, fit.residuals)) / df
     return Contrast(fit.coefficients[:, -1], np.sqrt(variance * fit.unscaled), variance, df)
 
@@ -152,7 +156,7 @@ def moderate(values: np.ndarray, fit: Regression, noise: Noise) -> Contrast:
 class Mixture(NamedTuple):
     """Effects as a spike at ``centre`` and, on each side, changes of doubling sizes with free weights."""
 
-    centre: float
+    centre: float | np.ndarray  # one for all genes, or one for each
     unit: float
     weights: np.ndarray
 
@@ -183,7 +187,7 @@ class Mixture(NamedTuple):
         return self.weights[0] * density[0] / (self.weights @ density)
 
 
-def _start(contrast: Contrast, centre: float) -> Mixture:
+def _start(contrast: Contrast, centre: float | np.ndarray) -> Mixture:
     weights = np.concatenate([[0.9], np.full(2 * len(SIZES), 0.05 / len(SIZES))])
     return Mixture(centre, float(np.median(contrast.error)), weights)
 
@@ -194,19 +198,26 @@ def fit_mixture(contrast: Contrast) -> Mixture:
     return mixture.reweighted(mixture.components(contrast)[0], 30)
 
 
-def unchanged_centre(contrast: Contrast) -> float:
-    """Find where the unchanged genes lie, allowing any share of the others to go either way."""
-    centre = float(np.median(contrast.effect))
+def unchanged_centre(contrast: Contrast, basis: np.ndarray) -> np.ndarray:
+    """Find where the unchanged genes lie, allowing any share of the others to go either way.
+
+    They lie at ``basis @ coefficients``, where the basis is (gene, term) and its first term is constant.
+    """
+    coefficients = np.zeros(basis.shape[1])
+    coefficients[0] = np.median(contrast.effect)
     for _ in range(10):  # climb to the peak, which changed genes pull on less than they do on the median
-        pull = np.exp(-(((contrast.effect - centre) / contrast.error) ** 2) / 2) / contrast.error**2
-        centre += pull @ (contrast.effect - centre) / (pull.sum() + 1e-300)
-    mixture = _start(contrast, centre)
+        distance = contrast.effect - coefficients[0]
+        pull = np.exp(-((distance / contrast.error) ** 2) / 2) / contrast.error**2
+        coefficients[0] += pull @ distance / (pull.sum() + 1e-300)
+    mixture = _start(contrast, coefficients[0])
     for _ in range(25):
         density, slopes = mixture.components(contrast)
         mixture = mixture.reweighted(density, 4)
-        score = mixture.weights @ (density * slopes) / (mixture.weights @ density)
-        step = np.clip(score.sum() / (score @ score + mixture.unit**-2), -mixture.unit, mixture.unit)
-        mixture = mixture._replace(centre=mixture.centre + step)
-        if abs(step) < 1e-3 * mixture.unit:
+        score = mixture.weights @ (density * slopes) / (mixture.weights @ density) * basis.T
+        information = score @ score.T + np.eye(len(score)) / mixture.unit**2
+        step = np.linalg.solve(information, score.sum(axis=1)).clip(-mixture.unit, mixture.unit)
+        coefficients += step
+        mixture = mixture._replace(centre=basis @ coefficients)
+        if np.abs(step).max() < 1e-3 * mixture.unit:
             break
-    return float(mixture.centre)
+    return coefficients

@@ -60,5 +60,6 @@ def offsets(
         # Pairs that the design does not name widen the errors but not the effects, and would blur the spike.
         t = (genes.effect - np.median(genes.effect)) / genes.error
         sharper = np.clip(np.median(np.abs(t)) / 0.6745, 0.01, 1)
-        result += condition * contrast.unchanged_centre(genes._replace(error=sharper * genes.error))
+        genes = genes._replace(error=sharper * genes.error)
+        result += condition * contrast.unchanged_centre(genes, np.ones((len(values), 1)))
     return result - result.mean()

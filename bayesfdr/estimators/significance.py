@@ -2,11 +2,13 @@
 
 import json
 import math
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
 
+from bayesfdr.cores import in_parallel, slices
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_share import Pi0, check_pi0, estimate_pi0
 from bayesfdr.estimators.rates import bayesian_fdr, step_up
@@ -22,10 +24,10 @@ BOUND_LEVEL = 0.9
 BOUND_RESAMPLES = 19
 
 
-def _blocks(null: xr.Variable) -> Iterator[np.ndarray]:
-    step = max(1, BLOCK // max(1, null.shape[1]))
-    for start in range(0, null.shape[0], step):
-        yield null[start : start + step].values
+def _by_block[Result](function: Callable[[np.ndarray], Result], null: xr.Variable) -> list[Result]:
+    """Apply a function to the null scores, a few resamples at a time."""
+    blocks = slices(null.shape[0], BLOCK // max(1, null.shape[1]))
+    return in_parallel(lambda resamples: function(null[resamples].values), blocks)
 
 
 def _cuts(ordered: np.ndarray, null: xr.Variable) -> np.ndarray:
@@ -37,15 +39,20 @@ def _cuts(ordered: np.ndarray, null: xr.Variable) -> np.ndarray:
 def _exceedances(null: xr.Variable, cuts: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
     """How many null scores reach each of the descending ``cuts``, how many are not NaN, and the largest."""
     ascending = np.ascontiguousarray(cuts[::-1])
-    counts, total, largest = np.zeros(cuts.size, dtype=np.int64), 0, np.empty(0)
-    for block in _blocks(null):
+    counts, lock = np.zeros(cuts.size, dtype=np.int64), threading.Lock()
+
+    def count(block: np.ndarray) -> tuple[int, np.ndarray]:
         pool = block.astype(float, order="C").ravel()
         pool.sort()
         known = int(np.searchsorted(pool, np.nan))  # NaN sorts last
-        counts += known - np.searchsorted(pool, ascending)
-        total += known
-        largest = np.sort(np.concatenate([largest, pool[:known][-TAIL - 1 :]]))[-TAIL - 1 :]
-    return counts[::-1], total, largest
+        reached = known - np.searchsorted(pool, ascending)
+        with lock:
+            counts[:] += reached
+        return known, pool[:known][-TAIL - 1 :].copy()
+
+    found = _by_block(count, null)
+    largest = np.sort(np.concatenate([np.empty(0), *(top for _, top in found)]))[-TAIL - 1 :]
+    return counts[::-1], sum(known for known, _ in found), largest
 
 
 def _extended(counts: np.ndarray, ordered: np.ndarray, largest: np.ndarray) -> np.ndarray:
@@ -64,13 +71,12 @@ def _extended(counts: np.ndarray, ordered: np.ndarray, largest: np.ndarray) -> n
 
 def _shares(null: xr.Variable, cut: float) -> np.ndarray:
     """The share of each resample's null scores that reach ``cut``."""
-    return np.concatenate(
-        [
-            np.count_nonzero(block >= np.float64(cut), axis=1)
-            / np.maximum(1, np.count_nonzero(~np.isnan(block), axis=1))
-            for block in _blocks(null)
-        ]
-    )
+
+    def share(row: np.ndarray) -> float:
+        known = row.size - int(np.count_nonzero(np.isnan(row)))
+        return int(np.count_nonzero(row >= np.float64(cut))) / max(1, known)
+
+    return np.concatenate(_by_block(lambda block: [share(row) for row in block], null))
 
 
 def _upper_pi0(p: np.ndarray, cuts: np.ndarray, null: xr.Variable) -> Pi0:

@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from bayesfdr.cores import in_parallel, slices
 from bayesfdr.data import contrast
 from bayesfdr.data.design import nuisance
-from bayesfdr.nulls import shared
+from bayesfdr.nulls import drift, shared
 
 LEARNING_GENES = 4000  # what the genes share is learned from this many, spread over all levels
+PIECE = 1 << 17  # values that are cleaned at a time
 PRIOR_COUNT = 0.5
 RULES = {"p_value_rule": "extended", "pi0_rule": "upper"}  # attributes that `significance` reads
 
@@ -26,6 +28,7 @@ class Cleaned(NamedTuple):
     expression: np.ndarray  # on the scale of the experiment's
     baseline: np.ndarray  # (gene, term): a draw of the log2 effects of the intercept, blocks and covariates
     terms: np.ndarray  # (sample, term): their design
+    drifts: bool  # whether a last term is the condition, whose effect is a `drift` and was left in
     spread: np.ndarray  # (sample): the relative sd of the sample's group
     biological: np.ndarray  # (gene): the variance that does not come from counting, and so follows `spread`
     width: float  # above 1 if shared noise lines up with the condition; that much of the contrast was kept
@@ -59,59 +62,96 @@ def condition(data: xr.Dataset) -> np.ndarray:
     return treated ^ treated[sample_order(data)[0]]
 
 
+class _Learned(NamedTuple):
+    """What the genes share."""
+
+    design: np.ndarray  # the condition is the last column
+    noise: contrast.Noise
+    drift: drift.Drift | None
+    width: float
+    mixture: contrast.Mixture
+
+
 def clean(data: xr.Dataset, rng: np.random.Generator) -> Cleaned:
     """Remove the effects. The draws follow the genes' levels and the samples' names, not their order."""
     expression = data.variables["expression"].transpose("gene", "sample").values
-    counts, depth = "size_factor" in data, size_factors(data)
-    values = log_values(expression, depth)
-    level = np.nanmean(values, axis=1)
-    order, columns = np.argsort(level.round(9), kind="stable"), sample_order(data)
+    depth, columns = size_factors(data), sample_order(data)
     others, label = nuisance(data), condition(data)
     design = np.column_stack([others, label - label.mean()])
+    pieces = slices(len(expression), max(PIECE // len(label), 1024))
+    levels = in_parallel(lambda rows: contrast.levels(log_values(expression[rows], depth)), pieces)
+    order = np.argsort(np.concatenate(levels).round(9), kind="stable")
 
     chosen = contrast.evenly(order, LEARNING_GENES)
-    learning = values[chosen]
+    learning = log_values(expression[chosen], depth)
     # Among low counts a group is noisier merely for being sequenced less deeply, and depth is not relabelled.
-    telling = learning[len(learning) * 3 // 4 :] if counts else learning
+    telling = learning if depth is None else learning[len(learning) * 3 // 4 :]
     spread = contrast.group_spread(contrast.fullest(telling), design)
     noise = contrast.fit_noise(learning, design, spread)
     fit = contrast.regress(learning, design, spread)
-    observed = contrast.moderate(learning, fit, noise)
+    observed, level = contrast.moderate(learning, fit, noise), contrast.levels(learning)
+    may_drift = "present" in data or (depth is not None and np.ptp(spread) > 0)
+    if bias := drift.fit(observed, level) if may_drift else None:
+        observed = observed._replace(effect=observed.effect - bias.of(observed, level))
     width = shared.width(observed, fit.residuals)
     mixture = contrast.fit_mixture(observed._replace(error=width * observed.error))
+    learned = _Learned(design, noise, bias, width, mixture)
 
-    result, baseline = np.empty(values.shape), np.empty((len(values), others.shape[1]))
-    biological = np.ones(len(values))
-    for piece in contrast.chunks(len(values), 4 * max(len(label), len(mixture.weights))):
-        rows = order[piece]
-        own = values[rows]
-        genes = contrast.moderate(own, contrast.regress(own, design, spread), noise)
-        error = width * genes.error
-        changed = rng.random(len(rows)) > mixture.unchanged(genes._replace(error=error))
-        scale = np.sqrt(genes.df / rng.chisquare(genes.df))
-        shift = np.outer(changed * (genes.effect - error * scale * rng.normal(size=len(rows))), design[:, -1])
-        # Fitting the data less some fresh noise draws the other coefficients from their posterior.
-        fresh = np.empty(own.shape)
-        fresh[:, columns] = rng.normal(size=own.shape)
-        fresh *= np.outer(scale * np.sqrt(genes.variance), spread)
-        baseline[rows] = contrast.regress(own - shift - fresh, others, spread).coefficients
-        if counts:
-            # Thinning keeps a negative binomial count negative binomial, but it can only lower a count.
-            lowest = shift.min(axis=1, keepdims=True)
-            thinned = np.empty(own.shape)
-            whole = np.nan_to_num(expression[rows]).astype(np.int64)
-            thinned[:, columns] = rng.binomial(whole[:, columns], np.exp2(lowest - shift)[:, columns])
-            result[rows] = np.where(np.isnan(own), np.nan, thinned)
-            baseline[rows, 0] += lowest[:, 0]
-            counting = (counting_variance(np.exp2(own) * depth) / spread**2).mean(
-                axis=1, where=~np.isnan(own)
-            )
-            biological[rows] = np.maximum(genes.variance - counting, genes.variance / 10)
-        else:
-            result[rows] = own - shift
-    left = contrast.regress(log_values(result[chosen], depth), others, spread).residuals
-    damping = partial(shared.damping, observed, fit.residuals, left)
-    return Cleaned(result, baseline, others, spread, biological, width, damping)
+    result, biological = np.empty(expression.shape), np.empty(len(order))
+    baseline = np.empty((len(order), design.shape[1]))
+
+    def clean_piece(job: tuple[slice, np.random.Generator]) -> None:
+        rows = order[job[0]]
+        found = _clean_genes(expression[rows], depth, learned, columns, job[1])
+        result[rows], baseline[rows], biological[rows] = found
+
+    in_parallel(clean_piece, zip(pieces, [rng, *rng.spawn(len(pieces) - 1)], strict=True))
+    left = log_values(result[chosen], depth) - np.outer(baseline[chosen, -1], design[:, -1])
+    damping = partial(
+        shared.damping, observed, fit.residuals, contrast.regress(left, others, spread).residuals
+    )
+    terms = design if bias else others
+    baseline = baseline[:, : terms.shape[1]]
+    return Cleaned(result, baseline, terms, bool(bias), spread, biological, width, damping)
+
+
+def _clean_genes(
+    expression: np.ndarray,
+    depth: np.ndarray | None,
+    learned: _Learned,
+    columns: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give some genes' cleaned expression, their baseline with the drift last, and their biological variance."""
+    values, design, spread = log_values(expression, depth), learned.design, learned.noise.spread
+    genes = contrast.moderate(values, contrast.regress(values, design, spread), learned.noise)
+    bias = learned.drift.of(genes, contrast.levels(values)) if learned.drift else np.zeros(len(values))
+    genes = genes._replace(effect=genes.effect - bias, error=learned.width * genes.error)
+    changed = rng.random(len(values)) > learned.mixture.unchanged(genes)
+    scale = np.sqrt(genes.df / rng.chisquare(genes.df))
+    effect = changed * (genes.effect - genes.error * scale * rng.normal(size=len(values)))
+    shift = np.outer(effect, design[:, -1])
+
+    # Fitting the data less some fresh noise draws the other coefficients from their posterior.
+    fresh = np.empty(values.shape)
+    fresh[:, columns] = rng.normal(size=values.shape)
+    fresh *= np.outer(scale * np.sqrt(genes.variance), spread)
+    fresh += np.outer(effect + bias, design[:, -1])
+    baseline = np.column_stack([contrast.regress(values - fresh, design[:, :-1], spread).coefficients, bias])
+    if depth is None:
+        return values - shift, baseline, genes.variance
+
+    # Thinning keeps a negative binomial count negative binomial, but it can only lower a count.
+    lowest, present = shift.min(axis=1, keepdims=True), ~np.isnan(values)
+    whole, thinned = np.nan_to_num(expression).astype(np.int64), np.empty(values.shape)
+    thinned[:, columns] = rng.binomial(whole[:, columns], np.exp2(lowest - shift)[:, columns])
+    baseline[:, 0] += lowest[:, 0]
+    counting = (counting_variance(np.exp2(values) * depth) / spread**2).mean(axis=1, where=present)
+    return (
+        np.where(present, thinned, np.nan),
+        baseline,
+        np.maximum(genes.variance - counting, genes.variance / 10),
+    )
 
 
 def notes(data: xr.Dataset, cleaned: Cleaned, *, unequal: bool) -> str:
@@ -123,6 +163,12 @@ def notes(data: xr.Dataset, cleaned: Cleaned, *, unequal: bool) -> str:
             f" The noise in {data.attrs.get(noisier, noisier)} has "
             f"{cleaned.spread.max() / cleaned.spread.min():.2f} times the sd of the other group's, "
             "and the null data keep that ratio."
+        )
+    if cleaned.drifts:
+        cause = "unequal noise" if "size_factor" in data and "present" not in data else "missing values"
+        text += (
+            f" Weakly expressed genes differ between the groups as a whole, as {cause} can make them. "
+            "The null data keep that bias, but the fold changes are not corrected for it."
         )
     if cleaned.width > 1:
         text += (

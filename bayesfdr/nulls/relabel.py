@@ -12,6 +12,10 @@ from bayesfdr.data.design import nuisance
 from bayesfdr.errors import InputError
 from bayesfdr.nulls import cleaning, lazy
 
+# Overdispersed counts are skewed on the log scale, the more so the noisier they are, but nearly normal as cube
+# roots (Wilson & Hilferty 1931). Their noise is therefore rescaled as a cube root, in units of log2.
+CUBE_ROOT = np.log(2) / 3
+
 
 def permutation(data: xr.Dataset, resamples: int = 100, seed: int = 0) -> xr.Dataset:
     """Relabel the samples, as Storey & Tibshirani (2003) and Cao & Zhang (2010) do.
@@ -48,6 +52,7 @@ def cleaned_permutation(data: xr.Dataset, resamples: int = 100, seed: int = 0) -
     labels, so every resample has the observed design. If one group is noisier, a sample takes on the noise
     level of the group that it joins. If noise that many genes share follows the condition, it is left in, and
     the observed labelling is one of the resamples; if it follows a relabelling instead, it is damped there.
+    A bias of weak genes toward one group, from missing values or unequal noise, moves with the labels too.
 
     Parameters
     ----------
@@ -79,7 +84,7 @@ def cleaned_permutation(data: xr.Dataset, resamples: int = 100, seed: int = 0) -
     unequal = _matters(
         np.array([cleaned.spread[observed == side][0] for side in (0, 1)]) ** 2, np.bincount(observed)
     )
-    if unequal or damping.min() < 1 or "covariates" in data:
+    if unequal or damping.min() < 1 or cleaned.drifts or "covariates" in data:
         even = cleaned if unequal else cleaned._replace(spread=np.ones(len(observed)))
         compute = partial(
             _reshaped, even, cleaning.size_factors(data), rows, contrasts * np.sqrt(1 - damping)[:, None]
@@ -118,14 +123,20 @@ def _reshaped(
         biological = np.outer(cleaned.biological[genes], cleaned.spread[row] ** 2)
         return np.sqrt(biological + cleaning.counting_variance(depth * relative[:, row]))
 
-    noise = (cleaning.log_values(cleaned.expression[genes], depth) - baseline) / spread(slice(None))
+    noise = cleaning.log_values(cleaned.expression[genes], depth) - baseline
+    noise = (noise if depth is None else np.expm1(CUBE_ROOT * noise) / CUBE_ROOT) / spread(slice(None))
     known = np.nan_to_num(noise)
     result = np.empty((len(rows[resamples]), *noise.shape))
     for values, row, along in zip(result, rows[resamples], excess[resamples], strict=True):
         np.multiply(noise - np.outer(known @ along, along) if along.any() else noise, spread(row), out=values)
-        values += baseline[:, row]
-        if depth is not None:
-            np.rint(np.maximum(depth * np.exp2(values) - cleaning.PRIOR_COUNT, 0), out=values)
+        if depth is None:
+            values += baseline[:, row]
+        else:
+            root = 1 + CUBE_ROOT * values
+            np.rint(
+                np.maximum(depth * relative[:, row] * root * root * root - cleaning.PRIOR_COUNT, 0),
+                out=values,
+            )
     return result
 
 

@@ -43,6 +43,16 @@ def test_the_fdr_holds_where_plain_relabelling_fails():
     assert plain["realised_fdr"][0] > 0.4
 
 
+@pytest.mark.parametrize(
+    ("simulate", "options"), [(arrays, {"missing": 0.4, "loading_shift": 2}), (counts, {"sd_ratio": 2.5})]
+)
+def test_the_fdr_holds_where_weak_genes_lean_toward_one_group(simulate, options):
+    found = study(simulate, sizes=(20, 20), **options)
+    assert found["realised_fdr"][0] < 0.1 + 2 * found["realised_fdr_se"][0] < 0.13
+    assert found["realised_fdr"][1] > 0.15  # limma's
+    assert found["true_calls"][0] > 0.5 * found["true_calls"][1]
+
+
 def test_heavy_tails_give_far_more_calls_than_limmas():
     found = study(arrays, sizes=(3, 3), tail_df=4)
     assert found["realised_fdr"][0] < 0.1 + 3 * found["realised_fdr_se"][0]

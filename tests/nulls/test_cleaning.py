@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import bayesfdr as bf
+from bayesfdr.cores import workers
 from bayesfdr.nulls import cleaning
 
 
@@ -27,6 +28,15 @@ def test_without_effects_nearly_every_gene_is_left_as_it_is():
     cleaned = cleaning.clean(data, np.random.default_rng(0))
     assert (cleaned.expression == data["expression"].values).all(axis=1).mean() > 0.97
     assert cleaned.width == 1
+
+
+def test_the_number_of_threads_changes_nothing():
+    data = bf.simulate.counts(genes=9000, sizes=(20, 20))
+    found = []
+    for threads in (1, 3):
+        with workers(threads):
+            found.append(cleaning.clean(data, np.random.default_rng(0)).expression)
+    np.testing.assert_array_equal(*found)
 
 
 @pytest.mark.parametrize("mean", [0.5, 2, 10, 100])

@@ -7,10 +7,10 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
+from bayesfdr.cores import in_parallel, slices, workers
 from bayesfdr.engine.compile.cache import kernel
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.compile.reduce import log_add
-from bayesfdr.engine.compile.threads import slices, workers
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.collect import polynomial
 from bayesfdr.engine.graph.expr import ONE, ZERO, Expr
@@ -46,7 +46,7 @@ def effects(
         ``prob_up`` and ``prob_down``.
     """
     checked_seed(seed)
-    with workers(threads) as run:
+    with workers(threads):
         likelihood = Likelihood(model, method)
         if not likelihood.plan.has_effect:
             raise ModelError(
@@ -55,7 +55,7 @@ def effects(
         chosen, weights = thin(likelihood, idata, draws)
         most = 2048 if likelihood.plan.dimensions < 2 and not likelihood.nested else 256
         parts = slices(likelihood.observed.genes, min(most, max(16, 16 * most // len(chosen))))
-        summaries = run(lambda genes: _summarise(likelihood, genes, chosen, weights, seed), parts)
+        summaries = in_parallel(lambda genes: _summarise(likelihood, genes, chosen, weights, seed), parts)
     columns = zip(_COLUMNS, np.concatenate(summaries, 1), strict=True)
     return xr.Dataset({name: ("gene", values) for name, values in columns}, {"gene": likelihood.source.genes})
 

@@ -8,7 +8,7 @@ import pymc as pm
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from bayesfdr.engine.compile.threads import Run, workers
+from bayesfdr.cores import workers
 from bayesfdr.engine.inference.emulator import emulate
 from bayesfdr.engine.inference.mode import find_mode, polish, sigma_points
 from bayesfdr.engine.inference.posterior import Posterior
@@ -69,13 +69,13 @@ def fit(
     if sampler not in _SAMPLERS:
         raise InputError(f"Unknown sampler {sampler!r}. Use one of {', '.join(_SAMPLERS)}.")
     rng = np.random.default_rng(checked_seed(seed))
-    with workers(threads) as run:
+    with workers(threads):
         likelihood = Likelihood(model, method)
         space = likelihood.space
         if not space.size:
             stats = xr.Dataset(attrs={"sampler": "none", "max_rhat": np.nan, "min_ess": np.nan})
             return xr.DataTree.from_dict({"posterior": xr.Dataset(), "sample_stats": stats})
-        exact, pilot, attrs = _prepare(likelihood, run, seed, rng)
+        exact, pilot, attrs = _prepare(likelihood, seed, rng)
         if not (emulator := emulate(exact, space, pilot)):
             pilot.adapt(exact, rng)
             emulator = emulate(exact, space, pilot)
@@ -121,22 +121,22 @@ def _diagnostics(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _prepare(
-    likelihood: Likelihood, run: Run, seed: int, rng: np.random.Generator
+    likelihood: Likelihood, seed: int, rng: np.random.Generator
 ) -> tuple[Posterior, Pilot, dict[str, object]]:
     """An accurate density, and a proposal adapted to it."""
     space = likelihood.space
-    centre, root = find_mode(likelihood, run, seed)
+    centre, root = find_mode(likelihood, seed)
     points, effort = sigma_points(centre, root, 2.5 if likelihood.nested else 3.5), 1
     for attempt in range(4):
-        density = Posterior(likelihood, space.constrain(points)[0], effort, run, seed)
+        density = Posterior(likelihood, space.constrain(points)[0], effort, seed)
         if sum(part.unresolved for part in density.parts) > _UNRESOLVED * likelihood.observed.genes:
             likelihood.nested = True
-            density = Posterior(likelihood, space.constrain(points)[0], effort, run, seed)
+            density = Posterior(likelihood, space.constrain(points)[0], effort, seed)
         centre, root = polish(density, centre, root)
         if not likelihood.nested and likelihood.plan.dimensions > 1 and likelihood.observed.genes > _MANY:
             # The climb laid several sets of nodes. Over many genes their small errors differ by enough to stop
             # interpolation, so lay one set that covers the whole pilot.
-            density = Posterior(likelihood, space.constrain(sigma_points(centre, root, 7.0))[0], 1, run, seed)
+            density = Posterior(likelihood, space.constrain(sigma_points(centre, root, 7.0))[0], 1, seed)
         pilot = Pilot(Proposal.around(centre, root))
         pilot.adapt(density, rng)
         if not likelihood.nested:

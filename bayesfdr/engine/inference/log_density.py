@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from bayesfdr.engine.compile.threads import workers
+from bayesfdr.cores import workers
 from bayesfdr.engine.inference.posterior import Posterior
 from bayesfdr.engine.inference.thin import posterior_of, thin
 from bayesfdr.engine.integrate.likelihood import Likelihood
@@ -28,7 +28,7 @@ def add_log_density(model: pm.Model, idata: xr.DataTree, *, threads: int | None 
         All available cores by default.
     """
     posterior = posterior_of(idata)
-    with workers(threads) as run:
+    with workers(threads):
         likelihood = Likelihood(model)
         if likelihood.nested:
             raise ModelError(
@@ -36,7 +36,7 @@ def add_log_density(model: pm.Model, idata: xr.DataTree, *, threads: int | None 
                 "Write per-observation latents into the likelihood, as pm.StudentT or pm.NegativeBinomial do."
             )
         draws = likelihood.space.read(posterior)
-        by_gene = Posterior(likelihood, thin(likelihood, posterior)[0], 1, run, 0).by_gene(draws)
+        by_gene = Posterior(likelihood, thin(likelihood, posterior)[0], 1, 0).by_gene(draws)
         priors = {
             name: draws.evaluate(e) + np.zeros(len(draws))
             for name, e in likelihood.plan.terms.shared_priors.items()

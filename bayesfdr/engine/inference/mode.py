@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesfdr.engine.compile.threads import Run
 from bayesfdr.engine.inference.posterior import Posterior
 from bayesfdr.engine.integrate.climb import Frames, climb
 from bayesfdr.engine.integrate.likelihood import Likelihood
@@ -39,14 +38,14 @@ def polish(density: Posterior, centre: np.ndarray, root: np.ndarray) -> tuple[np
     return frames.centre[:, 0], frames.root[:, :, 0]
 
 
-def find_mode(likelihood: Likelihood, run: Run, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def find_mode(likelihood: Likelihood, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The mode in free coordinates and a root of the covariance there, roughly: from a sample of the genes."""
     space = likelihood.space
     few = 256 if likelihood.nested or likelihood.plan.dimensions > 1 else 512
 
     def near(frames: Frames, most: int | None) -> Posterior:
         anchors = sigma_points(frames.centre[:, 0], frames.root[:, :, 0], 2.0)
-        return Posterior(likelihood, space.constrain(anchors)[0], 0, run, seed, most)
+        return Posterior(likelihood, space.constrain(anchors)[0], 0, seed, most)
 
     def settle(frames: Frames, most: int | None, known: list[Frames]) -> Frames:
         # Nodes suit only the neighbourhood in which they were laid, so lay them again every few steps.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bayesfdr.cores import in_parallel, slices
 from bayesfdr.engine.compile.kernel import Draws
-from bayesfdr.engine.compile.threads import Run, slices
 from bayesfdr.engine.integrate.likelihood import Likelihood
 
 _DRAWS_AT_ONCE = 192
@@ -21,11 +21,10 @@ class Posterior:
         likelihood: Likelihood,
         anchors: Draws,
         effort: int,
-        run: Run,
         seed: int,
         most: int | None = None,
     ) -> None:
-        self.space, self.run = likelihood.space, run
+        self.space = likelihood.space
         count = likelihood.observed.genes
         used = min(count, most or count)
         size = 256 if likelihood.nested else 1024 if likelihood.plan.dimensions in (2, 3) else 2048
@@ -33,7 +32,7 @@ class Posterior:
         if used < count:
             parts = [np.linspace(0, count - 1, used).astype(int)[part] for part in parts]
         self.share = count / used
-        self.parts = run(
+        self.parts = in_parallel(
             lambda i: likelihood.near(parts[i], anchors, effort, np.random.default_rng([seed, i])),
             range(len(parts)),
         )
@@ -49,12 +48,12 @@ class Posterior:
         """Each gene's log likelihood, as (draw, gene)."""
         batches = self._batches(draws)
         return np.concatenate(
-            self.run(lambda part: np.concatenate([part(b) for b in batches]), self.parts), 1
+            in_parallel(lambda part: np.concatenate([part(b) for b in batches]), self.parts), 1
         )
 
     def log_likelihood(self, draws: Draws) -> np.ndarray:
         batches = self._batches(draws)
-        sums = self.run(lambda part: np.concatenate([part(batch).sum(1) for batch in batches]), self.parts)
+        sums = in_parallel(lambda part: np.concatenate([part(batch).sum(1) for batch in batches]), self.parts)
         return self.share * np.sum(sums, 0)
 
     def nested_error(self, draws: Draws) -> float:
@@ -62,7 +61,7 @@ class Posterior:
 
         That is the sd over posterior draws of the error in the log likelihood, to which genes add independently.
         """
-        variances = self.run(lambda part: (part(draws) - part(draws, half=True)).var(0).sum(), self.parts)
+        variances = in_parallel(lambda part: (part(draws) - part(draws, half=True)).var(0).sum(), self.parts)
         return float(np.sqrt(sum(variances) / self.space.size))
 
     def __call__(self, points: np.ndarray) -> np.ndarray:

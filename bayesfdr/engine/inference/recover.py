@@ -8,8 +8,8 @@ import pytensor.tensor as pt
 import xarray as xr
 from pytensor.graph.traversal import ancestors
 
+from bayesfdr.cores import in_parallel, slices, workers
 from bayesfdr.engine.compile.kernel import Draws
-from bayesfdr.engine.compile.threads import slices, workers
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import Expr
 from bayesfdr.engine.graph.source import Source, redrawn
@@ -55,7 +55,7 @@ def recover(
     """
     rng = np.random.default_rng(checked_seed(seed))
     posterior = posterior_of(idata)
-    with workers(threads) as run:
+    with workers(threads):
         likelihood = Likelihood(model, method, absorb=False)
         terms, source = likelihood.plan.terms, likelihood.source
         rows = _rows(source.genes, genes)
@@ -83,7 +83,7 @@ def recover(
                 f"{len(draws)} draws of {len(cells)} values for {len(rows)} genes are past the limit of "
                 f"{_MOST_VALUES:,}. Pass the genes that you need as genes=[...]."
             )
-        parts = run(
+        parts = in_parallel(
             lambda part: _draw(likelihood, rows[part], draws, cells, [seed, part.start]),
             slices(len(rows), 16),
         )

@@ -8,9 +8,9 @@ import pymc as pm
 import xarray as xr
 from scipy.special import expit
 
+from bayesfdr.cores import in_parallel, slices, workers
 from bayesfdr.data.status import MIN_PER_GROUP
 from bayesfdr.engine.compile.kernel import Draws
-from bayesfdr.engine.compile.threads import Run, slices, workers
 from bayesfdr.engine.inference.fit import checked_seed
 from bayesfdr.engine.inference.thin import Fitted, Thinning, thin
 from bayesfdr.engine.integrate.blocks import Table
@@ -66,11 +66,11 @@ def score(
         came from nested MCMC.
     """
     checked_seed(seed)
-    with workers(threads) as run:
+    with workers(threads):
         likelihood = Likelihood(model, method)
         tables = [likelihood.observed] + ([] if null is None else [likelihood.table(null)])
         chosen, weights = thin(likelihood, idata, draws)
-        scored = [_score_table(likelihood, table, chosen, weights, seed, run) for table in tables]
+        scored = [_score_table(likelihood, table, chosen, weights, seed) for table in tables]
     (observed,), error, _ = scored[0]
     genes = likelihood.source.genes
     if np.isnan(observed).any():
@@ -99,7 +99,7 @@ def score(
 
 
 def _score_table(
-    likelihood: Likelihood, table: Table, draws: Draws, weights: np.ndarray, seed: int, run: Run
+    likelihood: Likelihood, table: Table, draws: Draws, weights: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Log-odds as (resample, gene), the errors in the first resample, and the count of nested scores."""
     odds, error = np.empty((table.resamples, table.genes)), np.empty(table.genes)
@@ -120,4 +120,4 @@ def _score_table(
             odds[resamples, genes] += np.where(fewest < MIN_PER_GROUP, np.nan, 0)
         return int(masses.nested.sum())
 
-    return odds, error, sum(run(score_block, range(len(blocks))))
+    return odds, error, sum(in_parallel(score_block, range(len(blocks))))

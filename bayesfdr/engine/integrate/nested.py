@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 
+from bayesfdr.cores import slices
 from bayesfdr.engine.compile.kernel import Density, Draws
-from bayesfdr.engine.compile.threads import slices
 
 CHAINS = 16
 _WARM_UP, _WARM_UP_CHAINS = 360, 4
