@@ -1,0 +1,75 @@
+"""Whole warm analyses, beside the peers."""
+
+import pymc as pm
+import xarray as xr
+
+import bayesfdr as bf
+from bayesfdr import catalog, models
+from benchmarks.speed import inputs, peers, timing
+from benchmarks.speed.rows import Row, Rows
+from benchmarks.speed.sizes import sized
+
+COUNT_MODELS = ("weighted_counts", "negative_binomial")
+NOT_NORMAL = ("student", "gamma_gamma", "negative_binomial")
+
+
+def headline() -> Rows:
+    """Whole warm analyses with 100 resamples. The baseline is `cao` marginalised by hand; it only fits."""
+    ours = timing.analysis(inputs.real("hedenfalk"), models.cao, least=9, null="permutation")
+    yield Row("`cao`, breast cancer data, permutations", ours, "The baseline", peers.baseline(), most=0.1)
+    for genes, most in ((3000, 1), (50_000, 0.5)):
+        data = inputs.arrays(genes)
+        samr = peers.method("sam", data)
+        ours = timing.analysis(data, least=3, null="permutation")
+        yield Row(f"Default model, {inputs.shape(data)}, permutations", ours, "samr", samr, most=most)
+        ours = timing.analysis(data, least=3)
+        yield Row("The same with the default null", ours, "samr", samr, most=most)
+        yield Row("The same", ours, "limma, which resamples nothing", peers.method("limma", data))
+
+
+def counts() -> Rows:
+    """Whole warm analyses of real counts."""
+    for name, label in (("pasilla", "pasilla"), ("airway", "airway, paired")):
+        data = inputs.real(name)
+        deseq2 = peers.method("deseq2", data)
+        yield Row(f"Default for counts, {label}", timing.analysis(data), "DESeq2", deseq2, most=0.5)
+        ours = timing.analysis(data, models.negative_binomial)
+        yield Row(f"`negative_binomial`, {label}", ours, "DESeq2", deseq2, most=5)
+
+
+def nested() -> Rows:
+    """Nested MCMC, against sampling each gene with PyMC. One gene is sampled, and its time multiplied."""
+    data = inputs.arrays(sized(200, 40))
+    model, null = models.cao(data), bf.nulls.permutation(data, resamples=4)
+    genes = data.sizes["gene"] * (1 + null.sizes["resample"])
+    idata = bf.fit(model)
+    ours = timing.warm(lambda: bf.score(model, idata, null, method="nested"))
+    shared = {name: float(draws.mean()) for name, draws in idata["posterior"].items()}
+
+    def sample() -> None:
+        one = pm.do(models.cao(null.isel(resample=0, gene=[0])), shared)
+        pm.sample(model=one, chains=2, cores=2, progressbar=False, compute_convergence_checks=False)
+
+    theirs = genes * timing.warm(sample)
+    yield Row(f"`cao`, {genes} observed and null genes", ours, "`pm.sample`", theirs, most=0.05)
+
+
+def laplace_slab(data: xr.Dataset) -> pm.Model:
+    """A user's model, as in docs/writing-a-model.md."""
+    with bf.two_condition(data) as model:
+        shift = pm.Laplace("shift", 0, pm.HalfNormal("slab", 2), dims="gene")
+        noise = pm.LogNormal("noise", -1, 0.5, dims="gene")
+        effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
+        mu = bf.baseline(model) + effect[:, None] * model["treated"]
+        pm.Normal("y", mu, noise[:, None], observed=model["expression"], dims=("gene", "sample"))
+    return model
+
+
+def library() -> Rows:
+    """Each model, with 100 permutations. A likelihood that is not normal may take five times the baseline."""
+    for model in [*map(catalog.load, catalog.names()), laplace_slab]:
+        name = model.__name__
+        data = inputs.counts(3000) if name in COUNT_MODELS else inputs.arrays(3000)
+        ours = timing.analysis(data, model, null="permutation")
+        most = 5 if name in NOT_NORMAL else 1
+        yield Row(f"`{name}`, {inputs.shape(data)}", ours, "The baseline", peers.baseline(), most=most)

@@ -1,0 +1,62 @@
+"""How time and memory grow with the data, and what a second thread gives."""
+
+from functools import partial
+
+import numpy as np
+
+import bayesfdr as bf
+from benchmarks.speed import inputs, processes, timing
+from benchmarks.speed.rows import Row, Rows
+
+
+def scale() -> Rows:
+    """The default analysis, with one thing changed."""
+    small, large = inputs.arrays(10_000, (5, 5)), inputs.arrays(100_000, (5, 5))
+    base = inputs.shape(small), timing.analysis(small)
+    yield Row("Ten times the genes", timing.analysis(large), *base, most=12)
+
+    wide = inputs.arrays(10_000, (50, 50))
+    unpaired = timing.analysis(wide)
+    yield Row("Ten times the samples", unpaired, *base, most=12)
+
+    data = inputs.arrays(10_000, (10, 10))  # enough samples for 1000 distinct relabellings
+    many, few = timing.analysis(data, resamples=1000), timing.analysis(data)
+    yield Row(f"Ten times the resamples, {inputs.shape(data)}", many, "100 resamples", few, most=12)
+
+    treated = wide["treated"].values
+    pair = np.where(treated, treated.cumsum(), (1 - treated).cumsum()) - 1
+    paired = timing.analysis(wide.assign(block=("sample", pair)))
+    yield Row(f"Fifty pairs, {inputs.shape(wide)}", paired, "Unpaired", unpaired, most=2)
+
+
+def threads() -> Rows:
+    """One thread against two: medians of five runs each, taken in turns."""
+    for model, genes, per_group in (
+        ("normal", 3000, (7, 8)),
+        ("normal", 100_000, (5, 5)),
+        ("normal", 60_000, (50, 50)),
+        ("cao", 30_000, (5, 5)),
+    ):
+        data = inputs.arrays(genes, per_group)
+        timing.warm_up(data, model)
+        one, two = timing.in_turns(*(partial(bf.analyze, data, model, threads=n) for n in (1, 2)))
+        yield Row(f"`{model}`, {inputs.shape(data)}, one thread", one, "Two", two, least=1.6)
+
+
+def memory() -> Rows:
+    """Peak memory of a new process: `bf.analyze` and `bf.table` on data in memory, and the command on files."""
+    for model, make, limit in (
+        ("cao", partial(inputs.real, "hedenfalk"), 1),
+        ("normal", partial(inputs.arrays, 60_000, (50, 50)), 2),
+        ("normal", partial(inputs.arrays, 850_000, (12, 12)), 6),
+    ):
+        data = make()
+        timing.warm_up(data, model)
+        arguments = [*inputs.as_arguments(data), "--model", model, "--out", inputs.scratch()]
+        for way, measure in (
+            ("Python", partial(processes.call, lambda data=data, m=model: bf.table(bf.analyze(data, m)))),
+            ("the command", partial(processes.command, "run", *arguments)),
+        ):
+            cost = measure()
+            yield Row(f"`{model}`, {inputs.shape(data)}, {way}", cost.gigabytes, unit="GB", limit=limit)
+            yield Row("Its time", cost.seconds)
