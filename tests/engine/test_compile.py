@@ -1,5 +1,7 @@
 """Expressions, the code written for them, and the cache that holds it."""
 
+import logging
+
 import numba
 import numpy as np
 import pytest
@@ -9,9 +11,12 @@ from scipy import special
 
 from bayesfdr.engine.compile import cache, vector_math
 from bayesfdr.engine.compile.evaluate import Evaluator
-from bayesfdr.engine.compile.threads import slices
+from bayesfdr.cores import slices
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.collect import polynomial
+from bayesfdr.engine.graph.source import read
+from bayesfdr.engine.graph.split import split
+from tests.engine import zoo
 
 A, B, C = x.leaf("a", level=x.LATENT), x.leaf("b", level=x.LATENT), x.leaf("c", range="positive")
 VALUES = {A: np.array([-1.3, 0.4, 2.1]), B: np.array([0.7, -0.2, -1.9]), C: np.array([0.3, 1.0, 2.5])}
@@ -50,6 +55,12 @@ def test_degree_is_proved_not_guessed():
     assert polynomial((A - C * B) ** 2 / C, {A, B}, 2)[A * B] is x.wrap(-2)
     for e in (x.absolute(A), (A * B) ** 2, A**-2, x.exp(A), x.where(x.positive(A), A**2, A)):
         assert polynomial(e, {A, B}, 2) is None
+
+
+def test_a_rewrite_that_pymc_skips_prints_no_traceback(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("pytensor"), "handlers", [caplog.handler])
+    split(read(zoo.custom_dist(zoo.small())), absorb=False)
+    assert "Traceback" not in caplog.text
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -1,4 +1,4 @@
-"""A model outside form (1) is refused, with the variable and the reason."""
+"""A model that the engine cannot analyse is refused, with the variable and the reason."""
 
 import numpy as np
 import pymc as pm
@@ -86,6 +86,16 @@ FAULTS = {
         ),
         "'effect' depends on 'shift'",
     ),
+    "flat slab": (lambda m, d: finish(m, pm.Flat("shift", dims="gene")), "'shift' has a flat prior.* r = 0"),
+    "half-flat slab": (lambda m, d: finish(m, pm.HalfFlat("shift", dims="gene")), "'shift' has a flat prior"),
+    "flat scale of the slab": (
+        lambda m, d: finish(m, normal_shift(pm.HalfFlat("width", dims="gene"))),
+        "'width' has a flat prior.* r = 0",
+    ),
+    "flat only if unchanged": (
+        lambda m, d: finish(m, normal_shift(), mean=(1 - m["r"]) * pm.Flat("level", dims="gene")),
+        "'level' has a flat prior.* r = 1",
+    ),
     "unbounded count": (
         lambda m, d: finish(m, pm.Poisson("steps", 2, dims="gene")),
         "'steps' is a discrete latent",
@@ -105,6 +115,26 @@ def test_refused(fault):
         build(model, data)
     with pytest.raises(bf.ModelError, match=message):
         bf.fit(model)
+
+
+def test_a_flat_prior_that_is_made_proper_is_accepted():
+    def log_odds(shift):
+        with bf.two_condition(zoo.small()) as model:
+            finish(model, shift(), mean=pm.Flat("mean", dims="gene"))
+        return bf.score(model, oracle.as_posterior(p_r=0.3))["observed"].values
+
+    def by_potential():
+        shift = pm.Flat("shift", dims="gene")
+        pm.Potential("slab", pm.logp(pm.Normal.dist(), shift))
+        return shift
+
+    def by_bounds():
+        return pm.Flat("shift", dims="gene", default_transform=pm.distributions.transforms.Interval(-2, 2))
+
+    assert log_odds(by_potential) == pytest.approx(log_odds(normal_shift), abs=0.01)
+    assert log_odds(by_bounds) == pytest.approx(
+        log_odds(lambda: pm.Uniform("shift", -2, 2, dims="gene")), abs=0.01
+    )
 
 
 def test_a_large_raw_array_is_refused_by_the_name_of_its_user():

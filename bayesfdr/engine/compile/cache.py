@@ -41,6 +41,7 @@ def folder() -> Path:
 
 @functools.cache
 def _toolchain() -> str:
+    """All that the machine code depends on, besides its own source."""
     machine = llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features().flatten()
     return repr((sys.version, numba.__version__, machine, _OPTIONS, inspect.getsource(vector_math)))
 
@@ -54,7 +55,8 @@ def compiled(source: str, name: str, signature: str) -> Callable[..., Any]:
                 _loaded[source] = _from_disk(folder() / digest, _HEADER + source, name, signature)
             except OSError:  # a full or read-only cache costs time, and nothing else
                 on_compile.get()()
-                exec(_HEADER + source, namespace := dict[str, Any]())
+                namespace: dict[str, Any] = {}
+                exec(_HEADER + source, namespace)
                 _loaded[source] = numba.njit(signature, **_OPTIONS)(namespace[name])
         return _loaded[source]
 
@@ -68,24 +70,27 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
             text = inspect.getsource(function)
             return text[text.index("def ") :]
 
-        return functools.wraps(function)(
-            lambda *args: compiled(source(), function.__name__, signature)(*args)
-        )
+        @functools.wraps(function)
+        def run(*args: Any) -> Any:
+            return compiled(source(), function.__name__, signature)(*args)
+
+        return run
 
     return decorate
 
 
-def _contents(entry: Path) -> bytes:
+def _checksum(entry: Path) -> bytes:
     files = sorted(path for path in entry.rglob("*") if path.suffix in (".py", ".nbi", ".nbc"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
 
 
 def _from_disk(entry: Path, source: str, name: str, signature: str) -> Callable[..., Any]:
+    """Load an entry, compiling it if need be. Numba caches only functions of a module that is a file."""
     entry.parent.mkdir(parents=True, exist_ok=True)
     script, checksum = entry / "kernel.py", entry / "checksum"
     with FileLock(entry.with_suffix(".lock")):
         # Damaged machine code could crash or, worse, run. An entry counts only if its checksum, written last, holds.
-        if not (checksum.exists() and checksum.read_bytes() == _contents(entry)):
+        if not (checksum.exists() and checksum.read_bytes() == _checksum(entry)):
             on_compile.get()()
             shutil.rmtree(entry, ignore_errors=True)
             entry.mkdir()
@@ -96,5 +101,5 @@ def _from_disk(entry: Path, source: str, name: str, signature: str) -> Callable[
         exec(compile(source, script, "exec"), vars(module))
         function = numba.njit(signature, cache=True, **_OPTIONS)(getattr(module, name))
         if function.stats.cache_misses or not checksum.exists():
-            checksum.write_bytes(_contents(entry))
+            checksum.write_bytes(_checksum(entry))
     return function

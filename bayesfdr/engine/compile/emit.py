@@ -4,6 +4,19 @@ Genes are taken a tile at a time and form the innermost loop, which the compiler
 loops over nodes and draws, and each step sits in the outermost of them that can hold it. Values that cross from
 one loop to another live at fixed offsets of a few scratch rows, which lets the compiler see that they do not
 overlap.
+
+The names in the source:
+
+=================== ==========================================================================================
+``t, d, q, s``      The gene within the tile, the draw, the node and the sample
+``fixed`` ...       The inputs: constants, ``shared`` (draw, k), ``item`` (k, gene), ``cell`` (k, sample, gene)
+``f0, p0, x0``      A fixed input, a shared input, and the value of a step
+``w``               Scratch, in slots of one tile: item inputs, coordinates, log weight, result, then steps
+``v``               Scratch of one draw, kept over the nodes: the running sum's two slots, then steps
+``c``               The cell inputs of one sample
+=================== ==========================================================================================
+
+With ``add_up`` the output is the log of the weighted sum over nodes; without, the log density at each node.
 """
 
 from collections import defaultdict
@@ -72,6 +85,7 @@ def integrand(fixed, shared, item, cell, nodes, log_weight, add_up, out):
 
 
 def emit(schedule: Schedule, dimensions: int) -> str:
+    """The source of the function ``integrand``, for this many coordinates."""
     writer = _Writer(schedule, dimensions)
     blocks = {stage: writer.stage(stage) for stage in (DRAW, LATENT, DRAW | LATENT)}
 
@@ -85,49 +99,55 @@ def emit(schedule: Schedule, dimensions: int) -> str:
         each_node=indented(blocks[LATENT], 4),
         each_pair=indented(blocks[DRAW | LATENT], 5),
         nodes=writer.nodes * TILE,
-        weight=(writer.nodes + dimensions) * TILE,
+        weight=writer.weight * TILE,
         result=writer.result * TILE,
-        width=writer.rows["w"] * TILE,
-        draw_width=writer.rows["v"] * TILE,
+        width=writer.slots["w"] * TILE,
+        draw_width=writer.slots["v"] * TILE,
         tile=TILE,
         block=DRAW_BLOCK,
     )
 
 
 class _Writer:
+    """Sorts steps into loops over the tile, and finds a place for each value that outlives its loop.
+
+    A step's *stage* is the loop that holds it: draws, nodes or both. Its *phase* counts the sums over samples that
+    must finish before it in that stage. A step that varies by sample is written inside each sum that needs it.
+    """
+
     def __init__(self, schedule: Schedule, dimensions: int) -> None:
+        # Slots of ``w``, and how many slots each scratch row has so far.
         self.nodes = len(schedule.inputs["item"])
-        self.result = self.nodes + dimensions + 1
-        self.rows = {"w": self.result + 1, "v": 2}
+        self.weight = self.nodes + dimensions
+        self.result = self.weight + 1
+        self.slots = {"w": self.result + 1, "v": 2}
+        self.shared: set[int] = set()  # the shared inputs that the current stage reads
         self.last = Step("step", "{}", (schedule.root,), DRAW | LATENT, len(schedule.steps))
         self.places = {self.last: f"w[{self.result * TILE} + t]"}
-        # A step can run once the sums that it needs from its own stage are complete.
         self.phase: dict[Step, int] = {}
         self.loops: dict[tuple[int, int, str], list[Step]] = defaultdict(list)
         steps = [*schedule.steps, self.last]
         for step in steps:
-            self.phase[step] = self._phase(step, _stage(step))
+            self.phase[step] = self._phase(step)
             if not step.level & SAMPLE:
                 self.loops[_stage(step), self.phase[step], step.kind].append(step)
         home = {step: loop for loop, members in self.loops.items() for step in members}
         for step in steps:
             for arg in (step, *step.args):
-                if (
-                    arg in home
-                    and arg not in self.places
-                    and (arg.kind == "total" or home[arg] != home.get(step))
-                ):
+                outlives = arg in home and (arg.kind == "total" or home[arg] != home.get(step))
+                if outlives and arg not in self.places:
                     row = "v" if _stage(arg) == DRAW else "w"
-                    self.places[arg] = f"{row}[{self.rows[row] * TILE} + t]"
-                    self.rows[row] += 1
+                    self.places[arg] = f"{row}[{self.slots[row] * TILE} + t]"
+                    self.slots[row] += 1
 
-    def _phase(self, step: Step, stage: int) -> int:
-        mine = [arg for arg in step.args if arg in self.phase and _stage(arg) == stage]
+    def _phase(self, step: Step) -> int:
+        mine = [arg for arg in step.args if arg in self.phase and _stage(arg) == _stage(step)]
         return max((self.phase[arg] + (arg.kind == "total") for arg in mine), default=0)
 
     def stage(self, stage: int) -> list[str]:
+        """The lines of one stage."""
         lines: list[str] = []
-        self.shared: set[int] = set()
+        self.shared.clear()
         for (_, _, kind), steps in sorted(item for item in self.loops.items() if item[0][0] == stage):
             body: dict[Step, str] = {}
             if kind == "total":
@@ -138,15 +158,15 @@ class _Writer:
             else:
                 for step in steps:
                     self._define(step, body)
-                lines += _loop(
-                    [*body.values(), *(f"{self.places[s]} = x{s.slot}" for s in steps if s in self.places)]
-                )
+                stores = [f"{self.places[step]} = x{step.slot}" for step in steps if step in self.places]
+                lines += _loop([*body.values(), *stores])
         return [f"p{i} = shared[first + d, {i}]" for i in sorted(self.shared)] + lines
 
     def _define(self, step: Step, body: dict[Step, str]) -> None:
         body[step] = f"x{step.slot} = " + step.template.format(*(self._name(arg, body) for arg in step.args))
 
     def _name(self, step: Step, body: dict[Step, str]) -> str:
+        """How the loop whose lines are ``body`` refers to a step. One that varies by sample is added to it."""
         if step.kind == "step" and step.level & SAMPLE and step not in body:
             self._define(step, body)
         if step.kind == "shared":

@@ -6,7 +6,7 @@ What depends only on the data, or only on the shared parameters, becomes an inpu
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
 import numpy as np
@@ -26,6 +26,7 @@ _TEMPLATES = {
     "isnan": "select(np.isnan({}), 1.0, 0.0)",
     "isinf": "select(np.isinf({}), 1.0, 0.0)",
 } | {name: name + "({})" for name in ("exp", "log", "gammaln", "log_mills", "log_ndtr")}
+# The kernel's inputs, by what they vary with.
 _INPUT_KINDS = {0: "fixed", DRAW: "shared", GENE: "item", GENE | SAMPLE: "cell"}
 
 
@@ -34,35 +35,35 @@ class Step:
     """One line of the kernel. ``kind`` is "step", "total", "literal", "node", or the kind of an input."""
 
     kind: str
-    template: str = ""
+    template: str = ""  # its source, with a blank for each argument
     args: tuple["Step", ...] = ()
     level: int = 0
-    slot: int = 0
+    slot: int = 0  # its number among the steps, the coordinates, or the inputs of its kind
 
 
 @dataclass
 class Schedule:
     root: Step = field(init=False)
     steps: list[Step] = field(default_factory=list)  # arguments first
-    inputs: dict[str, list[Expr]] = field(
-        default_factory=lambda: {kind: [] for kind in _INPUT_KINDS.values()}
-    )
-    specials: dict[str, int] = field(default_factory=dict)
+    inputs: dict[str, list[Expr]] = field(default_factory=lambda: {k: [] for k in _INPUT_KINDS.values()})
+    specials: dict[str, int] = field(default_factory=dict)  # SciPy functions, and their numbers of arguments
 
 
 def _level(e: Expr) -> int:
+    """What ``e`` varies with in a kernel, where GENE means the item: one gene in one resample."""
     return e.level & ~DATA | (GENE if e.level & (DATA | LATENT | SAMPLE) else 0)
 
 
 def schedule(integrand: Integrand) -> Schedule:
-    lowering = _Lowering(
-        {u: Step("node", level=LATENT | GENE, slot=i) for i, u in enumerate(integrand.coordinates)}
-    )
+    nodes = {u: Step("node", level=LATENT | GENE, slot=i) for i, u in enumerate(integrand.coordinates)}
+    lowering = _Lowering(nodes)
     lowering.result.root = lowering(integrand.density)
     return lowering.result
 
 
 class _Lowering:
+    """Maps an expression to the step that computes it, adding each distinct step to ``result`` once."""
+
     def __init__(self, nodes: dict[Expr, Step]) -> None:
         self.result, self.done = Schedule(), nodes
         self.outlines: dict[Expr, int] = {}
@@ -86,21 +87,15 @@ class _Lowering:
         if kind := _INPUT_KINDS.get(_level(e)):
             self.result.inputs[kind].append(e)
             return Step(kind, level=_level(e), slot=len(self.result.inputs[kind]) - 1)
-        if e.op == "add":
-            return (
-                self._gather([weight * term for weight, term in x.terms(e)], "+")
-                if len(e.args) > 1
-                else self._times(e)
-            )
-        if e.op == "mul":
+        if e.op == "add" and len(e.args) > 1:
+            return self._gather([weight * term for weight, term in x.terms(e)], "+")
+        if e.op in ("add", "mul"):  # a sum of one term is a multiple of it
             return self._times(e)
         args = [self(arg) for arg in e.args]
         if e.op == "total":
             return self.step("total", *args, kind="total")
         if e.op == "log_sum":
-            return reduce(
-                lambda a, b: self.step("logaddexp({}, {})", a, b), sorted(args, key=lambda s: s.level)
-            )
+            return reduce(partial(self.step, "logaddexp({}, {})"), sorted(args, key=lambda s: s.level))
         blanks = ", ".join(["{}"] * len(args))
         if e.op in _TEMPLATES or hasattr(np, e.op):
             return self.step(_TEMPLATES.get(e.op, f"np.{e.op}({blanks})"), *args)
@@ -127,11 +122,13 @@ class _Lowering:
         return self._power(self(base), power)
 
     def _power(self, base: Step, power: float) -> Step:
+        """By squaring and square roots where that is possible, since those vectorise."""
         if power < 0:
             return self._power(self.step("1.0 / {}", base), -power)
+        if power % 1 == 0.5:
+            return self._power(self.step("math.sqrt({})", base), 2 * power)
         if power % 1:
-            root = self.step("math.sqrt({})", base) if power % 1 == 0.5 else None
-            return self._power(root, 2 * power) if root else self.step(f"exp({power!r} * log({{}}))", base)
+            return self.step(f"exp({power!r} * log({{}}))", base)
         if power == 1:
             return base
         if power % 2:
@@ -143,12 +140,14 @@ class _Lowering:
         groups = defaultdict(list)
         for part in sorted(parts, key=self._outline):
             groups[_level(part)].append(part)
+        # Constants join an input if there is one, where they cost the kernel nothing.
         if home := next((level for level in (DRAW, GENE, GENE | SAMPLE) if level in groups), None):
             groups[home] += groups.pop(0, [])
 
         def combine(steps: list[Step]) -> Step:
-            return reduce(lambda a, b: self.step(f"{{}} {sign} {{}}", a, b), steps)
+            return reduce(partial(self.step, f"{{}} {sign} {{}}"), steps)
 
+        # One chain for each loop of the kernel, so that only the last few steps fall to the innermost.
         chains = defaultdict(list)
         for level, members in sorted(groups.items()):
             if level in _INPUT_KINDS:

@@ -16,7 +16,8 @@ from bayesfdr.engine.graph.tracer import OUT_OF_RANGE
 from bayesfdr.errors import ModelError
 
 _MOST_BRANCHES = 200
-_MOST_KINKS = 4
+_MOST_KINKS = 4  # each doubles the branches; any further ones are left to numerical integration
+_FARTHEST_KINK = 1e6  # PyMC also switches formulas at huge values, for the sake of rounding
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,17 @@ class Case:
 
     def swap(self, old: Prior, new: Prior, label: str) -> "Case":
         priors = tuple(new if prior.unknowns == old.unknowns else prior for prior in self.priors)
-        return replace(self, priors=priors, labels=(*self.labels, label) if label else self.labels)
+        return replace(self, priors=priors, labels=(*self.labels, label))
 
 
 def label_of(unknown: Expr) -> str:
+    """An unknown as the user knows it, such as ``shift`` or ``baseline[2]``."""
     name, index = unknown.data
     return name.partition("#")[0] + (str(list(index)) if index else "")
 
 
 def cases(terms: Terms, r: Expr) -> list[Case]:
+    """Every branch that is possible at all."""
     kept = {r, *(terms.nuisance[0] if terms.nuisance else ())}
     found = []
     for enumerated in _enumerate(Case(terms.likelihood, tuple(terms.priors), {}), r, kept):
@@ -63,7 +66,8 @@ def cases(terms: Terms, r: Expr) -> list[Case]:
                     raise ModelError(
                         f"An index is out of range when {', '.join(case.labels)}. Check the latent's range."
                     )
-                found += [case] * (case.density is not IMPOSSIBLE)
+                if case.density is not IMPOSSIBLE:
+                    found.append(case)
                 if len(found) > _MOST_BRANCHES:
                     raise ModelError(
                         f"The discrete latents of one gene take more than {_MOST_BRANCHES} combinations of "
@@ -73,6 +77,7 @@ def cases(terms: Terms, r: Expr) -> list[Case]:
 
 
 def _prune(case: Case, kept: set[Expr]) -> Case:
+    """Drop the priors of latents that nothing depends on, other than those that are ``kept``."""
     used = set(case.likelihood.latents | case.weight.latents) | kept
     priors = []
     for prior in reversed(case.priors):
@@ -83,6 +88,7 @@ def _prune(case: Case, kept: set[Expr]) -> Case:
 
 
 def _enumerate(case: Case, r: Expr, kept: set[Expr]) -> Iterator[Case]:
+    """One case for each combination of the discrete latents that matter, beginning with ``r``."""
     case = _prune(case, kept)
     discrete = sorted((p for p in case.priors if p.states), key=lambda p: (p.unknowns != (r,), p.per_sample))
     if not discrete:
@@ -110,31 +116,29 @@ def _enumerate(case: Case, r: Expr, kept: set[Expr]) -> Iterator[Case]:
 
 
 def _unmix(case: Case, kept: set[Expr]) -> Iterator[Case]:
+    """One case for each component of each mixture prior."""
     for prior in case.priors:
         for weight, term in x.terms(prior.density):
             if term.op == "log_sum" and weight == 1 and term.latents and not prior.per_sample:
                 for number, component in enumerate(term.args, 1):
                     one = replace(prior, density=x.open_guards(prior.density - term + component))
-                    yield from _unmix(
-                        _prune(case.swap(prior, one, f"{prior.name} in part {number}"), kept), kept
-                    )
+                    part = case.swap(prior, one, f"{prior.name} in part {number}")
+                    yield from _unmix(_prune(part, kept), kept)
                 return
     yield case
 
 
 def _kinks(case: Case, unknown: Expr) -> Iterator[tuple[Expr, Expr, bool]]:
     """Each node that changes form where ``unknown`` crosses a point: the node, the point, whether it rises."""
-    for e in x.walk(
-        case.likelihood, case.weight, *(p.density for p in case.priors), into=lambda e: unknown in e.latents
-    ):
-        plain = (
-            e.op in ("abs", "positive", "nonzero") and unknown in e.latents and not e.level & (SAMPLE | GENE)
-        )
-        line = polynomial(e.args[0], {unknown}, 1) if plain else None
+    parts = case.likelihood, case.weight, *(prior.density for prior in case.priors)
+    for e in x.walk(*parts, into=lambda e: unknown in e.latents):
+        switches = e.op in ("abs", "positive", "nonzero") and unknown in e.latents
+        if not switches or e.level & (SAMPLE | GENE):
+            continue
+        line = polynomial(e.args[0], {unknown}, 1)
         if line and unknown in line and "positive" in (line[unknown].range, (-line[unknown]).range):
             point = -line.get(ONE, ZERO) / line[unknown]
-            # PyMC also switches formulas at huge values, for the sake of rounding. Those are not kinks.
-            if not point.latents and not (point.op == "const" and abs(point.data) > 1e6):
+            if not point.latents and not (point.op == "const" and abs(point.data) > _FARTHEST_KINK):
                 yield e, point, line[unknown].range == "positive"
 
 
@@ -149,6 +153,7 @@ def _on_side(case: Case, unknown: Expr, point: Expr, above: bool) -> Case:
 
 
 def _inside_bounds(case: Case) -> Case:
+    """Resolve the kinks that lie at the ends of a latent's range."""
     for prior in case.priors:
         for end, above in zip(prior.bounds, (True, False), strict=True):
             if end not in (IMPOSSIBLE, INFINITY):
@@ -157,6 +162,7 @@ def _inside_bounds(case: Case) -> Case:
 
 
 def _unkink(case: Case, budget: int) -> Iterator[Case]:
+    """One case for each side of a kink, with the latent's bounds narrowed to that side."""
     for prior in case.priors if budget else ():
         unknown, (low, high) = prior.unknowns[0], prior.bounds
         if len(prior.unknowns) > 1 or prior.per_sample or unknown is NUISANCE:

@@ -10,7 +10,8 @@ from collections.abc import Callable, Collection, Iterable
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import DRAW, GENE, LATENT, ONE, SAMPLE, ZERO, Expr
 
-type Polynomial = dict[Expr, Expr]
+type Polynomial = dict[Expr, Expr]  # each monomial, with its coefficient
+type Test = Callable[[Expr], object]
 
 _MOST_MONOMIALS = 5000
 
@@ -33,7 +34,7 @@ def multiply(left: Polynomial, right: Polynomial) -> Polynomial:
     return merge((m * n, a * b) for m, a in left.items() for n, b in right.items())
 
 
-def collect(root: Expr, varies: Callable[[Expr], object], is_atom: Callable[[Expr], object]) -> Polynomial:
+def collect(root: Expr, varies: Test, is_atom: Test) -> Polynomial:
     """Expand ``root`` so that monomials are functions of atoms alone and no coefficient varies."""
     done: dict[Expr, Polynomial] = {}
     for e in x.walk(root, into=lambda e: varies(e) and not is_atom(e)):
@@ -46,14 +47,12 @@ def collect(root: Expr, varies: Callable[[Expr], object], is_atom: Callable[[Exp
     return done[root]
 
 
-def _expand(
-    e: Expr, args: list[Polynomial], varies: Callable[[Expr], object], is_atom: Callable[[Expr], object]
-) -> Polynomial:
+def _expand(e: Expr, args: list[Polynomial], varies: Test, is_atom: Test) -> Polynomial:
+    """The polynomial of one node, from those of its arguments."""
     result = {ONE: ONE}
     if e.op == "add":
-        return merge(
-            (m, weight * c) for weight, arg in zip(e.data, args, strict=True) for m, c in arg.items()
-        )
+        weighted = zip(e.data, args, strict=True)
+        return merge((m, weight * c) for weight, arg in weighted for m, c in arg.items())
     if e.op == "mul":
         for arg, power in zip(args, e.data, strict=True):
             result = multiply(result, _power(arg, power))
@@ -80,12 +79,14 @@ def _expand(
 
 
 def _masked(monomial: Expr, keep: Expr) -> Expr:
+    """The monomial where ``keep`` holds, and 0 elsewhere."""
     # The design stays outside the mask, so that a statistic for all relabellings is one matrix product.
     outside = x.product(piece for piece in x.factors(monomial) if not piece[0].level & GENE and piece[1] > 0)
     return outside * x.where(keep, monomial / outside, ZERO)
 
 
 def _single(polynomial: Polynomial, *, signed: bool) -> tuple[Expr, Expr]:
+    """The only term. Unless ``signed``, one of its two factors must be known not to be negative."""
     if len(polynomial) == 1:
         ((m, c),) = polynomial.items()
         if signed or m.range != "real" or c.range != "real":
@@ -122,10 +123,9 @@ def sum_once(root: Expr, treated: Expr) -> Expr:
     """Replace sums over samples by sufficient statistics wherever those exist."""
 
     def by_group(summand: Expr) -> Expr:
-        cases = [
-            x.substitute(summand, {treated: side}, into=lambda e: e.level & SAMPLE) for side in (ONE, ZERO)
-        ]
-        return x.where(treated, *cases)
+        """One form for each group, which frees ``exp(shift * treated)`` and the like from the sample."""
+        yes, no = (x.substitute(summand, {treated: t}, into=lambda e: e.level & SAMPLE) for t in (ONE, ZERO))
+        return x.where(treated, yes, no)
 
     done: dict[Expr, Expr] = {}
     for e in x.walk(root):

@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 import pytensor
 from pytensor.compile.mode import Mode
+from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
-from pytensor.link.vm import VMLinker
+from pytensor.link.basic import PerformLinker
 
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.fields import PROBE, Axes, Field, Unsupported
@@ -40,7 +41,7 @@ class Derived:
         fresh = {v: v.type() for v in self.inputs}
         output = graph_replace(self.output, fresh, strict=False) if fresh else self.output
         # Plain NumPy calls: compiling these would take far longer than running them.
-        mode = Mode(VMLinker(use_cloop=False, c_thunks=False), None)
+        mode = Mode(PerformLinker(), optimizer=None)
         return pytensor.function([*fresh.values()], output, mode=mode, on_unused_input="ignore")
 
     def __call__(self, values: Mapping[str, Any]) -> np.ndarray:
@@ -64,6 +65,7 @@ class Deriver:
             self.values = self._subset(gene=_MOST_GENES)
 
     def _subset(self, **lengths: int) -> dict[str, Any]:
+        """The values, with other genes or samples in another order."""
         values: dict[str, Any] = self.values | {f"#{axis}": n for axis, n in lengths.items()}
         for name, axes in self.axes.items():
             for i, axis in enumerate(axes):
@@ -71,36 +73,40 @@ class Deriver:
                     values[name] = _scrambled(values[name], lengths[axis], i)
         return values
 
-    def __call__(self, v: Variable) -> Field | None:
+    def _inputs(self, v: Variable) -> dict[Variable, str] | None:
+        """The named values that ``v`` is computed from, or None if it needs a parameter as well."""
         roots = [a for a in ancestors([v], blockers=self.names) if a in self.names or not a.owner]
-        if any(
-            a not in self.names and not isinstance(a, Constant) and not hasattr(a, "get_value") for a in roots
-        ):
+        if all(a in self.names or isinstance(a, Constant | SharedVariable) for a in roots):
+            return {a: self.names[a] for a in roots if a in self.names}
+        return None
+
+    def _axes_of(self, base: np.ndarray, resized: dict[str, np.ndarray]) -> Axes | None:
+        """Which axes of a result run over genes or samples, from how it changed when those were resized.
+
+        None if another length changed too, as under a mask, or if an axis occurs twice. What such a value is
+        later reduced to may still be derived.
+        """
+        axes = []
+        for i, n in enumerate(base.shape):
+            lengths = {axis: out.shape[i] for axis, out in resized.items()}
+            follows = [a for a in lengths if lengths[a] == PROBE[a] and n == self.values[f"#{a}"]]
+            if not follows and set(lengths.values()) != {n}:
+                return None
+            axes.append(follows[0] if follows else None)
+        return None if any(axes.count(axis) > 1 for axis in PROBE) else tuple(axes)
+
+    def __call__(self, v: Variable) -> Field | None:
+        """New leaves for ``v``, or None if it is not a tensor that the data alone determine."""
+        if (inputs := self._inputs(v)) is None or not hasattr(v.type, "shape"):
             return None
-        inputs = {a: self.names[a] for a in roots if a in self.names}
         name = f"#derived{len(self.found)}"
-        run = Derived(name, v, inputs, (), False)
-        if not hasattr(v.type, "shape"):
-            return None
+        run = Derived(name, v, inputs, (), frozen=False)
         try:
-            base = run(self._subset())
-            resized = {
-                axis: run(self._subset(**{axis: n})) for axis, n in PROBE.items() if f"#{axis}" in self.values
-            }
+            base = run(self.values)
+            resized = {a: run(self._subset(**{a: n})) for a, n in PROBE.items() if f"#{a}" in self.values}
         except (ValueError, IndexError, AssertionError, NotImplementedError):
             return None
-        axes: Axes = tuple(
-            next(
-                (a for a, out in resized.items() if out.shape[i] == PROBE[a] and n == self.values[f"#{a}"]),
-                None,
-            )
-            for i, n in enumerate(base.shape)
-        )
-        if any(
-            out.shape[i] != base.shape[i] for out in resized.values() for i, a in enumerate(axes) if not a
-        ):
-            return None  # its length depends on the data, as under a mask: wait for what it is reduced to
-        if axes.count("sample") > 1 or axes.count("gene") > 1:
+        if (axes := self._axes_of(base, resized)) is None:
             return None
         frozen = "gene" not in axes and any("gene" in self.axes.get(source, ()) for source in inputs.values())
         if "gene" in axes:
@@ -115,5 +121,6 @@ class Deriver:
             self.names[v], self.values[name] = name, base
             self.axes = self.axes | {name: axes}
         level = x.GENE * ("gene" in axes) | x.SAMPLE * ("sample" in axes)
-        level |= 0 if frozen and not level else x.DESIGN
+        if level or not frozen:  # only a frozen scalar or vector is as fixed as a constant
+            level |= x.DESIGN
         return Field.of(lambda index: x.leaf(name, index, level), base.shape, axes)

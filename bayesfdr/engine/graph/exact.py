@@ -13,13 +13,11 @@ from bayesfdr.engine.graph.collect import (
     polynomial,
 )
 from bayesfdr.engine.graph.expr import IMPOSSIBLE, INFINITY, ONE, ZERO, Expr
-from bayesfdr.engine.graph.terms import NUISANCE
+from bayesfdr.engine.graph.terms import NUISANCE, UNBOUNDED, Bounds
 from bayesfdr.errors import ModelError
 
-type Bounds = tuple[Expr, Expr]
-
-UNBOUNDED = IMPOSSIBLE, INFINITY
 _LOG_TAU = math.log(math.tau)
+_MOST_TO_REORDER = 4  # with more Gaussian latents, keep the order in which the polynomial stays sparse
 
 
 def innovation(unknown: Expr) -> Expr:
@@ -53,7 +51,7 @@ def gaussian(
     form = polynomial(density, set(unknowns), 2) or {}
     draws = []
     # What is eliminated before the shared parameters enter is computed once for all draws.
-    if len(unknowns) <= 4:
+    if len(unknowns) <= _MOST_TO_REORDER:
         unknowns = sorted(unknowns, key=lambda e: (bounds[e] != UNBOUNDED, form[e**2].level & x.DRAW))
     for unknown in unknowns:
         if (a := -2 * form.pop(unknown**2, ZERO)) is ZERO:
@@ -61,6 +59,7 @@ def gaussian(
                 f"The data cannot tell {unknown.data[0]!r} from another latent with a flat prior, so the posterior "
                 "is improper. Drop one of them, or give it a proper prior."
             )
+        # b and the centre b / a are polynomials in the unknowns that are still to go; "gain" is b^2 / 2a.
         b: Polynomial = {m / unknown: form.pop(m) for m in list(form) if unknown in m.latents}
         centre: Polynomial = {m: c / a for m, c in b.items()}
         mean, constant = x.add(*(m * c for m, c in centre.items())), 0.5 * (_LOG_TAU - x.log(a))
@@ -77,6 +76,7 @@ def gaussian(
                 constant += _log_normal_mass(low, high)
         form = merge([*form.items(), *gain.items(), (ONE, constant)])
         draws.append((unknown, mean + standard * a**-0.5))
+    # Each draw is conditional on the unknowns that were eliminated after it.
     values: dict[Expr, Expr] = {}
     for unknown, draw in reversed(draws):
         values[unknown] = x.substitute(draw, values)
@@ -84,6 +84,7 @@ def gaussian(
 
 
 def _log_normal_mass(low: Expr, high: Expr) -> Expr:
+    """``log(Phi(high) - Phi(low))``."""
     flip = x.positive(low + high)  # work in the lower tail, where the difference keeps its digits
     near, far = (x.call("log_ndtr", x.where(flip, -a, b)) for a, b in ((low, high), (high, low)))
     return near + x.log(1 - x.exp(far - near))
@@ -118,13 +119,8 @@ def conjugate(density: Expr, u: Expr) -> Expr | None:
         return None
     k = x.factors(monomial)[0][1]
     shape = a / k
-    return (
-        constant
-        + x.call("gammaln", shape)
-        - shape * x.log(-minus_b)
-        - math.log(abs(k))
-        + x.guard(x.positive(shape))
-    )
+    integral = constant + x.call("gammaln", shape) - shape * x.log(-minus_b) - math.log(abs(k))
+    return integral + x.guard(x.positive(shape))
 
 
 def absorb(likelihood: Expr, columns: tuple[Expr, ...], precision: Expr) -> Expr:
@@ -134,7 +130,7 @@ def absorb(likelihood: Expr, columns: tuple[Expr, ...], precision: Expr) -> Expr
     In the eigenvectors of :math:`Z^T W Z` the terms are independent, so their number does not enter the result:
     the eigenvalues take the place of the samples in one sum. Raises ``Entangled`` otherwise.
     """
-    rest, summands = [], []
+    rest, summands = [], []  # the terms without NUISANCE, and one sample's share of those with it
     for weight, term in x.terms(likelihood):
         pieces = [piece for piece in x.factors(term) if NUISANCE in piece[0].latents]
         if not pieces:
@@ -149,9 +145,8 @@ def absorb(likelihood: Expr, columns: tuple[Expr, ...], precision: Expr) -> Expr
     ((w, alpha),) = curvature.items()
     eigenvalue = x.node("eigenvalue", (w, *columns), None, "positive", x.SAMPLE)
     active = x.node("in_rank", (eigenvalue,), None, "binary")
-    slope = x.add(
-        *(c * x.node("rotated", (m, eigenvalue)) for m, c in by_sample(form.get(NUISANCE, ZERO)).items())
-    )
+    b = by_sample(form.get(NUISANCE, ZERO))
+    slope = x.add(*(c * x.node("rotated", (m, eigenvalue)) for m, c in b.items()))
     a = alpha * eigenvalue + precision
     normaliser = _LOG_TAU if precision is ZERO else x.log(precision)
     gain = 0.5 * (slope**2 / a + active * (normaliser - x.log(a)))

@@ -28,15 +28,26 @@ type Number = Expr | float
 
 
 class Expr:
-    """One node. Build it with the functions of this module, which simplify as they go."""
+    """One node. Build it with the functions of this module, which simplify as they go.
+
+    ======= =========================== ==========================================
+    op      data                        value
+    ======= =========================== ==========================================
+    const   a float                     that float
+    leaf    (name, index)               one element of an input
+    add     a weight for each argument  the weighted sum; a constant weights ONE
+    mul     a power for each argument   the product of the powers
+    others  None                        the function ``op`` of the arguments
+    ======= =========================== ==========================================
+    """
 
     __slots__ = ("__weakref__", "args", "data", "digest", "latents", "level", "op", "range")
     op: str
     args: tuple[Expr, ...]
     data: Any
-    digest: bytes
-    level: int
-    latents: frozenset[Expr]
+    digest: bytes  # identifies and orders expressions, alike in every process
+    level: int  # what it varies with
+    latents: frozenset[Expr]  # the unknowns in it
     range: str  # "positive", "binary", "nonnegative" or "real"
 
     def __add__(self, other: Number) -> Expr:
@@ -95,11 +106,13 @@ def leaf(name: str, index: tuple[int, ...] = (), level: int = 0, range: str = "r
 def wrap(value: Number) -> Expr:
     if isinstance(value, Expr):
         return value
-    value = float(value) + 0.0
+    value = float(value) + 0.0  # turns -0.0 into 0.0
     return node("const", (), value, "positive" if value > 0 else "binary" if value == 0 else "real")
 
 
-ZERO, ONE, IMPOSSIBLE, INFINITY = wrap(0), wrap(1), wrap(-math.inf), wrap(math.inf)
+ZERO, ONE, INFINITY = wrap(0), wrap(1), wrap(math.inf)
+IMPOSSIBLE = wrap(-math.inf)  # as a log density; it also serves as a lower bound
+# The numbers of samples and of genes.
 SAMPLES = leaf("#sample", range="positive")
 GENES = leaf("#gene", range="positive")
 
@@ -124,6 +137,7 @@ def factors(e: Expr) -> list[tuple[Expr, float]]:
 
 
 def linear(parts: Iterable[tuple[float, Expr]]) -> Expr:
+    """The sum of weight times expression, flattened, with like terms merged."""
     found: dict[Expr, float] = {}
     for outer, part in parts:
         for inner, term in terms(part) if outer else ():
@@ -138,7 +152,7 @@ def linear(parts: Iterable[tuple[float, Expr]]) -> Expr:
     if min(weights) > 0 and all(term.range != "real" for term in args):
         range = "positive" if any(term.range == "positive" for term in args) else "nonnegative"
     elif len(args) == 2 and found.get(ONE) == 1 and any(found[t] == -1 and t.range == "binary" for t in args):
-        range = "binary"
+        range = "binary"  # 1 - t
     return node("add", args, weights, range)
 
 
@@ -147,6 +161,7 @@ def add(*parts: Number) -> Expr:
 
 
 def product(parts: Iterable[tuple[Expr, float]]) -> Expr:
+    """The product of expression to a power, flattened, with like factors merged."""
     scale, found = 1.0, dict[Expr, float]()
     for part, outer in parts:
         pieces = factors(part)
@@ -196,6 +211,7 @@ def exp(e: Expr) -> Expr:
 
 
 def log(e: Expr) -> Expr:
+    """The logarithm, spread over the factors that are known to be positive."""
     if e.op == "exp":
         return e.args[0]
     pieces = factors(e)
@@ -232,6 +248,7 @@ def absolute(e: Expr) -> Expr:
 
 
 def _unscaled(e: Expr) -> Expr:
+    """``e`` without its positive factors, which do not change its sign."""
     return product(piece for piece in factors(e) if piece[0].range != "positive")
 
 
@@ -279,11 +296,9 @@ def open_guards(density: Expr) -> Expr:
         if term.op != "where" or weight < 0 or IMPOSSIBLE not in term.args:
             return term
         condition, yes, no = term.args
-        return (
-            open_guards(yes) + guard(condition)
-            if no is IMPOSSIBLE
-            else open_guards(no) + guard(1 - condition)
-        )
+        if no is IMPOSSIBLE:
+            return open_guards(yes) + guard(condition)
+        return open_guards(no) + guard(1 - condition)
 
     return linear((weight, opened(weight, term)) for weight, term in terms(density))
 
@@ -325,12 +340,9 @@ def rebuild(e: Expr, args: list[Expr]) -> Expr:
         return product(zip(args, e.data, strict=True))
     if e.op in _BUILDERS:
         return _BUILDERS[e.op](*args)
-    known = hasattr(np, e.op) or hasattr(scipy.special, e.op)
-    return (
-        call(e.op, *args, range=e.range)
-        if known
-        else node(e.op, tuple(args), None, e.range, e.level & SAMPLE)
-    )
+    if hasattr(np, e.op) or hasattr(scipy.special, e.op):
+        return call(e.op, *args, range=e.range)
+    return node(e.op, tuple(args), None, e.range, e.level & SAMPLE)  # one of the operations of ``exact``
 
 
 def walk(*roots: Expr, into: Callable[[Expr], object] = lambda e: True) -> Iterator[Expr]:
@@ -353,5 +365,8 @@ def substitute(
     """``root`` with some nodes replaced, simplified again."""
     done: dict[Expr, Expr] = {}
     for e in walk(root, into=lambda e: e not in values and into(e)):
-        done[e] = values[e] if e in values else rebuild(e, [done[arg] for arg in e.args]) if into(e) else e
+        if e in values:
+            done[e] = values[e]
+        else:
+            done[e] = rebuild(e, [done[arg] for arg in e.args]) if into(e) else e
     return done[root]

@@ -10,6 +10,7 @@ from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import Expr
 from bayesfdr.engine.graph.source import RAW_ARRAY
 
+# "gene" or "sample" where an axis is symbolic, and None where it is written out.
 type Axes = tuple[str | None, ...]
 
 # Where a shape must be a number, the symbolic axes take these lengths. No other axis can have them:
@@ -27,6 +28,7 @@ class MixesSamples(Unsupported):
 
 
 def mixing(axis: str | None, op: object) -> Unsupported:
+    """The error for an operation that works across this axis."""
     if axis == "sample":
         return MixesSamples(
             f"applies {op} across samples. Observe the whole of model['expression'] once, and let the groups "
@@ -106,6 +108,7 @@ def broadcast(*fields: Field) -> tuple[list[np.ndarray], Axes]:
 
 
 def elementwise(function: Callable[..., Expr], *fields: Field) -> Field:
+    """Apply a function of cells, broadcasting."""
     arrays, axes = broadcast(*fields)
     cells = np.empty(arrays[0].shape, object)
     for index in np.ndindex(cells.shape):
@@ -119,7 +122,8 @@ def rearrange(move: Callable[..., np.ndarray], fields: Sequence[Field], op: obje
     The operation runs on arrays of tags, which then tell where each element of the result came from.
     """
     cells = [cell for field in fields for cell in field.flat]
-    starts = np.cumsum([0] + [field.cells.size for field in fields])
+    ends = np.cumsum([field.cells.size for field in fields])
+    numbers = np.split(np.arange(len(cells)), ends[:-1])
 
     def moved(tags: list[np.ndarray]) -> np.ndarray:
         try:
@@ -127,24 +131,22 @@ def rearrange(move: Callable[..., np.ndarray], fields: Sequence[Field], op: obje
         except (IndexError, ValueError) as error:
             raise mixing("sample" if any("sample" in f.axes for f in fields) else "gene", op) from error
 
-    origin = moved(
-        [s + np.arange(f.cells.size).reshape(f.cells.shape) for s, f in zip(starts, fields, strict=False)]
-    )
+    origin = moved([own.reshape(f.cells.shape) for own, f in zip(numbers, fields, strict=True)])
     present = {axis for field in fields for axis in field.axes}
-    axes = tuple(
-        next((a for a, size in PROBE.items() if size == n and a in present), None) for n in origin.shape
-    )
-    for name in (name for name in PROBE if name in present):
+    by_length = {length: name for name, length in PROBE.items() if name in present}
+    axes = tuple(map(by_length.get, origin.shape))
+    for name in by_length.values():
         came, sits = moved([_position(f.axes, name) for f in fields]), _position(axes, name)
         if axes.count(name) != 1 or np.any((came != sits) & (came >= 0)):
             raise mixing(name, op)
-        if np.ptp(origin, axis=axes.index(name)).any():
+        if np.ptp(origin, axis=axes.index(name)).any():  # not all genes, or samples, were treated alike
             raise mixing(name, op)
     origin = origin[(*(slice(1 if axis else None) for axis in axes), ...)]
     return Field(np.array([cells[i] for i in origin.ravel()], object).reshape(origin.shape), axes)
 
 
 def _position(axes: Axes, name: str) -> np.ndarray:
+    """Tags that count along one symbolic axis, or -1 if there is none."""
     if name not in axes:
         return np.array(-1)
     return np.arange(PROBE[name]).reshape([-1 if axis == name else 1 for axis in axes])

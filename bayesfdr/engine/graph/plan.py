@@ -10,7 +10,8 @@ from bayesfdr.engine.graph.branches import Case, cases, label_of
 from bayesfdr.engine.graph.collect import Entangled, polynomial, sum_once
 from bayesfdr.engine.graph.expr import ONE, ZERO, Expr
 from bayesfdr.engine.graph.source import RAW_ARRAY, Source
-from bayesfdr.engine.graph.terms import NUISANCE, Terms, trace
+from bayesfdr.engine.graph.split import split
+from bayesfdr.engine.graph.terms import NUISANCE, UNBOUNDED, Prior, Terms
 from bayesfdr.errors import ModelError
 
 
@@ -67,9 +68,9 @@ def plan_for(source: Source, *, closed_forms: bool = True, absorb: bool = True) 
         if key in _plans:
             return _plans[key]
         try:
-            plan = _derive(trace(source, absorb=absorb and closed_forms), closed_forms)
-        except Entangled:
-            plan = _derive(trace(source, absorb=False), closed_forms)
+            plan = _derive(split(source, absorb=absorb and closed_forms), closed_forms)
+        except Entangled:  # the regression terms do not have the form that absorbing them needs
+            plan = _derive(split(source, absorb=False), closed_forms)
         if plan.terms.reusable:
             _plans[key] = plan
         if len(_plans) > _MOST_PLANS:
@@ -89,6 +90,7 @@ def _derive(terms: Terms, closed_forms: bool) -> Plan:
         raise ModelError("'effect' must hold one log2 fold change for each gene: give it dims='gene'.")
     found = cases(terms, r)
     _require_a_contrast(found, r, terms)
+    _require_flat_priors_to_cancel(found, terms)
     branches = tuple(
         _integrate(case, terms, r, effect.values.flat[0] if effect else ZERO, closed_forms) for case in found
     )
@@ -96,104 +98,125 @@ def _derive(terms: Terms, closed_forms: bool) -> Plan:
 
 
 def _require_a_contrast(found: list[Case], r: Expr, terms: Terms) -> None:
-    def forms(state: Expr) -> set[Expr]:
-        return {x.add(c.likelihood, *(p.density for p in c.priors)) for c in found if c.fixed[r] is state}
-
-    if not forms(ZERO) or not forms(ONE):
+    by_state = [[case for case in found if case.fixed[r] is state] for state in (ZERO, ONE)]
+    unchanged, changed = (
+        {x.add(case.likelihood, *(prior.density for prior in case.priors)) for case in group}
+        for group in by_state
+    )
+    if not unchanged or not changed:
         raise ModelError(
             "'p_r' must lie strictly between 0 and 1, so that a gene can be changed or unchanged."
         )
-    if forms(ZERO) == forms(ONE) and not any(
-        len({c.weight for c in found if c.fixed[r] is s}) > 1 for s in (ZERO, ONE)
-    ):
+    # The states may also have the same branches, and differ in how they weight them.
+    if unchanged == changed and all(len({case.weight for case in group}) == 1 for group in by_state):
         raise ModelError(
             "'r' is unused: the likelihood is the same for changed and unchanged genes. Multiply the difference "
             "between the conditions by model['r']."
         )
-    inputs = {e.data[0] for e in x.walk(*forms(ONE)) if e.op == "leaf"}
+    inputs = {e.data[0] for e in x.walk(*changed) if e.op == "leaf"}
     labels = {"treated"} | {d.name for d in terms.derived if "treated" in d.inputs.values() and not d.frozen}
     if inputs.isdisjoint(labels):
         raise ModelError(f"The likelihood of a changed gene does not use model['treated']. {RAW_ARRAY}")
 
 
+def _require_flat_priors_to_cancel(found: list[Case], terms: Terms) -> None:
+    """The height of an improper prior is arbitrary, so it must be a factor of every branch or of none."""
+    for prior in terms.priors:
+        if prior.flat and set(prior.bounds) & set(UNBOUNDED):
+            without = [case for case in found if not _uses(case, prior, terms)]
+            if 0 < len(without) < len(found):
+                raise ModelError(
+                    f"{prior.name!r} has a flat prior, and the likelihood does not use it when "
+                    f"{', '.join(without[0].labels)}. The height of that prior is arbitrary, and the odds of a "
+                    "change would be too. Give it a proper prior, such as a Normal or HalfNormal whose sd is a "
+                    "shared parameter."
+                )
+
+
+def _uses(case: Case, prior: Prior, terms: Terms) -> bool:
+    """Whether anything but their own prior depends on these unknowns."""
+    others = (other.density for other in case.priors if other.unknowns != prior.unknowns)
+    used = set().union(*(e.latents for e in (case.likelihood, case.weight, *others)))
+    if terms.nuisance and NUISANCE in used:
+        used.update(terms.nuisance[0])
+    return not used.isdisjoint(prior.unknowns)
+
+
 def _integrate(case: Case, terms: Terms, r: Expr, effect: Expr, closed_forms: bool) -> Branch:
+    """Remove regression terms, then Gaussian latents, then conjugate ones. The rest become coordinates."""
     methods = {label_of(unknown): "enumerated" for unknown in case.fixed}
     scale_like = _scales(case.likelihood)
     effect = x.substitute(effect, case.fixed)
     if terms.nuisance and NUISANCE in case.likelihood.latents:
-        methods[terms.nuisance[0][0].data[0]] = "exact (normal, diagonalised)"
-        case = _absorb(case, *terms.nuisance, effect)
+        unknowns, columns = terms.nuisance
+        methods[unknowns[0].data[0]] = "exact (normal, diagonalised)"
+        case = _absorb(case, unknowns, columns, effect)
     bounds = {unknown: prior.bounds for prior in case.priors for unknown in prior.unknowns}
-    if not effect.latents <= bounds.keys():
-        name = label_of(x.ordered(effect.latents - bounds.keys())[0])
+    if unused := x.ordered(effect.latents - bounds.keys()):
         raise ModelError(
-            f"'effect' depends on {name!r}, which the likelihood does not use when {', '.join(case.labels)}. "
-            "The effect of an unchanged gene is 0: multiply it by model['r']."
+            f"'effect' depends on {label_of(unused[0])!r}, which the likelihood does not use when "
+            f"{', '.join(case.labels)}. The effect of an unchanged gene is 0: multiply it by model['r']."
         )
+
     density = sum_once(case.density, terms.treated)
     gaussians = exact.quadratic_latents(density, bounds) if closed_forms else []
     density, values = exact.gaussian(density, gaussians, bounds)
     for unknown in gaussians:
-        methods[label_of(unknown)] = (
-            "exact (normal)" if bounds[unknown] == exact.UNBOUNDED else "exact (truncated normal)"
-        )
+        truncated = bounds[unknown] != UNBOUNDED
+        methods[label_of(unknown)] = "exact (truncated normal)" if truncated else "exact (normal)"
 
     # A bound may depend on a latent declared earlier, so the change of variables runs backwards.
-    coordinates = []
+    scales: list[Expr] = []
+    locations: list[Expr] = []
     for unknown in reversed([unknown for unknown in bounds if unknown not in gaussians]):
         u, value, jacobian = exact.unbounded(unknown, bounds[unknown])
         density = x.substitute(density, {unknown: value}) + jacobian
         values = {k: x.substitute(v, {unknown: value}) for k, v in values.items()} | {unknown: value}
-        coordinates.append((unknown not in scale_like, u))
+        (scales if unknown in scale_like else locations).append(u)
         methods[label_of(unknown)] = "numerical"
-    coordinates.sort(key=lambda pair: pair[0])
+    conditional = Integrand(density, (*scales, *locations), len(scales))
 
-    def integrand(density: Expr) -> Integrand:
-        return Integrand(
-            density, tuple(u for _, u in coordinates), sum(not location for location, _ in coordinates)
-        )
-
-    conditional = integrand(density)
-    for pair in list(coordinates) if closed_forms else ():
-        if (closed := exact.conjugate(density, pair[1])) is not None:
-            density, methods[label_of(pair[1])] = closed, "exact (gamma)"
-            coordinates.remove(pair)
-    changed = case.fixed[r] is ONE
-    effect = x.substitute(effect, values)
+    for u in conditional.coordinates if closed_forms else ():
+        if (closed := exact.conjugate(density, u)) is not None:
+            density, methods[label_of(u)] = closed, "exact (gamma)"
+            (scales if u in scales else locations).remove(u)
     return Branch(
-        ", ".join(case.labels), changed, integrand(density), conditional, values | case.fixed, effect, methods
+        label=", ".join(case.labels),
+        changed=case.fixed[r] is ONE,
+        marginal=Integrand(density, (*scales, *locations), len(scales)),
+        conditional=conditional,
+        values=values | case.fixed,
+        effect=x.substitute(effect, values),
+        methods=methods,
     )
 
 
 def _scales(likelihood: Expr) -> set[Expr]:
     """Latents that the likelihood divides by or takes the log of, on their own: variances and dispersions."""
-    found = set()
+    candidates = []
     for e in x.walk(likelihood):
-        pieces = x.factors(e) if e.op == "mul" else [(e, -1.0)] if e.op in ("log", "gammaln") else []
-        found |= {
-            unknown
-            for base, power in pieces
-            if power < 0 and len(base.latents) == 1
-            for unknown in base.latents
-        }
-    return found
+        if e.op in ("log", "gammaln"):
+            candidates.append(e)
+        elif e.op == "mul":
+            candidates += [base for base, power in x.factors(e) if power < 0]
+    return {unknown for e in candidates if len(e.latents) == 1 for unknown in e.latents}
 
 
 def _absorb(case: Case, unknowns: tuple[Expr, ...], columns: tuple[Expr, ...], effect: Expr) -> Case:
+    """Integrate out the regression terms, if they have one prior and enter only through NUISANCE."""
     own = [prior for prior in case.priors if prior.unknowns[0] in unknowns]
     others = tuple(prior for prior in case.priors if prior not in own)
     elsewhere = x.add(case.likelihood, case.weight, effect, *(prior.density for prior in others))
-    precisions = set()
-    for prior in own:
-        form = polynomial(prior.density, set(prior.unknowns), 2)
-        if (
-            form is None
-            or len(prior.unknowns) > 1
-            or prior.unknowns[0] in form
-            or prior.bounds != exact.UNBOUNDED
-        ):
-            raise Entangled
-        precisions.add(-2 * form.get(prior.unknowns[0] ** 2, ZERO))
+    precisions = {_precision(prior) for prior in own}
     if len(precisions) != 1 or not elsewhere.latents.isdisjoint(unknowns) or NUISANCE in effect.latents:
         raise Entangled
     return replace(case, likelihood=exact.absorb(case.likelihood, columns, precisions.pop()), priors=others)
+
+
+def _precision(prior: Prior) -> Expr:
+    """The precision of a scalar normal prior that is centred on 0, or 0 for a flat one."""
+    unknown, *more = prior.unknowns
+    form = polynomial(prior.density, {unknown}, 2)
+    if more or prior.bounds != UNBOUNDED or form is None or unknown in form:
+        raise Entangled
+    return -2 * form.get(unknown**2, ZERO)

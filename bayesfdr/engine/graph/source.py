@@ -30,7 +30,7 @@ RAW_ARRAY = (
     "model['expression'] and model['treated'], put gene covariates in the experiment, and declare per-gene "
     "variables with dims='gene'."
 )
-_LARGEST_CONSTANT = 2000
+_LARGEST_CONSTANT = 2000  # elements; a larger array holds per-gene values, and is refused before it is traced
 _EQUAL_DEPTH = 0.2  # size factors within this log range may be ignored
 _USE_BASELINE = "Take each gene's level from bf.baseline(model), or choose a model that does."
 _DESIGN = {
@@ -47,7 +47,7 @@ class Source:
     model: pm.Model
     data: dict[str, np.ndarray]
     dims: dict[str, tuple[str, ...]]
-    numbers: dict[Variable, tuple[str, np.ndarray]]
+    numbers: dict[Variable, tuple[str, np.ndarray]]  # the name and value of each lifted constant
     key: Hashable
 
     @property
@@ -63,6 +63,7 @@ class Source:
 
 
 def dims_of(model: pm.Model, variable: Variable) -> tuple[Any, ...]:
+    """The dim of each axis, or None."""
     dims = tuple(model.named_vars_to_dims.get(variable.name, ()))
     return dims + (None,) * (variable.ndim - len(dims))
 
@@ -89,6 +90,44 @@ def redrawn(rv: Variable, stand_ins: dict[Variable, Variable]) -> Variable:
 
 
 def read(model: pm.Model) -> Source:
+    """Check a model, and take what the engine needs from it. This is cheap: nothing is traced."""
+    _check_model(model)
+    data = [v for v in model.data_vars if set(dims_of(model, v)) & set(AXES)]
+    _check_data(model, data)
+    arrays = {v.name: v.get_value(borrow=True) for v in data}
+    dims = {v.name: dims_of(model, v) for v in data}
+    roots = _roots(model)
+
+    # What the key says of each input: not its values, nor the numbers of genes and samples.
+    described: dict[Variable, Hashable] = {}
+    for v in data:
+        lengths = zip(dims[v.name], arrays[v.name].shape, strict=True)
+        described[v] = v.name, *((dim, None if dim in AXES else n) for dim, n in lengths)
+    described |= {length: dim for dim, length in model.dim_lengths.items() if dim in AXES}
+    numbers = _numbers(model, roots, described)
+    described |= {v: (name, value.shape, v.dtype[0], signs(value)) for v, (name, value) in numbers.items()}
+    key = (
+        _structure(roots, described),
+        tuple(described[v] for v in data),
+        tuple((v.name, dims_of(model, v)) for v in model.named_vars.values()),
+        tuple(_transform_key(model, rv) for rv in model.free_RVs),
+        len(model.observed_RVs),
+        len(model.potentials),
+    )
+    return Source(model, arrays, dims, numbers, key)
+
+
+def _roots(model: pm.Model) -> list[Variable]:
+    """Every graph that belongs to the model, the observed values and the bounds of transforms included."""
+    roots = [*model.basic_RVs, *model.potentials, *model.deterministics]
+    roots += [model.rvs_to_values[rv] for rv in model.observed_RVs]
+    for rv in model.free_RVs:
+        ends = bounds_of(model.rvs_to_transforms[rv], rv.owner.inputs)
+        roots += [end for end in ends if isinstance(end, Variable)]
+    return roots
+
+
+def _check_model(model: pm.Model) -> None:
     if not isinstance(model, pm.Model):
         raise ModelError(
             f"Expected a pm.Model, got {type(model).__name__}. A model function must end with 'return model', "
@@ -104,41 +143,12 @@ def read(model: pm.Model) -> Source:
         )
     if not model.observed_RVs:
         raise ModelError("The model has no observed variable. Add one with observed=model['expression'].")
-    data = [v for v in model.data_vars if set(dims_of(model, v)) & set(AXES)]
-    _check_data(model, data)
-    roots = [*model.basic_RVs, *model.potentials, *model.deterministics]
-    roots += [model.rvs_to_values[rv] for rv in model.observed_RVs]
-    for rv in model.free_RVs:
-        roots += [
-            end
-            for end in bounds_of(model.rvs_to_transforms[rv], rv.owner.inputs)
-            if isinstance(end, Variable)
-        ]
-    arrays = {v.name: v.get_value(borrow=True) for v in data}
-    described: dict[Variable, Hashable] = {
-        v: (v.name, *((d, None if d in AXES else n) for d, n in zip(dims_of(model, v), shape, strict=True)))
-        for v in data
-        for shape in [arrays[v.name].shape]
-    }
-    described |= {length: dim for dim, length in model.dim_lengths.items() if dim in AXES}
-    numbers = _numbers(model, roots, described)
-    described |= {v: (name, value.shape, v.dtype[0], signs(value)) for v, (name, value) in numbers.items()}
-    key = (
-        _structure(roots, described),
-        tuple(described[v] for v in data),
-        tuple((v.name, dims_of(model, v)) for v in model.named_vars.values()),
-        tuple(_transform_key(model, rv) for rv in model.free_RVs),
-        len(model.observed_RVs),
-        len(model.potentials),
-    )
-    return Source(model, arrays, {v.name: dims_of(model, v) for v in data}, numbers, key)
 
 
 def _check_data(model: pm.Model, data: list[Variable]) -> None:
-    used = set(
-        ancestors([*model.observed_RVs, *model.potentials, *map(model.rvs_to_values.get, model.observed_RVs)])
-    )
-    marked = [v for v in data if hasattr(v.tag, "held")]
+    observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
+    used = set(ancestors([*model.observed_RVs, *model.potentials, *observed]))
+    marked = [v for v in data if hasattr(v.tag, "held")]  # by two_condition; a copied model may have no marks
     for v in data:
         if marked and v not in marked and v in used:
             raise ModelError(f"The pm.Data {v.name!r} is not part of the experiment. {RAW_ARRAY}")
@@ -155,9 +165,8 @@ def signs(value: np.ndarray) -> tuple[float, ...]:
 def _transform_key(model: pm.Model, rv: Variable) -> tuple[Any, ...]:
     transform = model.rvs_to_transforms[rv]
     if transform is None or isinstance(transform, IntervalTransform):
-        return tuple(
-            "graph" if isinstance(e, Variable) else repr(e) for e in bounds_of(transform, rv.owner.inputs)
-        )
+        ends = bounds_of(transform, rv.owner.inputs)
+        return tuple("graph" if isinstance(end, Variable) else repr(end) for end in ends)
     return type(transform), repr(vars(transform))
 
 
@@ -178,19 +187,22 @@ def _numbers(
                 continue
             value = np.asarray(_value(v), float)
             if value.size > _LARGEST_CONSTANT:
-                user = next(
-                    (out.name for out in toposort(roots) for out in out.outputs if _uses(out, v)), None
+                raise ModelError(
+                    f"{_first_user(roots, v)!r} uses an array of shape {value.shape}. {RAW_ARRAY}"
                 )
-                raise ModelError(f"{user!r} uses an array of shape {value.shape}. {RAW_ARRAY}")
             real = v.dtype.startswith("float")
             exponent = isinstance(node.op, Elemwise) and str(node.op.scalar_op) == "pow" and position == 1
-            if (random and (real or v.ndim == 0)) or (real and not exponent and not np.all(abs(value) == 1)):
+            is_parameter = random and (real or v.ndim == 0)  # an integer vector there is a size
+            is_coefficient = real and not exponent and not np.all(abs(value) == 1)
+            if is_parameter or is_coefficient:
                 found[v] = f"#{len(found)}", value
     return found
 
 
-def _uses(output: Variable, constant: Variable) -> bool:
-    return bool(output.name) and any(constant in node.inputs for node in toposort([output]))
+def _first_user(roots: list[Variable], constant: Variable) -> str | None:
+    """The name of the first named variable that depends on a constant."""
+    outputs = (out for node in toposort(roots) for out in node.outputs)
+    return next((out.name for out in outputs if out.name and constant in ancestors([out])), None)
 
 
 def _value(v: Variable) -> Any:
@@ -200,6 +212,7 @@ def _value(v: Variable) -> Any:
 
 
 def _structure(roots: list[Variable], described: dict[Variable, Hashable]) -> Hashable:
+    """A graph as nested tuples: each operation, with its inputs described or numbered by their origin."""
     seen = dict(described)
 
     def name(v: Variable) -> Any:

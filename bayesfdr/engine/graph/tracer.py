@@ -24,7 +24,7 @@ from bayesfdr.engine.graph.expr import IMPOSSIBLE, ONE, ZERO, Expr
 from bayesfdr.engine.graph.fields import PROBE, Field, Unsupported, broadcast, elementwise, mixing, rearrange
 from bayesfdr.engine.graph.scalar_ops import both, scalar_rule
 
-OUT_OF_RANGE = x.leaf("#out of range")
+OUT_OF_RANGE = x.leaf("#out of range")  # left in a branch whose latent index picks nothing
 LENGTHS = {"gene": x.GENES, "sample": x.SAMPLES}
 _UNCHANGED = {
     "ScalarFromTensor",
@@ -39,7 +39,10 @@ _UNCHANGED = {
 class Tracer:
     """Maps PyTensor variables to fields, given the fields of the inputs.
 
+    The rule for an operation is the method named after its class in lower case, such as ``_dimshuffle``.
     ``outside`` is asked for any variable that no rule covers, and ``combine`` forms each weighted sum of cells.
+    ``numbers`` holds the lifted constants, in case a shape or an index needs one; ``read_a_number`` then says that
+    the trace holds only for these values.
     """
 
     def __init__(
@@ -79,7 +82,7 @@ class Tracer:
         if (node := v.owner) is None:
             raise Unsupported(f"depends on {v}, which is not a variable of the model.")
         op = getattr(node.op, "core_op", node.op)
-        name = type(op).__name__.removeprefix("Advanced").rstrip("1")
+        name = type(op).__name__.removeprefix("Advanced").rstrip("1")  # all kinds of indexing share a rule
         if isinstance(op, Elemwise):
             return elementwise(scalar_rule(op.scalar_op, node.inputs[0].dtype), *map(self, node.inputs))
         if isinstance(op, CAReduce):
@@ -101,10 +104,10 @@ class Tracer:
         raise Unsupported(f"uses the operation {op}, which the engine cannot follow one gene at a time.")
 
     def _reduce(self, node: Apply, combine: Callable[[list[Expr]], Expr]) -> Field:
-        field, axes = self(node.inputs[0]), node.op.axis
-        for axis in sorted(range(len(field.axes)) if axes is None else np.atleast_1d(axes) % len(field.axes))[
-            ::-1
-        ]:
+        field = self(node.inputs[0])
+        ndim = len(field.axes)
+        axes = range(ndim) if node.op.axis is None else np.atleast_1d(node.op.axis) % ndim
+        for axis in sorted(axes, reverse=True):
             name = field.axes[axis]
             if name == "sample" and type(node.op).__name__ == "Sum":
                 field = field.fold(axis, lambda cells: x.total(cells[0]))
@@ -130,8 +133,9 @@ class Tracer:
                 pending += v.owner.inputs
                 continue
             for cell in self(v).flat:
-                by_sample = cell.level & x.SAMPLE and "sample" not in field.axes
-                valid = both(valid, 1 - x.positive(x.total(1 - x.nonzero(cell))) if by_sample else cell)
+                if cell.level & x.SAMPLE and "sample" not in field.axes:
+                    cell = 1 - x.positive(x.total(1 - x.nonzero(cell)))  # it fails for no sample
+                valid = both(valid, cell)
         return elementwise(lambda cell: x.where(valid, cell, IMPOSSIBLE), field)
 
     def _dimshuffle(self, node: Apply) -> Field:
@@ -154,11 +158,11 @@ class Tracer:
         return Field(np.array([self(v).cells.item() for v in node.inputs], object), (None,))
 
     def _filled(self, value: Field, lengths: list[Variable]) -> Field:
+        """``value``, broadcast to a shape."""
         names = {length: axis for axis, length in LENGTHS.items()}
         axes = tuple(names.get(self(v).cells.item()) for v in lengths)
-        return elementwise(
-            lambda a, b: a, value, Field.of(lambda _: ZERO, [int(self.integers(v)) for v in lengths], axes)
-        )
+        blank = Field.of(lambda _: ZERO, [int(self.integers(v)) for v in lengths], axes)
+        return elementwise(lambda cell, _: cell, value, blank)
 
     def _alloc(self, node: Apply) -> Field:
         return self._filled(self(node.inputs[0]), node.inputs[1:])
@@ -207,6 +211,7 @@ class Tracer:
             raise mixing(field.axes[used[0]], "a mask or a slice")
         arrays, axes = broadcast(*(self(index[i]) for i in used))
         rest = [i for i in range(len(field.axes)) if i not in used]
+        # As in NumPy, the axes of the index stay in place if they are adjacent, and otherwise come first.
         start = used[0] if used[-1] - used[0] == len(used) - 1 else 0
         table: Any = field.cells.transpose(used + rest)
         picked = np.empty(arrays[0].shape + table.shape[len(used) :], object)
@@ -224,7 +229,7 @@ class Tracer:
         order = [*range(len(axes), picked.ndim)]
         order[start:start] = range(len(axes))
         result = Field(picked, axes + tuple(field.axes[i] for i in rest)).shuffle(order)
-        return elementwise(lambda cell: cell, result)
+        return elementwise(lambda cell: cell, result)  # refuses a result with the same axis twice
 
     def _incsubtensor(self, node: Apply) -> Field:
         target, value = self(node.inputs[0]), self(node.inputs[1])
@@ -242,7 +247,8 @@ class Tracer:
             value = elementwise(x.add, rearrange(lambda a: a[index], [target], "indexing"), value)
         return rearrange(place, [target, value], "indexing")
 
-    def _along_last(self, field: Field, count: int, op: object) -> np.ndarray:
+    def _written_out(self, field: Field, count: int, op: object) -> np.ndarray:
+        """The cells, provided that none of the last ``count`` axes is symbolic."""
         for axis in field.axes[-count:]:
             if axis:
                 raise mixing(axis, op)
@@ -270,22 +276,21 @@ class Tracer:
 
     def _cholesky(self, node: Apply) -> Field:
         field = self(node.inputs[0])
-        matrices = self._along_last(field, 2, node.op)
+        matrices = self._written_out(field, 2, node.op)
         lower = np.full(matrices.shape, ZERO, object)
         for *batch, i, j in np.ndindex(matrices.shape):
             low = lower[(*batch, ...)]
             rest = matrices[(*batch, i, j)] - x.add(*(low[i, :j] * low[j, :j]))
             low[i, j] = ZERO if j > i else rest**0.5 if i == j else rest / low[j, j]
-        return Field(
-            lower if getattr(node.op, "core_op", node.op).lower else lower.swapaxes(-1, -2), field.axes
-        )
+        op = getattr(node.op, "core_op", node.op)
+        return Field(lower if op.lower else lower.swapaxes(-1, -2), field.axes)
 
     def _solvetriangular(self, node: Apply) -> Field:
         op = getattr(node.op, "core_op", node.op)
         matrix, vector = map(self, node.inputs)
         if op.b_ndim != 1 or op.unit_diagonal:
             raise Unsupported("solves a triangular system for a matrix.")
-        self._along_last(vector, 1, op)
+        self._written_out(vector, 1, op)
         (a, b), axes = broadcast(matrix, vector.shuffle([*range(len(vector.axes)), "x"]))
         solution = np.full(a.shape[:-1], ZERO, object)
         for batch in np.ndindex(a.shape[:-2]):
@@ -295,9 +300,10 @@ class Tracer:
         return Field(solution, axes[:-1])
 
 
-def _picks(index: Expr, position: int, length: int) -> Expr:
-    from_start = 1 - x.nonzero(index - position)
-    return from_start + (1 - x.nonzero(index - position + length)) if index.range == "real" else from_start
+def _picks(index: Expr, element: int, length: int) -> Expr:
+    """Whether ``index`` picks this element, counting from the start or, if it may be negative, from the end."""
+    from_start = 1 - x.nonzero(index - element)
+    return from_start + (1 - x.nonzero(index - element + length)) if index.range == "real" else from_start
 
 
 def position(axis: str) -> Expr:

@@ -1,0 +1,351 @@
+"""Split a model into shared parameters and one gene's latents, each with its log density."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
+from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.traversal import ancestors
+
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.derived import Deriver
+from bayesfdr.engine.graph.expr import DESIGN, DRAW, GENE, LATENT, ONE, SAMPLE, ZERO, Expr
+from bayesfdr.engine.graph.fields import MOST_ELEMENTS, Axes, Field, MixesSamples, Unsupported, elementwise
+from bayesfdr.engine.graph.source import RAW_ARRAY, Source, bounds_of, dims_of, rebuilt, redrawn, signs
+from bayesfdr.engine.graph.terms import NUISANCE, Parameter, Prior, Terms
+from bayesfdr.engine.graph.tracer import LENGTHS, Tracer, position
+from bayesfdr.errors import ModelError
+
+_MOST_STATES = 64
+_ENUMERABLE = ("bernoulli", "categorical", "binomial", "beta_binomial", "discrete_uniform")
+# The transforms that do no more than bound each element.
+_ONLY_BOUNDS = LogTransform | LogOddsTransform | IntervalTransform | None
+
+
+def split(source: Source, *, absorb: bool) -> Terms:
+    """Trace the model, for any number of samples if it treats them all alike, and otherwise for this number.
+
+    With ``absorb``, a long vector of regression terms becomes the one latent NUISANCE.
+    """
+    if not any("sample" in dims_of(source.model, rv) for rv in source.model.free_RVs):
+        try:
+            return _Splitter(source, ("gene", "sample"), absorb).run()
+        except MixesSamples:
+            pass
+    return _Splitter(source, ("gene",), absorb=False).run()
+
+
+def _density(parts: list[Expr]) -> Expr:
+    return x.open_guards(x.add(*parts))
+
+
+class _Splitter:
+    """Fills in the ``Terms`` of one model. The ``symbolic`` axes are traced once, whatever their length.
+
+    Each input of the model's graph is first replaced by a stand-in of unknown value, so that PyMC cannot fold
+    today's data or constants into the log densities that it builds.
+    """
+
+    def __init__(self, source: Source, symbolic: tuple[str, ...], absorb: bool) -> None:
+        self.source, self.model, self.symbolic, self.absorb = source, source.model, symbolic, absorb
+        self.terms = Terms(reusable="sample" in symbolic)
+        self.terms.axes = {name: self._axes(dims) for name, dims in source.dims.items()}
+        self.stand_ins: dict[Variable, Variable] = {}
+        known: dict[Variable, Field] = {}
+        names: dict[Variable, str] = {}
+        values: dict[str, object] = dict(source.data)
+        numbers: dict[Expr, float] = {}
+        for name, axes in self.terms.axes.items():
+            v = self._stand_in(self.model[name], dynamic=True)
+            known[v], names[v] = self._data(name, axes), name
+        for axis in symbolic:
+            v = self._stand_in(self.model.dim_lengths[axis])
+            known[v], names[v] = Field(np.array(LENGTHS[axis], object), ()), f"#{axis}"
+            values[f"#{axis}"] = source.length(axis)
+        for constant, (name, value) in source.numbers.items():
+            v = self._stand_in(constant)
+            known[v], names[v], values[name] = _number(name, value), name, value
+            numbers |= {e: n for e, n in zip(known[v].flat, value.ravel(), strict=True) if e.op == "leaf"}
+        self.deriver = Deriver(names, values, self.terms.axes)
+        self.trace = Tracer(numbers, self.deriver, self._combine)
+        self.trace.known |= known
+        for rv in self.model.free_RVs:
+            self._stand_in(rv)
+        for rv in self.model.observed_RVs:
+            self.stand_ins[rv] = self._graph(self.model.rvs_to_values[rv])
+
+    def _axes(self, dims: tuple[str | None, ...]) -> Axes:
+        return tuple(dim if dim in self.symbolic else None for dim in dims)
+
+    def _stand_in(self, v: Variable, dynamic: bool = False) -> Variable:
+        dtype = "float64" if v.dtype.startswith("float") else "int64" if "int" in v.dtype else v.dtype
+        self.stand_ins[v] = pt.tensor(
+            v.name, dtype=dtype, shape=(None,) * v.ndim if dynamic else v.type.shape
+        )
+        return self.stand_ins[v]
+
+    def _graph(self, v: Variable) -> Variable:
+        return rebuilt(v, self.stand_ins)
+
+    def _data(self, name: str, axes: Axes) -> Field:
+        level = (GENE if "gene" in axes else DESIGN) | SAMPLE * ("sample" in axes)
+        positive = name == "size_factor" or (name == "expression" and self.source.linear)
+        kind = "binary" if name in ("treated", "present") else "positive" if positive else "real"
+        return Field.of(lambda index: x.leaf(name, index, level, kind), self.source.data[name].shape, axes)
+
+    def _combine(self, left: list[Expr], right: list[Expr]) -> Expr:
+        """The sum of products, or NUISANCE if it is the model's first regression on three or more columns."""
+        if self.absorb and len(left) > 2:
+            for pair in ((tuple(left), tuple(right)), (tuple(right), tuple(left))):
+                if _is_regression(*pair) and self.terms.nuisance in (None, pair):
+                    self.terms.nuisance = pair
+                    return NUISANCE
+        return x.add(*(a * b for a, b in zip(left, right, strict=True)))
+
+    def _logp(self, distribution: Variable, value: Variable) -> Field:
+        # PyMC skips a rewrite that fails on stand-ins, but would print its traceback.
+        with pytensor.config.change_flags(on_opt_error="ignore"):
+            logp = pm.logp(distribution, value, warn_rvs=False)
+        return self.trace(logp)
+
+    @contextmanager
+    def _blame(self, name: str) -> Iterator[None]:
+        """Turn a failure to trace into an error that names the variable."""
+        try:
+            yield
+        except Unsupported as error:
+            if isinstance(error, MixesSamples) and "sample" in self.symbolic:
+                raise
+            raise ModelError(f"{name!r} {error}") from None
+        except NotImplementedError as error:
+            raise ModelError(f"PyMC has no log density for {name!r}: {error}") from None
+        except (AttributeError, TypeError, ValueError, IndexError) as error:
+            raise ModelError(
+                f"The engine cannot follow the graph of {name!r} ({type(error).__name__}: {error}). Write it with "
+                "PyMC's ordinary distributions and tensors, or as a pm.CustomDist with a logp."
+            ) from error
+
+    def run(self) -> Terms:
+        terms, model = self.terms, self.model
+        for rv in model.free_RVs:
+            with self._blame(rv.name):
+                self._parameter(rv)
+        for rv in model.observed_RVs:
+            with self._blame(rv.name):
+                self._observed(rv)
+        for potential in model.potentials:
+            with self._blame(potential.name):
+                self._potential(potential)
+        for v in model.deterministics:
+            try:
+                with self._blame(v.name):
+                    values = self.trace(self._graph(v))
+                terms.deterministics[v.name] = Parameter(v.name, dims_of(model, v), values)
+            except (ModelError, MixesSamples):
+                if v.name == "effect":
+                    raise  # any other Deterministic that the densities did not need is only a summary
+        if position("gene") in set(x.walk(terms.likelihood, *(prior.density for prior in terms.priors))):
+            raise ModelError(f"The model uses a gene's position in the table. {RAW_ARRAY}")
+        terms.derived = self.deriver.found
+        terms.treated = self._data("treated", self.terms.axes["treated"]).flat[0]
+        terms.reusable &= not self.trace.read_a_number
+        return terms
+
+    def _parameter(self, rv: Variable) -> None:
+        distribution = redrawn(rv, self.stand_ins)
+        parameter = self._declare(rv, distribution)
+        self.trace.known[self.stand_ins[rv]] = parameter.values
+        if "gene" in parameter.values.axes:
+            self._latent(rv, distribution, parameter)
+        else:
+            self._shared(rv, distribution, parameter)
+
+    def _declare(self, rv: Variable, distribution: Variable) -> Parameter:
+        """A leaf for each element. A variable is per gene if it has that length, even without the dim."""
+        dims, known = dims_of(self.model, rv), self.model.dim_lengths
+        lengths = [self._graph(known[d]) if d in known else distribution.shape[i] for i, d in enumerate(dims)]
+        symbols = [self.trace(length).cells.item() for length in lengths]
+        if x.SAMPLES in symbols:
+            raise MixesSamples
+        axes = tuple("gene" if symbol is x.GENES else None for symbol in symbols)
+        shape = tuple(int(self.trace.integers(length)) for length in lengths)
+        if np.prod([n for n, axis in zip(shape, axes, strict=True) if not axis]) > MOST_ELEMENTS:
+            raise Unsupported(f"has shape {shape}, past the limit of {MOST_ELEMENTS} elements. {RAW_ARRAY}")
+        low, _ = self._bounds(self.model.rvs_to_transforms[rv], distribution.owner.inputs)
+        level = LATENT if "gene" in axes else DRAW
+        kind = "positive" if all(e.range != "real" for e in low.flat) else "real"
+        values = Field.of(lambda index: x.leaf(rv.name, index, level, kind), shape, axes)
+        return Parameter(rv.name, tuple(axis or dim for axis, dim in zip(axes, dims, strict=True)), values)
+
+    def _shared(self, rv: Variable, distribution: Variable, parameter: Parameter) -> None:
+        free, constrained, jacobian = self._unconstrain(rv, distribution.owner.inputs, DRAW)
+        logp = self._logp(distribution, self.stand_ins[rv])
+        if _is_discrete(rv):
+            raise Unsupported("is a discrete shared parameter. Fix its value, or let each gene choose.")
+        if any(e.level & (LATENT | GENE) for e in logp.flat):
+            raise Unsupported("is shared by all genes but depends on per-gene values. Give it dims='gene'.")
+        terms = self.terms
+        terms.shared.append(parameter)
+        terms.free += free.flat
+        terms.constrained |= dict(zip(parameter.values.flat, constrained.flat, strict=True))
+        terms.shared_priors[rv.name] = _density(logp.flat)
+        terms.jacobian += jacobian
+
+    def _latent(self, rv: Variable, distribution: Variable, parameter: Parameter) -> None:
+        """Add a prior for each element, with its bounds, or else one for the vector in its free coordinates."""
+        node, transform = distribution.owner, self.model.rvs_to_transforms[rv]
+        free, values, jacobian = parameter.values, parameter.values, ZERO
+        if not isinstance(transform, _ONLY_BOUNDS):
+            free, values, jacobian = self._unconstrain(rv, node.inputs, LATENT)
+            self.trace.known[self.stand_ins[rv]] = values
+        logp = self._logp(distribution, self.stand_ins[rv])
+        self.terms.latents.append(replace(parameter, values=values))
+        whole = Prior(
+            rv.name,
+            tuple(free.flat),
+            _density([*logp.flat, jacobian]),
+            normalised=self._is_normalised(rv, node.inputs),
+            flat=isinstance(node.op, pm.Flat | pm.HalfFlat),
+        )
+        if not isinstance(transform, _ONLY_BOUNDS) or logp.cells.shape != values.cells.shape:
+            if _is_discrete(rv):
+                raise Unsupported(
+                    "is a discrete vector. Use Bernoulli or Categorical variables for its elements."
+                )
+            self.terms.priors.append(whole)
+            return
+        states, first = self._states(node) if _is_discrete(rv) else (0, 0)
+        each = replace(whole, states=states, first_state=first, per_sample="sample" in parameter.dims)
+        bounds = self._bounds(transform, node.inputs)
+        lows, highs = (elementwise(lambda _, end: end, values, ends) for ends in bounds)
+        for unknown, cell, low, high in zip(values.flat, logp.flat, lows.flat, highs.flat, strict=True):
+            prior = replace(each, unknowns=(unknown,), density=_density([cell]), bounds=(low, high))
+            self.terms.priors.append(prior)
+
+    def _is_normalised(self, rv: Variable, inputs: list[Variable]) -> bool:
+        """Whether the transform covers the whole support, as the distribution's usual one does."""
+        transform, usual = self.model.rvs_to_transforms[rv], _default_transform(rv.owner.op, rv)
+        if isinstance(transform, IntervalTransform) and isinstance(usual, IntervalTransform):
+            ours, theirs = ([ends.flat for ends in self._bounds(t, inputs)] for t in (transform, usual))
+            return ours == theirs
+        return transform is None or type(transform) is type(usual)
+
+    def _bounds(self, transform: object, inputs: list[Variable]) -> tuple[Field, Field]:
+        low, high = bounds_of(transform, inputs)
+        if isinstance(transform, LogTransform | LogOddsTransform):
+            low, high = 0.0, None if isinstance(transform, LogTransform) else 1.0
+        return (
+            self.trace(pt.as_tensor(-np.inf if low is None else low)),
+            self.trace(pt.as_tensor(np.inf if high is None else high)),
+        )
+
+    def _unconstrain(self, rv: Variable, inputs: list[Variable], level: int) -> tuple[Field, Field, Expr]:
+        """The free coordinates of a variable, its value in terms of them, and the log Jacobian."""
+        transform, value = self.model.rvs_to_transforms[rv], self.stand_ins[rv]
+        forward = value if transform is None else transform.forward(value, *inputs)
+        like = self.trace(forward)
+        free = Field.of(lambda index: x.leaf(f"{rv.name}#free", index, level), like.shape, like.axes)
+        if transform is None:
+            return free, free, ZERO
+        stand_in = forward.type()
+        self.trace.known[stand_in] = free
+        jacobian = self.trace(transform.log_jac_det(stand_in, *inputs))
+        return free, self.trace(transform.backward(stand_in, *inputs)), x.add(*jacobian.flat)
+
+    def _states(self, node: Apply) -> tuple[int, int]:
+        """How many values a discrete latent takes, and the first of them."""
+        kind = getattr(node.op, "name", "")
+        first, last = 0, 1
+        parameters = node.op.dist_params(node) if hasattr(node.op, "dist_params") else []
+        if kind == "categorical":
+            last = self.trace(parameters[0]).shape[-1] - 1
+        elif kind in ("binomial", "beta_binomial"):
+            last = int(self.trace.integers(parameters[0]).max())
+        elif kind == "discrete_uniform":
+            first = int(self.trace.integers(parameters[0]).min())
+            last = int(self.trace.integers(parameters[1]).max())
+        if last - first >= _MOST_STATES or kind not in _ENUMERABLE:
+            raise Unsupported(
+                f"is a discrete latent that cannot be enumerated. Use a Bernoulli, Categorical, Binomial or "
+                f"DiscreteUniform variable with at most {_MOST_STATES} values."
+            )
+        return last - first + 1, first
+
+    def _observed(self, rv: Variable) -> None:
+        value = self.stand_ins[rv]
+        data = {self.stand_ins[self.model[name]] for name, dims in self.source.dims.items() if "gene" in dims}
+        if data.isdisjoint(ancestors([value])):
+            raise Unsupported(f"observes a plain array. Write observed=model['expression']. {RAW_ARRAY}")
+        is_cast = value.owner and str(getattr(value.owner.op, "scalar_op", "")).startswith("Cast")
+        if is_cast and "int" in value.dtype:
+            # PyMC truncates here without a word. The engine checks that nothing would be lost.
+            self.trace.known[value] = self.trace(value.owner.inputs[0])
+            self.terms.discrete_data += [(rv.name, cell) for cell in self.trace(value).flat]
+        logp = self._logp(redrawn(rv, self.stand_ins), value)
+        if "gene" not in logp.axes:
+            raise Unsupported("has no gene axis. Observe one value, or one row of values, for each gene.")
+        self._add_to_likelihood(logp, self.trace(value))
+
+    def _potential(self, potential: Variable) -> None:
+        graph = self._graph(potential)
+        # PyMC sums a Potential anyway, so a sum that the user wrote does not tie the genes together.
+        while graph.owner and type(graph.owner.op).__name__ in ("Sum", "ViewOp"):
+            graph = graph.owner.inputs[0]
+        logp = self.trace(graph)
+        if "gene" in logp.axes:
+            self._add_to_likelihood(logp, logp)
+        elif any(e.level & (LATENT | GENE | DESIGN) for e in logp.flat) or any(logp.axes):
+            raise Unsupported("mixes the data into the prior. Give the Potential one term for each gene.")
+        else:
+            self.terms.shared_priors[potential.name] = _density(logp.flat)
+
+    def _add_to_likelihood(self, logp: Field, reads: Field) -> None:
+        """Add terms, leaving out each one for which ``reads`` is a function of a missing cell."""
+        keep = elementwise(self._present, reads)
+        if (keep.axes, keep.shape) != (logp.axes, logp.shape) and set(keep.flat) != {ONE}:
+            raise Unsupported(
+                "has one density for several samples, so a missing cell cannot be left out of it."
+            )
+        masks = keep.flat if keep.shape == logp.shape else [ONE] * len(logp.flat)
+        for cell, mask in zip(logp.flat, masks, strict=True):
+            cell = x.linear((w, x.where(mask, term, ZERO)) for w, term in x.terms(_density([cell])))
+            self.terms.likelihood += x.total(cell) if "sample" in logp.axes else cell
+
+    def _present(self, cell: Expr) -> Expr:
+        """Whether the values that ``cell`` reads are present, unless it looks after that itself."""
+        leaves = [e.data for e in x.walk(cell, into=lambda e: e.op != "total") if e.op == "leaf"]
+        if "present" not in self.source.data or any(name == "present" for name, _ in leaves):
+            return ONE
+        present = self._data("present", self.terms.axes["present"]).flat
+        return x.mul(*(present[index[0] if index else 0] for name, index in leaves if name == "expression"))
+
+
+def _is_discrete(rv: Variable) -> bool:
+    return not rv.dtype.startswith("float")
+
+
+def _is_regression(unknowns: tuple[Expr, ...], columns: tuple[Expr, ...]) -> bool:
+    """Whether these are bare latents, and columns of the design."""
+    return (
+        all(e.op == "leaf" and e.level == LATENT for e in unknowns)
+        and not any(e.level & (GENE | DRAW | LATENT) for e in columns)
+        and any(e.level & SAMPLE for e in columns)
+    )
+
+
+def _number(name: str, value: np.ndarray) -> Field:
+    """A lifted array as leaves. Zeros and infinities stay literal, since they change the structure."""
+    sign = np.reshape(signs(value), value.shape)
+
+    def cell(index: tuple[int, ...]) -> Expr:
+        if abs(sign[index]) != 1:
+            return x.wrap(sign[index])
+        return x.leaf(name, index, 0, "positive" if sign[index] > 0 else "real")
+
+    return Field.of(cell, value.shape, (None,) * value.ndim)
