@@ -1,5 +1,6 @@
 from . import classical as classical
 from . import estimators as estimators
+from . import models as models
 from . import nulls as nulls
 from . import selection as selection
 from . import shrinkage as shrinkage

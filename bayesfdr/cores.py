@@ -4,7 +4,7 @@ import contextvars
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 import numpy as np
@@ -33,6 +33,9 @@ def workers(threads: int | None = None) -> Iterator[None]:
         return
     if threads is not None and threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}. Leave it out to use every core.")
+    # Freeing one large, untouched array makes glibc keep smaller ones for reuse, where it would hand them back to
+    # the system. Faulting their pages in again makes threads wait for each other.
+    np.empty(30 << 20, np.uint8)
     count = threads or available()
     pool = ThreadPoolExecutor(count)
     token = _pool.set(pool if count > 1 else None)
@@ -56,6 +59,7 @@ def in_parallel[Piece, Result](function: Callable[[Piece], Result], pieces: Iter
         if pool is None or len(pieces) == 1:
             return [function(piece) for piece in pieces]
         futures = [pool.submit(contextvars.copy_context().run, alone, piece) for piece in pieces]
+        wait(futures, return_when=FIRST_EXCEPTION)  # waking for each result would contend for the GIL
         return [future.result() for future in futures]
 
 

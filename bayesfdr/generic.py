@@ -166,14 +166,14 @@ def trend(name: str, level: TensorVariable, *, sd: float = 1.0) -> TensorVariabl
     is comes from noise and from the changes themselves, and a trend would count a change against its own gene. So
     the curve fades out as the sd of the levels falls from 0.8 to 0.4.
     """
-    position = pt.tanh((level - level.mean()) / (2 * level.std() + 0.01))
+    spread = level.std()
+    position = pt.tanh((level - level.mean()) / (2 * spread + 0.01))
     model = pm.modelcontext(None)
     if "power" not in model.coords:
         model.add_coord("power", [1, 2, 3])
     a = pm.Normal(name, 0, sd, dims="power")
-    return pt.clip(level.std() / 0.4 - 1, 0, 1) ** 2 * (
-        a[0] * position + a[1] * position**2 + a[2] * position**3
-    )
+    fade = pt.clip(spread / 0.4 - 1, 0, 1) ** 2
+    return fade * (a[0] * position + a[1] * position**2 + a[2] * position**3)
 
 
 def typical_variance(data: xr.Dataset) -> float:

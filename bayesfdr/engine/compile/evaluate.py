@@ -13,13 +13,23 @@ from bayesfdr.engine.graph.expr import Expr
 
 
 class Evaluator:
-    """Remembers every value that it has computed. ``lookup`` gives the leaves that are not among ``known``."""
+    """Remembers every value that it has computed. ``lookup`` gives the leaves that are not among ``known``.
 
-    def __init__(self, lookup: Callable[[Expr], Any], known: dict[Expr, Any] | None = None) -> None:
-        self.lookup, self.known = lookup, known or {}
+    ``constants``, which many evaluators may share, computes whatever varies with nothing.
+    """
+
+    def __init__(
+        self,
+        lookup: Callable[[Expr], Any],
+        known: dict[Expr, Any] | None = None,
+        constants: "Evaluator | None" = None,
+    ) -> None:
+        self.lookup, self.known, self.constants = lookup, known or {}, constants
         self._bases: dict[Expr, tuple[np.ndarray, np.ndarray]] = {}
 
     def __call__(self, e: Expr) -> Any:
+        if not e.level and self.constants:
+            return self.constants(e)
         if (value := self.known.get(e)) is None:
             value = self.known[e] = self._compute(e)
         return value

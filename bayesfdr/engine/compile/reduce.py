@@ -37,18 +37,22 @@ def _mean_odds(unchanged: np.ndarray, changed: np.ndarray, weights: np.ndarray, 
             for t in range(genes):
                 gap = yes[t] - no[t]
                 most[t], least[t] = select(gap > most[t], gap, most[t]), select(gap < least[t], gap, least[t])
+        shift, floor = np.empty(genes), np.empty(genes)
+        for t in range(genes):
+            shift[t] = select(most[t] < 0, most[t], 0.0) + select(least[t] > 0, least[t], 0.0)
+            floor[t] = exp(-abs(shift[t]))
         up, down = np.zeros(genes), np.zeros(genes)
         for i in range(len(weights)):
             no, yes, weight = unchanged[i, j0], changed[i, j1], weights[i]
             for t in range(genes):
                 gap = yes[t] - no[t]
-                share = weight / (1 + exp(-abs(gap)))
-                up[t] += share * exp(select(gap < 0, gap, 0.0) - select(most[t] < 0, most[t], 0.0))
-                down[t] += share * exp(select(least[t] > 0, least[t], 0.0) - select(gap > 0, gap, 0.0))
+                ratio = exp(abs(shift[t]) - abs(gap))
+                likelier = weight / (1 + ratio * floor[t])
+                up[t] += likelier * select(gap < 0, ratio, 1.0)
+                down[t] += likelier * select(gap < 0, 1.0, ratio)
         into = out[j]
         for t in range(genes):
-            shift = select(most[t] < 0, most[t], 0.0) + select(least[t] > 0, least[t], 0.0)
-            into[t] = select(abs(shift) == np.inf, shift, shift + log(up[t] / down[t]))
+            into[t] = select(abs(shift[t]) == np.inf, shift[t], shift[t] + log(up[t] / down[t]))
 
 
 def log_odds(unchanged: np.ndarray, changed: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -22,6 +22,8 @@ from pytensor.link.basic import PerformLinker
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.fields import PROBE, Axes, Field, Unsupported
 
+type Function = Callable[[Mapping[str, Any]], list[np.ndarray]]
+
 _MOST_GENES = 997  # enough to see how a function behaves
 _lock = threading.Lock()  # a PyTensor function keeps its working storage between calls
 
@@ -37,17 +39,36 @@ class Derived:
     frozen: bool
 
     @functools.cached_property
-    def _function(self) -> Callable[..., Any]:
-        fresh = {v: v.type() for v in self.inputs}
-        output = graph_replace(self.output, fresh, strict=False) if fresh else self.output
-        # Plain NumPy calls: compiling these would take far longer than running them.
-        mode = Mode(PerformLinker(), optimizer=None)
-        return pytensor.function([*fresh.values()], output, mode=mode, on_unused_input="ignore")
+    def _function(self) -> Function:
+        return _function([self.output], self.inputs)
 
     def __call__(self, values: Mapping[str, Any]) -> np.ndarray:
-        arrays = [np.asarray(values[name], v.dtype) for v, name in self.inputs.items()]
+        return self._function(values)[0]
+
+
+def _function(outputs: list[Variable], inputs: dict[Variable, str]) -> Function:
+    fresh = {v: v.type() for v in inputs}
+    outputs = graph_replace(outputs, fresh, strict=False) if fresh else outputs
+    # Plain NumPy calls: compiling these would take far longer than running them.
+    mode = Mode(PerformLinker(), optimizer=None)
+    function = pytensor.function([*fresh.values()], outputs, mode=mode, on_unused_input="ignore")
+
+    def run(values: Mapping[str, Any]) -> list[np.ndarray]:
+        arrays = [np.asarray(values[name], v.dtype) for v, name in inputs.items()]
         with _lock, np.errstate(all="ignore"):
-            return np.array(self._function(*arrays), float)
+            return [np.array(value, float) for value in function(*arrays)]
+
+    return run
+
+
+def freezer(derived: list[Derived]) -> Callable[[Mapping[str, Any]], dict[str, np.ndarray]]:
+    """A function that gives every frozen value by name. They read all genes, so what they share is computed once."""
+    frozen = {d.name: d for d in derived if d.frozen}
+    if not frozen:
+        return lambda values: {}
+    inputs = {v: name for d in frozen.values() for v, name in d.inputs.items() if name not in frozen}
+    run = _function([d.output for d in frozen.values()], inputs)
+    return lambda values: dict(zip(frozen, run(values), strict=True))
 
 
 def _scrambled(values: np.ndarray, count: int, axis: int) -> np.ndarray:

@@ -1,9 +1,12 @@
 """A model taken apart: the shared parameters, one gene's latents, and the log density of each."""
 
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from bayesfdr.engine.graph import expr as x
-from bayesfdr.engine.graph.derived import Derived
+from bayesfdr.engine.graph.derived import Derived, freezer
 from bayesfdr.engine.graph.expr import IMPOSSIBLE, INFINITY, LATENT, SAMPLE, ZERO, Expr
 from bayesfdr.engine.graph.fields import Axes, Field
 
@@ -57,3 +60,8 @@ class Terms:
     nuisance: tuple[tuple[Expr, ...], tuple[Expr, ...]] | None = None  # unknowns, and their design's columns
     treated: Expr = ZERO
     reusable: bool = True  # False if the structure depends on a lifted number or on the number of samples
+
+    @functools.cached_property
+    def freeze(self) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
+        """From the observed data and numbers to the frozen values among ``derived``."""
+        return freezer(self.derived)

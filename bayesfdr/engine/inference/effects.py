@@ -11,6 +11,7 @@ from bayesfdr.cores import in_parallel, slices, workers
 from bayesfdr.engine.compile.cache import kernel
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.compile.reduce import log_add
+from bayesfdr.engine.compile.vector_math import exp
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.collect import polynomial
 from bayesfdr.engine.graph.expr import ONE, ZERO, Expr
@@ -21,7 +22,8 @@ from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.engine.integrate.rules import rung, scattered
 from bayesfdr.errors import ModelError
 
-_POINTS = 512
+_POINTS = 512  # for an effect that is not normal at each node
+_MOST_GENES = 4096  # in a piece of work, with up to a dozen draws
 _COLUMNS = ("log2fc", "log2fc_low", "log2fc_high", "prob_up", "prob_down")
 
 
@@ -53,8 +55,8 @@ def effects(
                 "The model has no 'effect'. Declare pm.Deterministic('effect', ..., dims='gene')."
             )
         chosen, weights = thin(likelihood, idata, draws)
-        most = 2048 if likelihood.plan.dimensions < 2 and not likelihood.nested else 256
-        parts = slices(likelihood.observed.genes, min(most, max(16, 16 * most // len(chosen))))
+        most = _MOST_GENES if likelihood.plan.dimensions < 2 and not likelihood.nested else _MOST_GENES // 16
+        parts = slices(likelihood.observed.genes, min(most, max(16, 12 * most // len(chosen))))
         summaries = in_parallel(lambda genes: _summarise(likelihood, genes, chosen, weights, seed), parts)
     columns = zip(_COLUMNS, np.concatenate(summaries, 1), strict=True)
     return xr.Dataset({name: ("gene", values) for name, values in columns}, {"gene": likelihood.source.genes})
@@ -95,12 +97,12 @@ def _summarise(
         share, own = shares[b][cloud.draws][:, cloud.genes], draws[cloud.draws]
         latents = dict(zip(branches[b].conditional.coordinates, cloud.nodes.swapaxes(0, 1), strict=True))
         if form := normal[b]:  # merge the draws of each node, keeping their mean and variance
-            weight = normalised(cloud.density.at(own, cloud.nodes) + cloud.log_weight, 1) * share[:, None]
-            mean, variance = evaluate_at(form, data, cloud.genes, draws, cloud.draws[:, None, None], latents)
-            total = weight.sum(0)
-            weight /= np.maximum(total, 1e-300)
-            centre = (weight * mean).sum(0)
-            spread = np.sqrt((weight * (variance + (mean - centre) ** 2)).sum(0))
+            log_weight = cloud.density.at(own, cloud.nodes)
+            moments = evaluate_at(form, data, cloud.genes, draws, cloud.draws[:, None, None], latents)
+            mean, variance = (np.broadcast_to(m, log_weight.shape) for m in moments)
+            total, centre, spread = merged = np.zeros((3, *log_weight.shape[1:]))
+            arrays = log_weight, cloud.log_weight, share, mean, variance
+            _merge(*(np.require(array, float, ["C", "W"]) for array in arrays), merged)
         else:  # each node takes one of the draws, in proportion to their weights
             cumulative = np.cumsum(weights[cloud.draws])
             picks = np.searchsorted(cumulative, (np.arange(nodes) + 0.5) / nodes * cumulative[-1])
@@ -120,6 +122,45 @@ def _summarise(
     summary = np.empty((len(_COLUMNS), count))
     _describe(np.concatenate(components, 1).transpose(2, 1, 0).copy(), summary)
     return summary
+
+
+@kernel("void(f8[:, :, ::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, :, ::1], f8[:, :, ::1])")
+def _merge(
+    density: np.ndarray,
+    rule: np.ndarray,
+    share: np.ndarray,
+    mean: np.ndarray,
+    variance: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Merge normals (draw, node, gene) over the draws, into ``out``: ([weight, mean, sd], node, gene).
+
+    A draw's ``share`` goes to its nodes in proportion to ``exp(density + rule)``.
+    """
+    draws, nodes, genes = density.shape
+    top, whole, weight = np.empty(genes), np.empty(genes), np.empty((nodes, genes))
+    for d in range(draws):
+        top[:], whole[:] = -1e300, 1e-300
+        for q in range(nodes):
+            for t in range(genes):
+                top[t] = max(top[t], density[d, q, t] + rule[q, t])
+        for q in range(nodes):
+            for t in range(genes):
+                weight[q, t] = exp(density[d, q, t] + rule[q, t] - top[t])
+                whole[t] += weight[q, t]
+        for q in range(nodes):
+            total, first, second = out[0, q], out[1, q], out[2, q]
+            for t in range(genes):
+                w = weight[q, t] * share[d, t] / whole[t]
+                gap = mean[d, q, t] - mean[0, q, t]  # moments about one of the means keep their digits
+                total[t] += w
+                first[t] += w * gap
+                second[t] += w * (variance[d, q, t] + gap * gap)
+    for q in range(nodes):
+        for t in range(genes):
+            gap = out[1, q, t] / out[0, q, t]
+            out[1, q, t] = mean[0, q, t] + gap
+            out[2, q, t] = math.sqrt(max(out[2, q, t] / out[0, q, t] - gap * gap, 0.0))
 
 
 @kernel("void(f8[:, :, ::1], f8[:, ::1])")

@@ -10,6 +10,15 @@ _DRAWS_AT_ONCE = 192
 _EXTREME = 12.0  # in free coordinates
 
 
+def _piece_size(likelihood: Likelihood, genes: int) -> int:
+    """The genes that a thread takes at a time. Larger pieces spend less of their time holding the GIL."""
+    if likelihood.nested:
+        return 256
+    if likelihood.plan.dimensions in (2, 3):
+        return 1024
+    return 4096 if genes > 16_384 and likelihood.plan.dimensions < 2 else 2048
+
+
 class Posterior:
     """The log density at points (draw, coordinate), accurate near ``anchors``.
 
@@ -27,8 +36,7 @@ class Posterior:
         self.space = likelihood.space
         count = likelihood.observed.genes
         used = min(count, most or count)
-        size = 256 if likelihood.nested else 1024 if likelihood.plan.dimensions in (2, 3) else 2048
-        parts: list[slice] | list[np.ndarray] = slices(used, size)
+        parts: list[slice] | list[np.ndarray] = slices(used, _piece_size(likelihood, used))
         if used < count:
             parts = [np.linspace(0, count - 1, used).astype(int)[part] for part in parts]
         self.share = count / used
@@ -38,11 +46,8 @@ class Posterior:
         )
 
     def _batches(self, draws: Draws) -> list[Draws]:
-        return (
-            [draws]
-            if len(draws) <= _DRAWS_AT_ONCE
-            else [draws[part] for part in slices(len(draws), _DRAWS_AT_ONCE)]
-        )
+        parts = slices(len(draws), _DRAWS_AT_ONCE)
+        return [draws] if len(parts) == 1 else [draws[part] for part in parts]
 
     def by_gene(self, draws: Draws) -> np.ndarray:
         """Each gene's log likelihood, as (draw, gene)."""

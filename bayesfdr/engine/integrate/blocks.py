@@ -24,6 +24,12 @@ class Table:
         self.variables: dict[str, Any] = source.data if null is None else _null_variables(source, null)
         self.genes = source.length("gene") if null is None else null.sizes["gene"]
         self.resamples = 1 if null is None else null.sizes.get("resample", 1)
+        # Only what differs by both resample and gene may be too large to load. NumPy slices the rest far sooner.
+        small = [
+            n for n in self.variables if null is not None and not {"resample", "gene"} <= set(null[n].dims)
+        ]
+        self._arrays = {name: np.asarray(self.variables[name]) for name in small}
+        self.constants = Evaluator(lambda leaf: np.asarray(fixed[leaf.data[0]], float)[leaf.data[1]])
 
     def read(self, name: str, resamples: slice, genes: slice | np.ndarray) -> np.ndarray:
         """One variable as (resample or 1, its own dims)."""
@@ -33,10 +39,9 @@ class Table:
         if name not in self.variables:
             return ~np.isnan(self.read("expression", resamples, genes))
         variable = self.variables[name]
-        part = variable.isel({"resample": resamples, "gene": genes}, missing_dims="ignore")
-        values = part.values.transpose(
-            [part.dims.index(dim) for dim in ("resample", *dims) if dim in part.dims]
-        )
+        index = tuple({"resample": resamples, "gene": genes}.get(dim, slice(None)) for dim in variable.dims)
+        values = self._arrays[name][index] if name in self._arrays else variable[index].values
+        values = values.transpose([variable.dims.index(d) for d in ("resample", *dims) if d in variable.dims])
         if name == "expression" and self.source.linear:
             values = np.exp2(values)
         return values if "resample" in variable.dims else values[None]
@@ -62,11 +67,9 @@ class Table:
 
         def lookup(leaf: Expr) -> Any:
             name, index = leaf.data
-            if not leaf.level:
-                return np.asarray(self.fixed[name], float)[index]
             return _element(array(name), self.axes[name], index)
 
-        return Evaluator(lookup)
+        return Evaluator(lookup, constants=self.constants)
 
 
 def _element(array: np.ndarray, axes: Axes, index: tuple[int, ...]) -> np.ndarray:

@@ -61,10 +61,9 @@ class Likelihood:
         terms = self.plan.terms
         self._fixed: dict[str, Any] = dict(source.numbers.values())
         self._fixed |= {f"#{axis}": source.length(axis) for axis in ("gene", "sample")}
-        for derived in (derived for derived in terms.derived if derived.frozen):
-            self._fixed[derived.name] = derived(source.data | self._fixed)
+        self._fixed |= terms.freeze(source.data | self._fixed)
         self.observed = self.table(None)
-        self.space = Space(model, terms, self.observed.block(slice(0)))
+        self.space = Space(model, terms, self.observed.constants)
         self.changed = [branch.changed for branch in self.plan.branches]
         for name, value in terms.discrete_data:
             if np.any((values := self.observed.block(slice(None))(value)) % 1 > 0):
