@@ -223,7 +223,18 @@ def log(e: Expr) -> Expr:
         return e.data[0] * log(e.args[0])
     if e.op == "add" and min(e.data) > 0 and all(map(_is_density, e.args)):
         return log_sum([log(weight * term) for weight, term in terms(e)])
+    if (fraction := _complement(e)) is not None:
+        return log(fraction)
     return call("log", e)
+
+
+def _complement(e: Expr) -> Expr | None:
+    """``1 - a / (a + b)`` as ``b / (a + b)``, which neither cancels nor needs a logarithm of its own."""
+    share = 1 - e if e.op == "add" and len(e.args) == 2 else e
+    for whole, power in factors(share) if share is not e else ():
+        if power == -1 and whole.range == "positive" and (rest := whole - share * whole).range == "positive":
+            return rest / whole
+    return None
 
 
 def _is_density(e: Expr) -> bool:

@@ -10,7 +10,7 @@ from arviz_stats.base import array_stats
 
 from bayesfdr.cores import workers
 from bayesfdr.engine.inference.emulator import emulate
-from bayesfdr.engine.inference.mode import find_mode, polish, sigma_points
+from bayesfdr.engine.inference.mode import SEARCH_GENES, find_mode, polish, sigma_points
 from bayesfdr.engine.inference.posterior import Posterior
 from bayesfdr.engine.inference.proposal import Proposal
 from bayesfdr.engine.inference.samplers import CHAINS, Pilot, metropolis, nuts
@@ -19,8 +19,8 @@ from bayesfdr.errors import ConvergenceError, InputError
 
 _SAMPLERS = {"auto": (metropolis, nuts), "metropolis": (metropolis,), "nuts": (nuts,)}
 _NESTED_ERROR = 0.25  # posterior standard deviations
-_MANY = 4096  # genes
 _MARGIN = 0.15  # in free coordinates
+_FURTHEST_ANCHOR = 1.5  # likewise
 _UNRESOLVED = 0.05  # the share of genes on which quadrature may fail before the fit changes route
 
 
@@ -120,23 +120,43 @@ def _diagnostics(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.nan_to_num(rhat, nan=np.inf), ess
 
 
+def _approach(
+    likelihood: Likelihood, centre: np.ndarray, root: np.ndarray, seed: int
+) -> tuple[np.ndarray, ...]:
+    """Climb on the accurate density of a share of the genes. Also give anchors that then span the posterior.
+
+    Nodes for several latents are dear to lay, and each new set moves the sum over genes by enough to stop its
+    interpolation. So the set for all genes is laid once, from close by.
+    """
+    genes = likelihood.observed.genes
+    some = min(genes, max(1024, genes // 8))
+    # The mode for a share of the genes is off by about sqrt(1 / share - 1) posterior standard deviations.
+    anchors = sigma_points(centre, root, 2 + 2 * (genes / SEARCH_GENES) ** 0.5, _FURTHEST_ANCHOR)
+    centre, root = polish(
+        Posterior(likelihood, likelihood.space.constrain(anchors)[0], 1, seed, some), centre, root
+    )
+    return centre, root, sigma_points(centre, root, 4 + 1.5 * (genes / some - 1) ** 0.5, _FURTHEST_ANCHOR)
+
+
 def _prepare(
     likelihood: Likelihood, seed: int, rng: np.random.Generator
 ) -> tuple[Posterior, Pilot, dict[str, object]]:
     """An accurate density, and a proposal adapted to it."""
     space = likelihood.space
     centre, root = find_mode(likelihood, seed)
-    points, effort = sigma_points(centre, root, 2.5 if likelihood.nested else 3.5), 1
+    if likelihood.nested:
+        points = sigma_points(centre, root, 2.5)
+    elif likelihood.plan.dimensions > 1:
+        centre, root, points = _approach(likelihood, centre, root, seed)
+    else:
+        points = sigma_points(centre, root, 3.5)
+    effort = 1
     for attempt in range(4):
         density = Posterior(likelihood, space.constrain(points)[0], effort, seed)
         if sum(part.unresolved for part in density.parts) > _UNRESOLVED * likelihood.observed.genes:
             likelihood.nested = True
             density = Posterior(likelihood, space.constrain(points)[0], effort, seed)
         centre, root = polish(density, centre, root)
-        if not likelihood.nested and likelihood.plan.dimensions > 1 and likelihood.observed.genes > _MANY:
-            # The climb laid several sets of nodes. Over many genes their small errors differ by enough to stop
-            # interpolation, so lay one set that covers the whole pilot.
-            density = Posterior(likelihood, space.constrain(sigma_points(centre, root, 7.0))[0], 1, seed)
         pilot = Pilot(Proposal.around(centre, root))
         pilot.adapt(density, rng)
         if not likelihood.nested:

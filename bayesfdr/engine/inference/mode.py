@@ -9,15 +9,16 @@ from bayesfdr.engine.integrate.climb import Frames, climb
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import ConvergenceError
 
+SEARCH_GENES = 256  # or twice as many, where they are cheap
 _STARTS = 3
 _ROUNDS = 25
 _SCAN = np.arange(-30, 30.5, 0.75)
 
 
-def sigma_points(centre: np.ndarray, root: np.ndarray, distance: float) -> np.ndarray:
-    """The centre, and the points this many standard deviations out along each principal axis."""
+def sigma_points(centre: np.ndarray, root: np.ndarray, distance: float, most: float = np.inf) -> np.ndarray:
+    """The centre, and points this many sds out along each principal axis, but no further than ``most``."""
     axes, lengths, _ = np.linalg.svd(root)
-    steps = distance * (axes * np.minimum(lengths, 1.0)).T
+    steps = (axes * np.minimum(distance * np.minimum(lengths, 1.0), most)).T
     return centre + np.concatenate([np.zeros((1, len(centre))), steps, -steps])
 
 
@@ -41,7 +42,7 @@ def polish(density: Posterior, centre: np.ndarray, root: np.ndarray) -> tuple[np
 def find_mode(likelihood: Likelihood, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The mode in free coordinates and a root of the covariance there, roughly: from a sample of the genes."""
     space = likelihood.space
-    few = 256 if likelihood.nested or likelihood.plan.dimensions > 1 else 512
+    few = SEARCH_GENES if likelihood.nested or likelihood.plan.dimensions > 1 else 2 * SEARCH_GENES
 
     def near(frames: Frames, most: int | None) -> Posterior:
         anchors = sigma_points(frames.centre[:, 0], frames.root[:, :, 0], 2.0)

@@ -5,6 +5,7 @@ import numpy as np
 from bayesfdr.cores import in_parallel, slices
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.integrate.likelihood import Likelihood
+from bayesfdr.engine.integrate.rules import GRID_DIMENSIONS
 
 _DRAWS_AT_ONCE = 192
 _EXTREME = 12.0  # in free coordinates
@@ -14,9 +15,11 @@ def _piece_size(likelihood: Likelihood, genes: int) -> int:
     """The genes that a thread takes at a time. Larger pieces spend less of their time holding the GIL."""
     if likelihood.nested:
         return 256
-    if likelihood.plan.dimensions in (2, 3):
+    if likelihood.plan.dimensions > GRID_DIMENSIONS:
+        return int(np.clip(genes // 2, 128, 512))
+    if likelihood.plan.dimensions > 1:
         return 1024
-    return 4096 if genes > 16_384 and likelihood.plan.dimensions < 2 else 2048
+    return 4096 if genes > 16_384 else 2048
 
 
 class Posterior:

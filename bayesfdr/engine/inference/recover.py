@@ -85,7 +85,7 @@ def recover(
             )
         parts = in_parallel(
             lambda part: _draw(likelihood, rows[part], draws, cells, [seed, part.start]),
-            slices(len(rows), 16),
+            slices(len(rows), 64 if likelihood.plan.dimensions < 2 and not likelihood.nested else 16),
         )
         columns, values = iter(np.concatenate(parts, 2)), {}
         for parameter in parameters:
@@ -139,11 +139,15 @@ def _draw(
         idle = x.add(*cells).latents - branch.values.keys()
         known = [i for i, cell in enumerate(own) if idle.isdisjoint(cell.latents)]
         expressions = [own[i] for i in known]
-        for which in (cloud.draws[part] for part in slices(len(cloud.draws), 64)):
-            node = _pick(
-                normalised(cloud.density.at(draws[which], cloud.nodes) + cloud.log_weight, 1), 1, rng
-            )
-            points = cloud.nodes[node, :, np.arange(len(cloud.genes))]
+        # Each run of quasi-random points is balanced, so with few coordinates the draws can take turns among runs.
+        runs = 1 if likelihood.nested else {1: 16, 2: 4}.get(sizes[cloud.branch], 1)
+        run_of_node = np.arange(len(cloud.nodes)) % _POINTS * runs // _POINTS
+        for turn, part in enumerate(slices(len(cloud.draws), 64)):
+            which, mine = cloud.draws[part], run_of_node == turn % runs
+            nodes = cloud.nodes[mine]
+            log_weight = cloud.density.at(draws[which], nodes) + cloud.log_weight[mine]
+            node = _pick(normalised(log_weight, 1), 1, rng)
+            points = nodes[node, :, np.arange(len(cloud.genes))]
             latents = dict(zip(branch.conditional.coordinates, np.moveaxis(points, 2, 0), strict=True))
             latents |= {e: rng.standard_normal(node.shape) for e in innovations(branch, expressions)}
             block = np.ix_(which, cloud.genes)

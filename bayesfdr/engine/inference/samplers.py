@@ -1,5 +1,6 @@
 """Samplers of a density in a few dimensions. Each yields ever longer chains until its caller is content."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -59,7 +60,8 @@ class Pilot:
         self.proposal = Proposal.fitted(points, log_weight, rng)
 
     def adapt(self, density: LogDensity, rng: np.random.Generator) -> None:
-        count = int(np.clip(60 * self.proposal.centres.shape[1], *_PILOT))
+        size = self.proposal.centres.shape[1]  # a cubic in that many variables is fitted to the draws
+        count = int(np.clip(min(60 * size, 2.6 * math.comb(size + 3, 3)), *_PILOT))
         for _ in range(6):
             *_, log_weight = self.draw(density, count, rng)
             self.refit(rng)

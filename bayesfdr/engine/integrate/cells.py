@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesfdr.engine.compile.kernel import Draws, Kernel
 
-_WIDTH = 1.4  # of a cell, on the log scale
+WIDTH = 1.4  # of a cell, on the log scale
 _MOST_CHECKS = 32
 
 
@@ -31,13 +31,13 @@ def places(draws: Draws, kernel: Kernel) -> np.ndarray:
     return np.nan_to_num(np.array(columns).reshape(-1, len(draws)).T)
 
 
-def cells(draws: Draws, kernel: Kernel) -> list[Cell]:
+def cells(draws: Draws, kernel: Kernel, width: float = WIDTH) -> list[Cell]:
     """Cut the draws along a grid that is centred on their median."""
-    if (key := ("cells", kernel)) not in draws.memo:
+    if (key := ("cells", kernel, width)) not in draws.memo:
         draws.inputs(kernel)
         where = places(draws, kernel)
         members: dict[bytes, list[int]] = {}
-        for i, label in enumerate(np.rint((where - np.median(where, 0)) / _WIDTH) + 0.0):
+        for i, label in enumerate(np.rint((where - np.median(where, 0)) / width) + 0.0):
             members.setdefault(label.tobytes(), []).append(i)
         draws.memo[key] = [_cell(draws, np.array(index), where[index]) for index in members.values()]
     return draws.memo[key]

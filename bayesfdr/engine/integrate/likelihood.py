@@ -98,8 +98,9 @@ class Likelihood:
         if self.nested:
             whole, half = nested.prepare(densities, anchors, effort, rng)
             return Local(whole, half)
+        first = genes.start if isinstance(genes, slice) else genes[0]
         integrals = [
-            Quadrature(density, anchors.first, "fit" if effort else "search") for density in densities
+            Quadrature(density, anchors.first, "fit" if effort else "search", first) for density in densities
         ]
         local = Local(list(integrals), [])
         if effort and self.plan.dimensions:

@@ -7,25 +7,26 @@ import numpy as np
 
 from bayesfdr.engine.compile.emit import TILE
 from bayesfdr.engine.compile.kernel import Density, Draws
-from bayesfdr.engine.integrate.cells import Cell, cells, places
+from bayesfdr.engine.integrate.cells import WIDTH, Cell, cells, places
 from bayesfdr.engine.integrate.peaks import Peaks, locate
-from bayesfdr.engine.integrate.rules import GRID_DIMENSIONS, Rule, rung, rungs
+from bayesfdr.engine.integrate.rules import GRID_DIMENSIONS, Rule, rung, rungs, varied_rung
 
 _MOST_VALUES = 1 << 20  # nodes that are held at once
 
 
 def patches(
-    peaks: Peaks, rules: Sequence[Rule], index: np.ndarray
+    peaks: Peaks, rules: Sequence[Rule], index: np.ndarray, first: int = 0
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Items, with their nodes and log weights, in pieces of bounded size.
 
     The error of a quasi-random rule would add up over thousands of genes, so the pieces take different variants.
+    ``first`` is the place of item 0 among all genes.
     """
     most = max(8, _MOST_VALUES // rules[0].nodes.size // TILE * TILE or TILE // 2)
     most = min(most, TILE) if len(rules) > 1 else most
     for group in peaks.groups(index):
         for part in np.split(group, range(most, len(group), most)):
-            yield part, *peaks.nodes(rules[part[0] // TILE % len(rules)], part)
+            yield part, *peaks.nodes(rules[(first + part[0]) // TILE % len(rules)], part)
 
 
 class Quadrature:
@@ -35,12 +36,18 @@ class Quadrature:
     "fit" sums over genes, so it can leave the few hardest unsettled, and quasi-random errors average out in it.
     """
 
-    def __init__(self, density: Density, origin: Draws, purpose: Literal["search", "fit", "score"]) -> None:
-        self.density = density
+    def __init__(
+        self, density: Density, origin: Draws, purpose: Literal["search", "fit", "score"], first: int = 0
+    ) -> None:
+        self.density, self.first = density, first
         self.dimensions = size = density.kernel.dimensions
         self.most_nodes = 70_000 if purpose == "score" else 8000
+        quasi_random_fit = purpose == "fit" and size > GRID_DIMENSIONS
         # How closely two successive rules must agree. The finer one, which is used, is usually far closer.
-        self.tolerance = 0.004 if size == 1 else 0.05 if purpose == "fit" and size > GRID_DIMENSIONS else 0.02
+        self.tolerance = 0.004 if size == 1 else 0.05 if quasi_random_fit else 0.02
+        # The sum over genes jumps from cell to cell by the rules' errors, which would stop its interpolation.
+        self.width = 2.5 * WIDTH if quasi_random_fit else WIDTH
+        self.rung = varied_rung if quasi_random_fit else rung
         self.laid: list[tuple[Cell, Peaks, np.ndarray]] = []
         self.error = np.zeros(len(density))
         self.rough = locate(density, origin, thorough=False) if purpose == "search" and size else None
@@ -63,7 +70,7 @@ class Quadrature:
                         self._evaluate(draws if len(index) == len(draws) else draws[index], peaks, levels),
                     )
                 )
-        for cell in cells(draws[rest] if parts else draws, kernel) if len(rest) else ():
+        for cell in cells(draws[rest] if parts else draws, kernel, self.width) if len(rest) else ():
             peaks = locate(self.density, cell.central)
             values, levels = self._refine(cell.checks, peaks)
             self.laid.append((cell, peaks, levels))
@@ -75,7 +82,7 @@ class Quadrature:
         return values[np.argsort(index)]
 
     def _apply(self, draws: Draws, peaks: Peaks, level: int, index: np.ndarray, out: np.ndarray) -> None:
-        for part, nodes, log_weight in patches(peaks, rung(self.dimensions, level), index):
+        for part, nodes, log_weight in patches(peaks, self.rung(self.dimensions, level), index, self.first):
             whole = len(part) == len(self.density)
             values = (self.density if whole else self.density.take(part)).integral(draws, nodes, log_weight)
             run = part[-1] - part[0] == len(part) - 1

@@ -74,6 +74,12 @@ def rung(size: int, level: int) -> tuple[Rule, ...]:
     return (_trapezoid(0.85 / 1.6 ** (level - 2), min(5.2 + 1.3 * (level - 2), 14), size),)
 
 
+@functools.cache
+def varied_rung(size: int, level: int) -> tuple[Rule, ...]:
+    """A quasi-random rung in more variants, for a sum over genes: each coordinate takes each other's points."""
+    return tuple(Rule(np.roll(r.nodes, k, 1), r.log_weight) for k in range(size) for r in rung(size, level))
+
+
 def rungs(size: int, most_nodes: int) -> int:
     """How many rungs there are, if none may have much more than ``most_nodes``."""
     count, growth = 2, {1: 2, 2: 3.5, 3: 7}.get(size, 4)
