@@ -89,10 +89,11 @@ def clean(data: xr.Dataset, rng: np.random.Generator) -> Cleaned:
     spread = contrast.group_spread(contrast.fullest(telling), design)
     noise = contrast.fit_noise(learning, design, spread)
     fit = contrast.regress(learning, design, spread)
-    observed, level = contrast.moderate(learning, fit, noise), contrast.levels(learning)
+    observed = contrast.moderate(learning, fit, noise)
     may_drift = "present" in data or (depth is not None and np.ptp(spread) > 0)
-    if bias := drift.fit(observed, level) if may_drift else None:
-        observed = observed._replace(effect=observed.effect - bias.of(observed, level))
+    levelled = data.attrs.get("normalize", "none") not in ("none", "given")
+    if bias := drift.fit(observed, learning, levelled=levelled) if may_drift else None:
+        observed = observed._replace(effect=observed.effect - bias.of(observed, learning))
     width = shared.width(observed, fit.residuals)
     mixture = contrast.fit_mixture(observed._replace(error=width * observed.error))
     learned = _Learned(design, noise, bias, width, mixture)
@@ -125,7 +126,7 @@ def _clean_genes(
     """Give some genes' cleaned expression, their baseline with the drift last, and their biological variance."""
     values, design, spread = log_values(expression, depth), learned.design, learned.noise.spread
     genes = contrast.moderate(values, contrast.regress(values, design, spread), learned.noise)
-    bias = learned.drift.of(genes, contrast.levels(values)) if learned.drift else np.zeros(len(values))
+    bias = learned.drift.of(genes, values) if learned.drift else np.zeros(len(values))
     genes = genes._replace(effect=genes.effect - bias, error=learned.width * genes.error)
     changed = rng.random(len(values)) > learned.mixture.unchanged(genes)
     scale = np.sqrt(genes.df / rng.chisquare(genes.df))
