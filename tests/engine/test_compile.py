@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
+from bayesfdr.cores import slices
 from bayesfdr.engine.compile import cache, vector_math
 from bayesfdr.engine.compile.evaluate import Evaluator
-from bayesfdr.cores import slices
+from bayesfdr.engine.compile.reduce import log_odds
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.collect import polynomial
 from bayesfdr.engine.graph.source import read
@@ -49,6 +50,22 @@ def test_simplifying_keeps_the_value_and_the_claimed_sign(examples):
         )
         np.testing.assert_allclose(found[usable], expected[usable], rtol=1e-6)
         assert e.range == "real" or np.all(found[usable] >= 0)
+
+
+def test_the_log_of_one_minus_a_share_keeps_its_digits():
+    a, b = x.leaf("a", range="positive"), x.leaf("b", range="positive")
+    tiny = np.array([1e-3, 1e-12, 1e-30, 1e-200])
+    found = Evaluator({a: np.full(4, 2.0), b: tiny}.get)(x.log(1 - a / (a + b)))
+    np.testing.assert_allclose(found, np.log(tiny) - np.log(2 + tiny), rtol=1e-14)
+
+
+@given(st.lists(st.floats(-5000, 5000) | st.floats(-5, 5), min_size=1, max_size=6))
+def test_the_odds_of_a_mean_probability_survive_far_out(gaps):
+    gaps = np.array(gaps)
+    weights = special.softmax(np.arange(len(gaps)))
+    up, down = (special.logsumexp(special.log_expit(sign * gaps), b=weights) for sign in (1, -1))
+    found = log_odds(np.zeros((len(gaps), 1, 1)), gaps.reshape(-1, 1, 1), weights)
+    assert found.item() == pytest.approx(up - down, abs=1e-8)
 
 
 def test_degree_is_proved_not_guessed():

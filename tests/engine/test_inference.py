@@ -1,5 +1,7 @@
 """The fit, the scores and the effects: against exact answers, and under changes that must not matter."""
 
+import threading
+
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -9,8 +11,10 @@ from scipy import stats
 from scipy.special import expit
 
 import bayesfdr as bf
-from bayesfdr import models
+from bayesfdr import cores, models
 from bayesfdr.engine.compile import cache
+from bayesfdr.engine.inference.proposal import Proposal
+from bayesfdr.engine.inference.samplers import Pilot, nuts
 from tests.engine import oracle, zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
@@ -152,11 +156,20 @@ def test_null_genes_are_scored_as_if_observed_but_summaries_over_genes_stay_froz
         np.testing.assert_allclose(found[i], bf.score(alone, posterior)["observed"], atol=2e-3)
 
 
-def test_a_relabelling_that_leaves_a_group_too_few_values_is_left_out():
+@pytest.mark.parametrize(
+    "as_made",
+    [
+        lambda null: null,
+        lambda null: null.assign(treated=null["treated"].astype(bool)),
+        lambda null: null.drop_vars("present"),
+    ],
+    ids=["generated", "boolean labels", "no mask"],
+)
+def test_a_relabelling_that_leaves_a_group_too_few_values_is_left_out(as_made):
     values = np.random.default_rng(0).normal(size=(30, 6))
     values[0, [0, 5]] = np.nan
     data = zoo.experiment(values, 3)
-    null = bf.nulls.permutation(data)
+    null = as_made(bf.nulls.permutation(data))
     found = bf.score(known_noise(data), oracle.as_posterior(p_r=0.3, slab=1), null)["null"].values
     together = null["treated"].values[:, 0] == null["treated"].values[:, 5]
     assert np.isnan(found[:, 0]).tolist() == together.tolist()
@@ -167,6 +180,23 @@ def test_the_table_does_not_depend_on_the_number_of_threads():
     data = simulated(4500)[0]
     tables = [bf.table(bf.analyze(data, models.cao, resamples=20, threads=n)) for n in (1, 3)]
     pd.testing.assert_frame_equal(*tables, check_exact=True)
+
+
+def test_nuts_keeps_to_the_threads_that_were_asked_for(monkeypatch):
+    monkeypatch.setattr(cores, "available", lambda: 4)
+    rng, shared_out = np.random.default_rng(0), []
+
+    def density(points):
+        used = cores.in_parallel(lambda _: threading.get_ident(), range(2))
+        shared_out.append(set(used) != {threading.get_ident()})
+        return -0.5 * (points**2).sum(1)
+
+    with cores.workers(1):
+        pilot = Pilot(Proposal.around(np.zeros(1), np.eye(1)))
+        pilot.adapt(density, rng)
+        next(nuts(density, pilot, 40, rng))
+    assert len(shared_out) > 100
+    assert not any(shared_out)
 
 
 @pytest.mark.parametrize("function", [models.cao, models.normal])

@@ -175,6 +175,8 @@ def test_unusable_posteriors_and_null_data():
         bf.score(model, posterior, data.assign(treated=data["treated"] / 2))
     with pytest.raises(bf.InputError, match="as in the experiment"):
         bf.score(model, posterior, data.isel(sample=slice(6)))
+    with pytest.raises(bf.InputError, match="no resamples"):
+        bf.score(model, posterior, bf.nulls.permutation(data).isel(resample=slice(0)))
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from scipy.special import erfcx, log_ndtr, ndtri_exp
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import Expr
 
+_RANK_TOLERANCE = 1e-11  # an eigenvalue below this share of the largest is rounding error
+
 
 class Evaluator:
     """Remembers every value that it has computed. ``lookup`` gives the leaves that are not among ``known``.
@@ -25,6 +27,7 @@ class Evaluator:
         constants: "Evaluator | None" = None,
     ) -> None:
         self.lookup, self.known, self.constants = lookup, known or {}, constants
+        # For each "eigenvalue" node: the design in its eigenvectors, and which of those lie within its rank.
         self._bases: dict[Expr, tuple[np.ndarray, np.ndarray]] = {}
 
     def __call__(self, e: Expr) -> Any:
@@ -63,6 +66,7 @@ class Evaluator:
         )
 
     def _total(self, summand: Expr) -> np.ndarray:
+        """A sum over samples. Where it is data times design, a matrix product spares an array for each resample."""
         factors = x.factors(summand)
         own = [factor for factor in factors if factor[0].level & x.GENE]
         design = [factor for factor in factors if not factor[0].level & x.GENE]
@@ -85,7 +89,7 @@ class Evaluator:
         samples = design.shape[-2]
         values, vectors = np.linalg.eigh(design.swapaxes(-1, -2) @ (design * np.asarray(weights)[..., None]))
         values, vectors = values[..., -samples:], vectors[..., -samples:]
-        active = values > 1e-11 * values[..., -1:]
+        active = values > _RANK_TOLERANCE * values[..., -1:]
         pad = [(0, 0), (0, 0), (0, samples - values.shape[-1])]
         basis = np.pad(design @ (vectors * active[..., None, :]), [(0, 0), *pad])
         self._bases[e] = basis, np.pad(active, pad).astype(float)
@@ -93,6 +97,7 @@ class Evaluator:
 
 
 def _times(rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """Each gene's row times its matrix; in one product where all genes share the matrix."""
     return rows @ matrices[:, 0] if matrices.shape[1] == 1 else np.vecmat(rows, matrices)
 
 

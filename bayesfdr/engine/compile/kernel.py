@@ -19,6 +19,8 @@ _NO_WEIGHTS = np.zeros((0, 0))
 
 
 class Kernel:
+    """The code for one integrand, and the expressions that it takes as ``inputs``. It holds no data."""
+
     def __init__(self, integrand: Integrand) -> None:
         self.coordinates, self.scales = integrand.coordinates, integrand.scales
         self.dimensions = len(self.coordinates)
@@ -51,7 +53,10 @@ kernel_for = functools.lru_cache(maxsize=512)(Kernel)
 
 
 class Draws:
-    """Values of the shared parameters, one row for each draw."""
+    """Values of the shared parameters, one row for each draw.
+
+    ``memo`` keeps what every piece of the genes would otherwise compute again from the same draws.
+    """
 
     def __init__(self, leaves: dict[Expr, int], values: np.ndarray, fixed: Callable[[Expr], Any]) -> None:
         self.leaves, self.values, self.fixed = leaves, values, fixed
@@ -71,6 +76,7 @@ class Draws:
         return self[[0]]
 
     def inputs(self, kernel: Kernel) -> np.ndarray:
+        """What a kernel needs of the shared parameters, as (draw, input)."""
         if kernel not in self.memo:
             table = np.empty((len(self), len(kernel.inputs["shared"])))
             for column, e in zip(table.T, kernel.inputs["shared"], strict=True):
@@ -84,9 +90,9 @@ class Density:
     """A kernel with the data of some items. Nodes have the shape (node, coordinate, item)."""
 
     kernel: Kernel
-    fixed: np.ndarray
-    item: np.ndarray
-    cell: np.ndarray
+    fixed: np.ndarray  # (input)
+    item: np.ndarray  # (input, item)
+    cell: np.ndarray  # (input, sample, item)
 
     def __len__(self) -> int:
         return self.item.shape[1]
@@ -111,17 +117,12 @@ class Density:
             return self._run(draws, nodes, np.ascontiguousarray(log_weight), True)[:, 0]
         # Too few items to fill a tile: deal each one's nodes out to several copies of it.
         index = np.arange(-(-len(nodes) // folds) * folds).reshape(-1, folds)
-        nodes = (
-            nodes.take(index, 0, mode="clip")
-            .transpose(0, 2, 1, 3)
-            .reshape(len(index), nodes.shape[1], folds * count)
-        )
-        padded = np.where(
-            (index < len(log_weight))[:, :, None], log_weight.take(index, 0, mode="clip"), -np.inf
-        )
-        parts = self.take(np.tile(np.arange(count), folds))._run(
-            draws, nodes, padded.reshape(len(index), -1), True
-        )
+        dealt = nodes.take(index, 0, mode="clip").transpose(0, 2, 1, 3)  # (node, coordinate, fold, item)
+        dealt = dealt.reshape(len(index), nodes.shape[1], folds * count)
+        weights = log_weight.take(index, 0, mode="clip")
+        weights[index >= len(nodes)] = -np.inf  # the padding of the last round
+        copies = self.take(np.tile(np.arange(count), folds))
+        parts = copies._run(draws, dealt, weights.reshape(len(index), -1), True)
         return np.logaddexp.reduce(parts.reshape(-1, folds, count), 1)
 
     def closed(self, draws: Draws) -> np.ndarray:

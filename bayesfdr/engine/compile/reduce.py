@@ -21,7 +21,9 @@ def log_add(parts: Sequence[np.ndarray]) -> np.ndarray:
     """``log(sum(exp(parts)))`` for arrays (draw, resample or 1, gene)."""
     total, *rest = sorted(map(np.ascontiguousarray, parts), key=np.size)
     for part in rest:
-        _add(total, part, total := np.empty_like(part))
+        out = np.empty_like(part)
+        _add(total, part, out)
+        total = out
     return total
 
 
@@ -37,6 +39,7 @@ def _mean_odds(unchanged: np.ndarray, changed: np.ndarray, weights: np.ndarray, 
             for t in range(genes):
                 gap = yes[t] - no[t]
                 most[t], least[t] = select(gap > most[t], gap, most[t]), select(gap < least[t], gap, least[t])
+        # The shift is the log-odds nearest to zero, or zero if the draws disagree about the sign.
         shift, floor = np.empty(genes), np.empty(genes)
         for t in range(genes):
             shift[t] = select(most[t] < 0, most[t], 0.0) + select(least[t] > 0, least[t], 0.0)
@@ -46,6 +49,7 @@ def _mean_odds(unchanged: np.ndarray, changed: np.ndarray, weights: np.ndarray, 
             no, yes, weight = unchanged[i, j0], changed[i, j1], weights[i]
             for t in range(genes):
                 gap = yes[t] - no[t]
+                # The rarer state has the odds ratio * floor, and is summed without the floor.
                 ratio = exp(abs(shift[t]) - abs(gap))
                 likelier = weight / (1 + ratio * floor[t])
                 up[t] += likelier * select(gap < 0, ratio, 1.0)

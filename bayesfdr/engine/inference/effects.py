@@ -9,16 +9,18 @@ import xarray as xr
 
 from bayesfdr.cores import in_parallel, slices, workers
 from bayesfdr.engine.compile.cache import kernel
+from bayesfdr.engine.compile.evaluate import Evaluator
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.compile.reduce import log_add
 from bayesfdr.engine.compile.vector_math import exp
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.collect import polynomial
 from bayesfdr.engine.graph.expr import ONE, ZERO, Expr
+from bayesfdr.engine.graph.plan import Branch
 from bayesfdr.engine.inference.fit import checked_seed
 from bayesfdr.engine.inference.points import evaluate_at, innovations, normalised
 from bayesfdr.engine.inference.thin import Fitted, Thinning, thin
-from bayesfdr.engine.integrate.likelihood import Likelihood, Method
+from bayesfdr.engine.integrate.likelihood import Cloud, Likelihood, Method
 from bayesfdr.engine.integrate.rules import rung, scattered
 from bayesfdr.errors import ModelError
 
@@ -72,6 +74,7 @@ def _normal_form(effect: Expr, standards: tuple[Expr, ...]) -> list[Expr] | None
 def _summarise(
     likelihood: Likelihood, genes: slice, draws: Draws, weights: np.ndarray, seed: int
 ) -> np.ndarray:
+    """The columns of the result for some genes, as (column, gene)."""
     rng, branches = np.random.default_rng([seed, genes.start]), likelihood.plan.branches
     masses = likelihood.masses(likelihood.observed, genes, slice(None), draws, weights, rng)
     shares = normalised(np.array(masses.branches)[:, :, 0], 0) * weights[:, None]
@@ -93,35 +96,52 @@ def _summarise(
     components = [np.zeros((3, 1, count))]
     components[0][0, 0] = shares[[b not in standards for b in range(len(branches))]].sum((0, 1))
     for cloud in likelihood.clouds(genes, draws, rules, rng):
-        b, nodes = cloud.branch, len(cloud.nodes)
-        share, own = shares[b][cloud.draws][:, cloud.genes], draws[cloud.draws]
-        latents = dict(zip(branches[b].conditional.coordinates, cloud.nodes.swapaxes(0, 1), strict=True))
-        if form := normal[b]:  # merge the draws of each node, keeping their mean and variance
-            log_weight = cloud.density.at(own, cloud.nodes)
-            moments = evaluate_at(form, data, cloud.genes, draws, cloud.draws[:, None, None], latents)
-            mean, variance = (np.broadcast_to(m, log_weight.shape) for m in moments)
-            total, centre, spread = merged = np.zeros((3, *log_weight.shape[1:]))
-            arrays = log_weight, cloud.log_weight, share, mean, variance
-            _merge(*(np.require(array, float, ["C", "W"]) for array in arrays), merged)
-        else:  # each node takes one of the draws, in proportion to their weights
-            cumulative = np.cumsum(weights[cloud.draws])
-            picks = np.searchsorted(cumulative, (np.arange(nodes) + 0.5) / nodes * cumulative[-1])
-            which = cloud.draws[picks]
-            density = np.concatenate(
-                [cloud.density.at(own[[i]], cloud.nodes[picks == i])[0] for i in np.unique(picks)]
-            )
-            total = normalised(density + cloud.log_weight - evidence[which][:, cloud.genes], 0) * share.sum(0)
-            extra = scattered(_POINTS, len(latents), len(standards[b]))[1]
-            latents |= {
-                e: np.resize(column, nodes)[:, None] for e, column in zip(standards[b], extra.T, strict=True)
-            }
-            (centre,) = evaluate_at([branches[b].effect], data, cloud.genes, draws, which[:, None], latents)
-            spread = np.zeros(1)
-        components.append(np.zeros((3, nodes, count)))
+        b = cloud.branch
+        share = shares[b][cloud.draws][:, cloud.genes]
+        if form := normal[b]:
+            total, centre, spread = _normals(cloud, branches[b], form, data, draws, share)
+        else:
+            total, centre = _points(cloud, branches[b], data, draws, weights, evidence)
+            total, spread = total * share.sum(0), np.zeros(1)
+        components.append(np.zeros((3, len(cloud.nodes), count)))
         components[-1][:, :, cloud.genes] = np.where(total > 0, np.broadcast_arrays(total, centre, spread), 0)
     summary = np.empty((len(_COLUMNS), count))
     _describe(np.concatenate(components, 1).transpose(2, 1, 0).copy(), summary)
     return summary
+
+
+def _latents(cloud: Cloud, branch: Branch) -> dict[Expr, np.ndarray]:
+    return dict(zip(branch.conditional.coordinates, cloud.nodes.swapaxes(0, 1), strict=True))
+
+
+def _normals(
+    cloud: Cloud, branch: Branch, form: list[Expr], data: Evaluator, draws: Draws, share: np.ndarray
+) -> np.ndarray:
+    """One normal for each node, with the mean and variance of all its draws: ([weight, mean, sd], node, gene)."""
+    density = cloud.density.at(draws[cloud.draws], cloud.nodes)
+    moments = evaluate_at(form, data, cloud.genes, draws, cloud.draws[:, None, None], _latents(cloud, branch))
+    mean, variance = (np.broadcast_to(m, density.shape) for m in moments)
+    arrays, merged = (density, cloud.log_weight, share, mean, variance), np.zeros((3, *density.shape[1:]))
+    _merge(*(np.require(array, float, ["C", "W"]) for array in arrays), merged)
+    return merged
+
+
+def _points(
+    cloud: Cloud, branch: Branch, data: Evaluator, draws: Draws, weights: np.ndarray, evidence: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The probability and the effect at each (node, gene). Nodes share out the draws, by the draws' weights."""
+    nodes, own, latents = len(cloud.nodes), draws[cloud.draws], _latents(cloud, branch)
+    cumulative = np.cumsum(weights[cloud.draws])
+    picks = np.searchsorted(cumulative, (np.arange(nodes) + 0.5) / nodes * cumulative[-1])
+    which = cloud.draws[picks]
+    density = np.concatenate(
+        [cloud.density.at(own[[i]], cloud.nodes[picks == i])[0] for i in np.unique(picks)]
+    )
+    standards = innovations(branch, [branch.effect])
+    extra = scattered(_POINTS, len(latents), len(standards))[1]
+    latents |= {e: np.resize(column, nodes)[:, None] for e, column in zip(standards, extra.T, strict=True)}
+    (effect,) = evaluate_at([branch.effect], data, cloud.genes, draws, which[:, None], latents)
+    return normalised(density + cloud.log_weight - evidence[which][:, cloud.genes], 0), effect
 
 
 @kernel("void(f8[:, :, ::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, :, ::1], f8[:, :, ::1])")
@@ -172,11 +192,9 @@ def _describe(mixtures: np.ndarray, out: np.ndarray) -> None:
         for k in range(len(parts)):
             weight, centre, sd = parts[k, 0], parts[k, 1], parts[k, 2]
             tail = 0.5 * math.erfc(abs(centre) / sd * 0.5**0.5) if sd > 0 else 0.0
-            whole, mean, square = (
-                whole + weight,
-                mean + weight * centre,
-                square + weight * (centre**2 + sd**2),
-            )
+            whole += weight
+            mean += weight * centre
+            square += weight * (centre**2 + sd**2)
             if centre != 0 or sd > 0:
                 up += weight * (1 - tail if centre > 0 else tail)
                 down += weight * (tail if centre > 0 else 1 - tail)
@@ -184,11 +202,12 @@ def _describe(mixtures: np.ndarray, out: np.ndarray) -> None:
         for row, side in ((1, -1.0), (2, 1.0)):
             # Solve for the point beyond which, on this side, 2.5% of the mass lies.
             target, beyond, before = 0.025 * whole, up if side > 0 else down, down if side > 0 else up
-            if beyond <= target <= whole - before:
+            if beyond <= target <= whole - before:  # it falls on the point at zero
                 out[row, gene] = 0.0
                 continue
-            far = 6.4 * math.sqrt(square / whole)  # Chebyshev's bound
+            far = 6.4 * math.sqrt(square / whole)  # Chebyshev's bound, as 1 / 6.4**2 < 2.5%
             low, high = (0.0, far) if beyond > target else (-far, 0.0)
+            # Newton's method from a little above the mean of the changes, bisecting where it leaves the bracket.
             moved = max(up + down, 1e-300)
             point = side * mean / moved + 1.5 * math.sqrt(max(square / moved - (mean / moved) ** 2, 0.0))
             for _ in range(60):

@@ -17,6 +17,8 @@ from bayesfdr.engine.inference.samplers import LogDensity, Pilot
 from bayesfdr.engine.integrate.space import Space
 
 MOST_ERROR = 0.03  # the posterior rms error of the log density
+_POINTS_PER_TERM = 2.2  # the fewest that are fitted
+_MOST_LEVERAGE = 2  # beyond this a point would be extrapolated; the fitted ones have at most 1
 
 
 @functools.cache
@@ -37,11 +39,11 @@ class _Basis:
 
 @dataclass(frozen=True)
 class Emulator:
+    """The log posterior density, with a polynomial for the likelihood wherever the pilot has been."""
+
     exact: LogDensity
     space: Space
-    natural: (
-        np.ndarray
-    )  # which variables of the polynomial are the parameters themselves, not free coordinates
+    natural: np.ndarray  # which variables are the parameters themselves, not their free coordinates
     basis: _Basis
     orthonormalise: np.ndarray
     coefficients: np.ndarray
@@ -52,7 +54,7 @@ class Emulator:
         draws, density = self.space.constrain(points)
         features = self.orthonormalise @ self.basis(_variables(self.natural, draws, points))
         density += self.level + self.coefficients @ features
-        outside = ~((features**2).sum(0) < 2)  # by its leverage, such a point would be extrapolated
+        outside = ~((features**2).sum(0) < _MOST_LEVERAGE)
         if outside.any():
             density[outside] = self.exact(points[outside])
         return density
@@ -61,19 +63,13 @@ class Emulator:
 def emulate(exact: LogDensity, space: Space, pilot: Pilot) -> Emulator | None:
     """The first polynomial that is accurate enough, if any."""
     points, values, log_weight = pilot.weighted()
-    relevant = values > values.max() - 10 - space.size
+    relevant = values > values.max() - 10 - space.size  # the posterior has next to no mass further down
     points, weight = points[relevant], softmax(log_weight[relevant])
     draws, log_prior = space.constrain(points)
     target = values[relevant] - log_prior
-    scales = [np.zeros(space.size, bool)]
-    if (
-        len(space.leaves) == space.size
-    ):  # a probability enters a mixture linearly; a variance, through its log
-        far, further = (space.constrain(np.full((1, space.size), u))[0].values[0] for u in (40.0, 50.0))
-        scales = [far == further, ~scales[0], *scales]
-    for degree, natural in itertools.product((3, 4), scales):
+    for degree, natural in itertools.product((3, 4), _scales(space)):
         where = _variables(natural, draws, points)
-        if 2.2 * math.comb(space.size + degree, degree) > len(points):
+        if _POINTS_PER_TERM * math.comb(space.size + degree, degree) > len(points):
             continue
         try:
             basis = _Basis(where.mean(0), _inverse_root(np.atleast_2d(np.cov(where.T))), degree)
@@ -87,6 +83,19 @@ def emulate(exact: LogDensity, space: Space, pilot: Pilot) -> Emulator | None:
         if (error := math.sqrt(weight @ left_out**2)) < MOST_ERROR:
             return Emulator(exact, space, natural, basis, orthonormalise, coefficients, target.mean(), error)
     return None
+
+
+def _scales(space: Space) -> list[np.ndarray]:
+    """The choices of `Emulator.natural`, likeliest first.
+
+    A probability enters a mixture linearly, and a variance through its log. So first come the bounded parameters,
+    which stop moving far out, then all, then none.
+    """
+    none = np.zeros(space.size, bool)
+    if len(space.leaves) != space.size:  # as with a simplex, whose values and coordinates do not pair up
+        return [none]
+    far, further = (space.constrain(np.full((1, space.size), u))[0].values[0] for u in (40.0, 50.0))
+    return [far == further, ~none, none]
 
 
 def _variables(natural: np.ndarray, draws: Draws, points: np.ndarray) -> np.ndarray:

@@ -18,9 +18,13 @@ from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.errors import ConvergenceError, InputError
 
 _SAMPLERS = {"auto": (metropolis, nuts), "metropolis": (metropolis,), "nuts": (nuts,)}
-_NESTED_ERROR = 0.25  # posterior standard deviations
-_MARGIN = 0.15  # in free coordinates
-_FURTHEST_ANCHOR = 1.5  # likewise
+_CHAIN_LENGTHS = 400, 5000  # the limits on the first run, which is otherwise as long as ``min_ess``
+_NESTED_ERROR = (
+    0.25  # the most by which nested chains may shift a parameter, in posterior standard deviations
+)
+_NESTED_ATTEMPTS = 4
+_MARGIN = 0.15  # how far past their anchors nested chains are trusted, in free coordinates
+_FURTHEST_ANCHOR = 1.5  # from the centre, in free coordinates
 _UNRESOLVED = 0.05  # the share of genes on which quadrature may fail before the fit changes route
 
 
@@ -77,12 +81,11 @@ def fit(
             return xr.DataTree.from_dict({"posterior": xr.Dataset(), "sample_stats": stats})
         exact, pilot, attrs = _prepare(likelihood, seed, rng)
         if not (emulator := emulate(exact, space, pilot)):
-            pilot.adapt(exact, rng)
+            pilot.adapt(exact, rng)  # more points may settle it, or allow a higher degree
             emulator = emulate(exact, space, pilot)
         density, attrs["interpolation_error"] = (emulator, emulator.error) if emulator else (exact, 0.0)
-        runs = (
-            run_chains(density, pilot, min(max(min_ess, 400), 5000), rng) for run_chains in _SAMPLERS[sampler]
-        )
+        length = float(np.clip(min_ess, *_CHAIN_LENGTHS))
+        runs = (run_chains(density, pilot, length, rng) for run_chains in _SAMPLERS[sampler])
         for sample in itertools.chain.from_iterable(runs):
             draws = space.constrain(sample.points.reshape(-1, space.size))[0]
             rhat, ess = _diagnostics(draws.values.T.reshape(len(space.leaves), CHAINS, -1))
@@ -103,6 +106,7 @@ def fit(
 
 
 def checked_seed(seed: int) -> int:
+    """The seed, unless NumPy would refuse it."""
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
     return seed
@@ -113,10 +117,8 @@ def _diagnostics(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     moving = np.ptp(chains, axis=(1, 2)) > 0
     rhat, ess = np.full(len(chains), 1.0 if moving.any() else np.inf), np.full(len(chains), np.inf)
     if moving.any():
-        rhat[moving], ess[moving] = (
-            array_stats.rhat(chains[moving]),
-            array_stats.ess(chains[moving], method="bulk"),
-        )
+        rhat[moving] = array_stats.rhat(chains[moving])
+        ess[moving] = array_stats.ess(chains[moving], method="bulk")
     return np.nan_to_num(rhat, nan=np.inf), ess
 
 
@@ -141,7 +143,7 @@ def _approach(
 def _prepare(
     likelihood: Likelihood, seed: int, rng: np.random.Generator
 ) -> tuple[Posterior, Pilot, dict[str, object]]:
-    """An accurate density, and a proposal adapted to it."""
+    """An accurate density, and a proposal adapted to it. Only nested chains can need a second attempt."""
     space = likelihood.space
     centre, root = find_mode(likelihood, seed)
     if likelihood.nested:
@@ -151,7 +153,7 @@ def _prepare(
     else:
         points = sigma_points(centre, root, 3.5)
     effort = 1
-    for attempt in range(4):
+    for attempt in range(_NESTED_ATTEMPTS):
         density = Posterior(likelihood, space.constrain(points)[0], effort, seed)
         if sum(part.unresolved for part in density.parts) > _UNRESOLVED * likelihood.observed.genes:
             likelihood.nested = True

@@ -26,9 +26,12 @@ def evaluate_at(
 ) -> list[np.ndarray]:
     """Values for some genes of a block. ``which`` indexes the draws; it and the latents broadcast to (..., gene)."""
     known = {leaf: value[..., None] for leaf, value in latents.items()}
-    for e in x.walk(
-        *expressions, into=lambda e: e.level & x.LATENT or (e.level & x.DRAW and e.level != x.DRAW)
-    ):
+
+    def mixed(e: Expr) -> bool:
+        """Whether neither the draws alone nor the data alone can give its value."""
+        return bool(e.level & x.LATENT or (e.level & x.DRAW and e.level != x.DRAW))
+
+    for e in x.walk(*expressions, into=mixed):
         if e.level == x.DRAW:
             known[e] = draws.evaluate(e)[which][..., None]
         elif not e.level & (x.DRAW | x.LATENT):

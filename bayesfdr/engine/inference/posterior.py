@@ -4,11 +4,12 @@ import numpy as np
 
 from bayesfdr.cores import in_parallel, slices
 from bayesfdr.engine.compile.kernel import Draws
+from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.engine.integrate.rules import GRID_DIMENSIONS
 
-_DRAWS_AT_ONCE = 192
-_EXTREME = 12.0  # in free coordinates
+_DRAWS_AT_ONCE = 192  # keeps a piece's (draw, gene) arrays to a few megabytes
+_EXTREME = 12.0  # in free coordinates; a point further out is checked for lost digits
 
 
 def _piece_size(likelihood: Likelihood, genes: int) -> int:
@@ -41,7 +42,7 @@ class Posterior:
         used = min(count, most or count)
         parts: list[slice] | list[np.ndarray] = slices(used, _piece_size(likelihood, used))
         if used < count:
-            parts = [np.linspace(0, count - 1, used).astype(int)[part] for part in parts]
+            parts = [spaced(count, used)[part] for part in parts]
         self.share = count / used
         self.parts = in_parallel(
             lambda i: likelihood.near(parts[i], anchors, effort, np.random.default_rng([seed, i])),

@@ -6,16 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, softmax
 
-_DEGREES, _GUARD_DEGREES = 12.0, 4.0
-_GUARD_SHARE = 0.08
+_DEGREES = 12.0  # of the fitted components
+# One wide, heavy-tailed component keeps the importance weights bounded where the others fall short.
+_GUARD_DEGREES, _GUARD_SHARE, _GUARD_WIDTH = 4.0, 0.08, 1.3
 
 
 def effective_size(log_weight: np.ndarray) -> float:
+    """Kish's effective number of weighted draws."""
     return float(1 / (softmax(log_weight) ** 2).sum())
 
 
 @dataclass(frozen=True)
 class Proposal:
+    """Each array runs over the components. The last component spans the whole target."""
+
     shares: np.ndarray
     centres: np.ndarray
     roots: np.ndarray
@@ -23,6 +27,7 @@ class Proposal:
 
     @classmethod
     def around(cls, centre: np.ndarray, root: np.ndarray) -> "Proposal":
+        """One component, a little wider than a normal approximation."""
         return cls(np.ones(1), centre[None], 1.1 * root[None], np.array([6.0]))
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -32,6 +37,7 @@ class Proposal:
         return self.centres[k] + np.matvec(self.roots[k], z)
 
     def _parts(self, points: np.ndarray) -> np.ndarray:
+        """The log of each share times its density, as (component, point)."""
         size, nu = points.shape[1], self.degrees
         z = np.linalg.inv(self.roots) @ (points.T - self.centres[:, :, None])
         constant = gammaln((nu + size) / 2) - gammaln(nu / 2) - size / 2 * np.log(math.pi * nu)
@@ -50,7 +56,7 @@ class Proposal:
         weight, effective = softmax(log_weight), effective_size(log_weight)
         mean = weight @ points
         whole = (weight * (points - mean).T) @ (points - mean) + 1e-12 * np.eye(size)
-        count = int(np.clip(effective / (12 * size + 20), 1, 8))
+        count = int(np.clip(effective / (12 * size + 20), 1, 8))  # as many components as the draws can fit
         centres = points[rng.choice(len(points), count, replace=False, p=weight)]
         roots, degrees = np.repeat(np.linalg.cholesky(whole)[None], count, 0), np.full(count, _DEGREES)
         mixture = cls(np.full(count, 1 / count), centres, roots, degrees)
@@ -67,6 +73,6 @@ class Proposal:
         return cls(
             np.append((1 - _GUARD_SHARE) * mixture.shares / mixture.shares.sum(), _GUARD_SHARE),
             np.vstack([mixture.centres, mean]),
-            np.concatenate([mixture.roots, 1.3 * np.linalg.cholesky(whole)[None]]),
+            np.concatenate([mixture.roots, _GUARD_WIDTH * np.linalg.cholesky(whole)[None]]),
             np.append(degrees, _GUARD_DEGREES),
         )

@@ -13,6 +13,7 @@ from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import Expr
 from bayesfdr.engine.graph.source import Source, redrawn
+from bayesfdr.engine.graph.terms import Parameter
 from bayesfdr.engine.inference.fit import checked_seed
 from bayesfdr.engine.inference.points import evaluate_at, innovations, normalised
 from bayesfdr.engine.inference.thin import Fitted, posterior_of
@@ -21,9 +22,9 @@ from bayesfdr.engine.integrate.rules import scattered
 from bayesfdr.engine.integrate.space import labelled
 from bayesfdr.errors import InputError
 
-_POINTS = 1024
-_MOST_VALUES = 250_000_000
-_NO_SHARED_DRAWS = (4, 250)
+_POINTS = 1024  # quasi-random nodes, among which each draw picks a gene's latents
+_MOST_VALUES = 250_000_000  # 2 GB
+_NO_SHARED_DRAWS = (4, 250)  # the chains and draws of a model that has no shared parameters
 
 
 def recover(
@@ -60,23 +61,12 @@ def recover(
         terms, source = likelihood.plan.terms, likelihood.source
         rows = _rows(source.genes, genes)
         draws = likelihood.space.read(posterior)
-        shape = (
-            (posterior.sizes["chain"], posterior.sizes["draw"])
-            if likelihood.space.leaves
-            else _NO_SHARED_DRAWS
-        )
+        shape = _NO_SHARED_DRAWS
+        if likelihood.space.leaves:
+            shape = posterior.sizes["chain"], posterior.sizes["draw"]
         draws = draws[np.arange(np.prod(shape)) % len(draws)]
-        solved = set().union(*(branch.values for branch in likelihood.plan.branches))
-        latents = [
-            p for p in terms.latents if x.add(*p.values.flat).latents <= solved or "sample" not in p.dims
-        ]
-        drawn = x.add(*(e for parameter in latents for e in parameter.values.flat)).latents
-        summaries = [
-            p
-            for p in terms.deterministics.values()
-            if p.values.axes.count("gene") and x.add(*p.values.flat).latents <= drawn
-        ]
-        parameters = [*latents, *(p for p in summaries if "sample" not in p.values.axes)]
+        latents, summaries = _recoverable(likelihood)
+        parameters = [*latents, *summaries]
         cells = [e for parameter in parameters for e in parameter.values.flat]
         if len(cells) * len(draws) * len(rows) > _MOST_VALUES:
             raise InputError(
@@ -87,11 +77,7 @@ def recover(
             lambda part: _draw(likelihood, rows[part], draws, cells, [seed, part.start]),
             slices(len(rows), 64 if likelihood.plan.dimensions < 2 and not likelihood.nested else 16),
         )
-        columns, values = iter(np.concatenate(parts, 2)), {}
-        for parameter in parameters:
-            stacked = np.array([next(columns) for _ in parameter.values.flat])
-            stacked = np.moveaxis(stacked.reshape(*parameter.values.cells.shape, *stacked.shape[1:]), -2, 0)
-            values[parameter.name] = stacked.swapaxes(1 + parameter.values.axes.index("gene"), -1)[..., 0]
+        values = _by_parameter(parameters, np.concatenate(parts, 2))
         dataset = likelihood.space.dataset(draws, shape[0])
         shared = {p.name: dataset[p.name].values.reshape(len(draws), *p.values.shape) for p in terms.shared}
         gene_axes = {p.name: p.values.axes.index("gene") for p in latents}
@@ -101,6 +87,29 @@ def recover(
         array = array if np.isnan(array).any() else array.astype(model[parameter.name].dtype)
         dataset[parameter.name] = labelled(model, parameter, array, gene=source.genes[rows])
     return xr.DataTree.from_dict({"posterior": dataset})
+
+
+def _recoverable(likelihood: Likelihood) -> tuple[list[Parameter], list[Parameter]]:
+    """The latents that can be drawn, and the per-gene Deterministics that need no others."""
+    terms = likelihood.plan.terms
+    solved = set().union(*(branch.values for branch in likelihood.plan.branches))
+    latents = [p for p in terms.latents if x.add(*p.values.flat).latents <= solved or "sample" not in p.dims]
+    drawn = x.add(*(e for parameter in latents for e in parameter.values.flat)).latents
+    by_gene = (
+        p for p in terms.deterministics.values() if "gene" in p.values.axes and "sample" not in p.values.axes
+    )
+    return latents, [p for p in by_gene if x.add(*p.values.flat).latents <= drawn]
+
+
+def _by_parameter(parameters: list[Parameter], cells: np.ndarray) -> dict[str, np.ndarray]:
+    """Gather (cell, draw, gene) into an array for each parameter, as (draw, its own dims)."""
+    columns, values = iter(cells), {}
+    for parameter in parameters:
+        stacked = np.array([next(columns) for _ in parameter.values.flat])
+        stacked = np.moveaxis(stacked.reshape(*parameter.values.cells.shape, *stacked.shape[1:]), -2, 0)
+        # The genes are last, and the parameter's own gene axis has length 1.
+        values[parameter.name] = stacked.swapaxes(1 + parameter.values.axes.index("gene"), -1)[..., 0]
+    return values
 
 
 def _rows(ids: np.ndarray, genes: Hashable | Sequence[Hashable] | None) -> np.ndarray:
@@ -116,6 +125,7 @@ def _rows(ids: np.ndarray, genes: Hashable | Sequence[Hashable] | None) -> np.nd
 
 
 def _pick(probabilities: np.ndarray, axis: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw one position along an axis."""
     cumulative = probabilities.cumsum(axis)
     top = cumulative.take([-1], axis)
     return (cumulative < rng.random(top.shape) * top).sum(axis)

@@ -1,5 +1,6 @@
 """Samplers of a density in a few dimensions. Each yields ever longer chains until its caller is content."""
 
+import contextvars
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -15,7 +16,11 @@ type LogDensity = Callable[[np.ndarray], np.ndarray]
 
 CHAINS = 4
 _PILOT = 200, 600  # the fewest and the most draws in a round of adaptation
-_MOST_KEPT = 1000
+_MOST_ROUNDS = 6  # of adaptation
+_EFFICIENT = 0.35  # the effective share of a round's draws at which adaptation stops
+_RESTARTS = 4  # of Metropolis chains, each twice as long as the last
+_STUCK = 0.05  # an acceptance rate at which it is better to restart than to run on
+_MOST_KEPT = 1000  # draws of a chain; a longer one is thinned
 
 
 @dataclass
@@ -60,12 +65,13 @@ class Pilot:
         self.proposal = Proposal.fitted(points, log_weight, rng)
 
     def adapt(self, density: LogDensity, rng: np.random.Generator) -> None:
-        size = self.proposal.centres.shape[1]  # a cubic in that many variables is fitted to the draws
+        """Draw and refit until the proposal suits the density."""
+        size = self.proposal.centres.shape[1]  # the emulator fits a cubic in that many variables to the draws
         count = int(np.clip(min(60 * size, 2.6 * math.comb(size + 3, 3)), *_PILOT))
-        for _ in range(6):
+        for _ in range(_MOST_ROUNDS):
             *_, log_weight = self.draw(density, count, rng)
             self.refit(rng)
-            if effective_size(log_weight) > 0.35 * count:
+            if effective_size(log_weight) > _EFFICIENT * count:
                 break
 
 
@@ -76,33 +82,34 @@ def metropolis(
 
     Chains that are slow to converge start again, longer, from a proposal fitted to all that they proposed.
     """
-    for attempt in range(4):
+    for attempt in range(_RESTARTS):
         state, value = pilot.resample(CHAINS, rng)
         batches: list[tuple[np.ndarray, ...]] = [
             (state[None], value[None], (value - pilot.proposal.log_density(state))[None])
         ]
-        uniforms = np.empty((0, CHAINS))
+        thresholds = np.empty((0, CHAINS))
         for share in (1, 0.5, 1):
             length = int(share * wanted * 2**attempt)
             drawn = pilot.draw(density, length * CHAINS, rng)
             batches.append(tuple(a.reshape(length, CHAINS, *a.shape[1:]) for a in drawn))
-            uniforms = np.concatenate([uniforms, rng.standard_exponential((length, CHAINS))])
+            thresholds = np.concatenate([thresholds, rng.standard_exponential((length, CHAINS))])
             points, values, log_weight = map(np.concatenate, zip(*batches, strict=True))
             visited = np.array(
-                [_visit(w.tolist(), u.tolist()) for w, u in zip(log_weight.T, uniforms.T, strict=True)]
+                [_visit(w.tolist(), u.tolist()) for w, u in zip(log_weight.T, thresholds.T, strict=True)]
             )
-            accepted = visited == np.arange(1, len(uniforms) + 1)
-            kept = slice(None, None, -(-len(uniforms) // _MOST_KEPT))
+            accepted = visited == np.arange(1, len(thresholds) + 1)
+            kept = slice(None, None, -(-len(thresholds) // _MOST_KEPT))
             index = visited[:, kept], np.arange(CHAINS)[:, None]
             yield Sample(
                 "independence Metropolis", points[index], {"lp": values[index], "accepted": accepted[:, kept]}
             )
-            if accepted.mean() < 0.05:
+            if accepted.mean() < _STUCK:
                 break
         pilot.refit(rng)
 
 
 def _visit(log_weight: list[float], thresholds: list[float]) -> list[int]:
+    """The proposal at which one chain stands after each step. Thresholds are standard exponential variates."""
     at, visited = 0, []
     for step, threshold in enumerate(thresholds, 1):
         at = step if log_weight[step] > log_weight[at] - threshold else at
@@ -120,10 +127,15 @@ def nuts(density: LogDensity, pilot: Pilot, wanted: float, rng: np.random.Genera
     size, step = len(centre), 1e-3
     stencil = step * np.concatenate([np.zeros((1, size)), np.eye(size), -np.eye(size)])
 
+    # nutpie calls from threads of its own, which would know neither the caller's workers nor its NumPy settings.
+    context = contextvars.copy_context()
+
+    def differences(z: np.ndarray) -> tuple[float, np.ndarray]:
+        values = density(centre + (z + stencil) @ root.T)
+        return float(values[0]), (values[1 : size + 1] - values[size + 1 :]) / (2 * step)
+
     def with_gradient(z: np.ndarray) -> tuple[float, np.ndarray]:
-        with np.errstate(all="ignore"):
-            values = density(centre + (z + stencil) @ root.T)
-            return float(values[0]), (values[1 : size + 1] - values[size + 1 :]) / (2 * step)
+        return context.copy().run(differences, z)
 
     model = from_pyfunc(
         size,

@@ -18,7 +18,7 @@ from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.engine.integrate.nested import PROMISED
 from bayesfdr.errors import BayesFDRWarning, ModelError
 
-_VALUES_AT_ONCE = 1 << 19
+_VALUES_AT_ONCE = 1 << 19  # draws times items in a block
 
 
 def score(
@@ -98,24 +98,33 @@ def score(
     )
 
 
+def _blocks(likelihood: Likelihood, table: Table, draws: int) -> list[tuple[slice, slice]]:
+    """Cut a table into (resamples, genes). A block spans many resamples, which share their genes' statistics."""
+    items = _VALUES_AT_ONCE // max(draws, 8)
+    if likelihood.nested:
+        items = min(items, 512)
+    elif likelihood.plan.dimensions > 1:
+        items = min(items, 4096)
+    resamples = slices(table.resamples, max(1, min(128, items // 16)))
+    genes = min(items // (resamples[0].stop - resamples[0].start), 2048)
+    return list(itertools.product(resamples, slices(table.genes, genes)))
+
+
 def _score_table(
     likelihood: Likelihood, table: Table, draws: Draws, weights: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Log-odds as (resample, gene), the errors in the first resample, and the count of nested scores."""
     odds, error = np.empty((table.resamples, table.genes)), np.empty(table.genes)
-    items = _VALUES_AT_ONCE // max(len(draws), 8)
-    items = min(items, 512 if likelihood.nested else 4096 if likelihood.plan.dimensions > 1 else items)
-    rounds = slices(table.resamples, max(1, min(128, items // 16)))
-    genes = min(items // (rounds[0].stop - rounds[0].start), 2048)
-    blocks = list(itertools.product(rounds, slices(table.genes, genes)))
+    blocks = _blocks(likelihood, table, len(draws))
 
     def score_block(number: int) -> int:
         resamples, genes = blocks[number]
         rng = np.random.default_rng([seed, table.is_null, number])
         masses = likelihood.masses(table, genes, resamples, draws, weights, rng)
         odds[resamples, genes], error[genes] = masses.log_odds, masses.error[0]
-        if table.is_null and "present" in table.variables:
+        if table.is_null and "present" in table.source.dims:
             treated, present = (table.read(name, resamples, genes) for name in ("treated", "present"))
+            treated = treated.astype(float)  # a product of booleans would not count
             fewest = np.minimum(np.matvec(present, treated), np.matvec(present, 1 - treated))
             odds[resamples, genes] += np.where(fewest < MIN_PER_GROUP, np.nan, 0)
         return int(masses.nested.sum())

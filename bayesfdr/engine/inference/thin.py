@@ -14,17 +14,21 @@ from scipy.optimize import nnls
 from scipy.special import expit
 
 from bayesfdr.engine.compile.kernel import Draws
+from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import InputError
 
 type Fitted = xr.DataTree | xr.Dataset | str | os.PathLike[str]
 type Thinning = Literal["auto", "all"]
 
-_POOL = 400
-_PROBES = np.linspace(-5, 8, 27)  # log-odds
+_POOL = 400  # draws to choose among
+_PROBES = np.linspace(-5, 8, 27)  # the log-odds of the genes on which a choice is checked
+_PROBABILITY_ERROR = 0.002  # allowed in those genes
+_ODDS_ERROR, _RELATIVE_ODDS_ERROR = 0.1, 0.02  # likewise, in their log-odds
 
 
 def posterior_of(idata: Fitted) -> xr.Dataset:
+    """The posterior, with the dims ``chain`` and ``draw``, from any form of a fit."""
     if isinstance(idata, str | os.PathLike):
         if not os.path.isfile(idata):
             raise InputError(f"The posterior file {os.fspath(idata)!r} does not exist. Check the path.")
@@ -51,52 +55,64 @@ def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> tup
         order = np.argsort(distance[index], kind="stable")
         return every[index[order]], weights[order] / weights.sum()
 
-    whole = np.arange(len(every)), np.ones(len(every))
-    if draws == "all" or len(every) <= 2 * every.values.shape[1] + 30:
-        return chosen(*whole)
-    size = min(_POOL, len(every))
-    pool = np.linspace(0, len(every) - 1, size).astype(int)
+    if draws == "all" or len(every) <= 2 * every.values.shape[1] + 30:  # too few to be worth thinning
+        return chosen(np.arange(len(every)), np.ones(len(every)))
+    pool = spaced(len(every), _POOL)
+    size = len(pool)
     pool = pool[np.argsort(distance[pool], kind="stable")]
     rows, columns = np.triu_indices(z.shape[1], 1)
     moments = np.column_stack([np.ones(len(z)), z, z**2, z[:, rows] * z[:, columns]]).T
     target, moments = moments.mean(1), moments[:, pool]
+    few = 1 + 2 * z.shape[1]  # the total, the means and the variances
     # The whole pool, with the smallest change of weights that matches the moments, is the standard.
-    matched = slice(None) if len(moments) <= size // 3 else slice(min(1 + 2 * z.shape[1], size // 3))
+    matched = slice(None) if len(moments) <= size // 3 else slice(min(few, size // 3))
     shortfall = (target - moments.mean(1))[matched]
     standard = np.maximum(1 / size + np.linalg.lstsq(moments[matched], shortfall)[0], 0)
     standard /= standard.sum()
 
-    def matching(features: np.ndarray, goal: np.ndarray) -> np.ndarray:
-        weights = nnls(features, goal, maxiter=100_000)[0]
-        return weights / weights.sum()
-
-    few = 1 + 2 * z.shape[1]  # the total, the means and the variances
     if likelihood.nested:  # its Monte Carlo error dwarfs that of the thinning
-        weights = matching(moments[matched], target[matched])
-        return chosen(pool[weights > 0], weights[weights > 0])
+        weights = _matching(moments[matched], target[matched])
+    else:
+        weights = _checked_weights(likelihood, every[pool], moments[:few], standard)
+    return chosen(pool[weights > 0], weights[weights > 0])
 
+
+def _matching(features: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    """Weights that give (feature, draw) these means. No more of them are positive than there are features."""
+    weights = nnls(features, goal, maxiter=100_000)[0]
+    return weights / weights.sum()
+
+
+def _checked_weights(
+    likelihood: Likelihood, pool: Draws, moments: np.ndarray, standard: np.ndarray
+) -> np.ndarray:
+    """The sparsest weights found that score the probe genes as the ``standard`` weights do."""
     rng, table = np.random.default_rng(0), likelihood.observed
-    some = np.linspace(0, table.genes - 1, min(table.genes, 1024)).astype(int)
-    odds = likelihood.masses(table, some, slice(None), every[pool[:1]], np.ones(1), rng).log_odds[0]
+    some = spaced(table.genes, 1024)
+    odds = likelihood.masses(table, some, slice(None), pool.first, np.ones(1), rng).log_odds[0]
     nearest = np.abs(np.nan_to_num(odds) - _PROBES[:, None]).argmin(1)
-    probes = some[np.unique([*nearest, *np.linspace(0, len(some) - 1, 8).astype(int)])]
-    masses = likelihood.masses(table, probes, slice(None), every[pool], standard, rng)
+    probes = some[np.unique([*nearest, *spaced(len(some), 8)])]
+    masses = likelihood.masses(table, probes, slice(None), pool, standard, rng)
     unchanged, changed = likelihood.by_state(masses.branches)
     gaps = np.nan_to_num(changed - unchanged)[:, 0].T
+    # Each state's probability counts relative to its mean, so that the rarer state is matched too.
     responses = np.vstack([expit(gaps), expit(-gaps)])
-    responses = responses / np.maximum(responses @ standard, 0.002)[:, None]
-    patterns = np.linalg.svd(responses - (responses @ standard)[:, None], full_matrices=False)[2] * size**0.5
+    responses = responses / np.maximum(responses @ standard, _PROBABILITY_ERROR)[:, None]
+    centred = responses - (responses @ standard)[:, None]
+    patterns = np.linalg.svd(centred, full_matrices=False)[2] * len(pool) ** 0.5
     for count in (0, 3, 6, 12, 24):
-        features = np.vstack([moments[:few], patterns[:count]])
-        weights = matching(features, features @ standard)
+        features = np.vstack([moments, patterns[:count]])
+        weights = _matching(features, features @ standard)
         odds = likelihood.log_odds(masses.branches, weights)
-        close = np.abs(expit(odds) - expit(masses.log_odds)) < 0.002
-        if np.all(close & (np.abs(odds - masses.log_odds) < np.maximum(0.1, 0.02 * np.abs(odds)))):
-            return chosen(pool[weights > 0], weights[weights > 0])
-    return chosen(pool[standard > 0], standard[standard > 0])
+        close = np.abs(expit(odds) - expit(masses.log_odds)) < _PROBABILITY_ERROR
+        allowed = np.maximum(_ODDS_ERROR, _RELATIVE_ODDS_ERROR * np.abs(odds))
+        if np.all(close & (np.abs(odds - masses.log_odds) < allowed)):
+            return weights
+    return standard
 
 
 def _whitened(draws: Draws) -> np.ndarray:
+    """The draws in uncorrelated coordinates of unit variance, without those that are constant or redundant."""
     centred = draws.values - draws.values.mean(0)
     centred = centred[:, np.ptp(centred, axis=0) > 0]
     axes, lengths, _ = np.linalg.svd(centred / centred.std(0), full_matrices=False)

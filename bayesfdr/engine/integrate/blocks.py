@@ -13,6 +13,11 @@ from bayesfdr.engine.graph.terms import Terms
 from bayesfdr.errors import InputError
 
 
+def spaced(count: int, most: int) -> np.ndarray:
+    """At most this many positions out of ``count``, evenly spaced from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).astype(int)
+
+
 class Table:
     """The model's own data, or null data in their place. Numbers and frozen values stay as observed."""
 
@@ -25,10 +30,11 @@ class Table:
         self.genes = source.length("gene") if null is None else null.sizes["gene"]
         self.resamples = 1 if null is None else null.sizes.get("resample", 1)
         # Only what differs by both resample and gene may be too large to load. NumPy slices the rest far sooner.
-        small = [
-            n for n in self.variables if null is not None and not {"resample", "gene"} <= set(null[n].dims)
-        ]
-        self._arrays = {name: np.asarray(self.variables[name]) for name in small}
+        self._arrays = {
+            name: np.asarray(variable)
+            for name, variable in self.variables.items()
+            if null is not None and not {"resample", "gene"} <= set(null[name].dims)
+        }
         self.constants = Evaluator(lambda leaf: np.asarray(fixed[leaf.data[0]], float)[leaf.data[1]])
 
     def read(self, name: str, resamples: slice, genes: slice | np.ndarray) -> np.ndarray:
@@ -36,7 +42,7 @@ class Table:
         dims = self.source.dims[name]
         if not self.is_null:
             return self.variables[name][tuple(genes if dim == "gene" else slice(None) for dim in dims)][None]
-        if name not in self.variables:
+        if name not in self.variables:  # only "present" may be left out
             return ~np.isnan(self.read("expression", resamples, genes))
         variable = self.variables[name]
         index = tuple({"resample": resamples, "gene": genes}.get(dim, slice(None)) for dim in variable.dims)
@@ -73,21 +79,24 @@ class Table:
 
 
 def _element(array: np.ndarray, axes: Axes, index: tuple[int, ...]) -> np.ndarray:
+    """Index the axes that are neither genes nor samples, leaving (resample, gene or 1, sample or 1)."""
     entries = iter(index)
     array = array[(slice(None), *(slice(None) if axis else next(entries) for axis in axes))]
     named = [axis for axis in axes if axis]
     if named == ["sample", "gene"]:
         array = array.swapaxes(1, 2)
-    return np.asarray(array, float)[
-        :, slice(None) if "gene" in named else None, slice(None) if "sample" in named else None
-    ]
+    genes, samples = (slice(None) if axis in named else np.newaxis for axis in ("gene", "sample"))
+    return np.asarray(array, float)[:, genes, samples]
 
 
 def _null_variables(source: Source, null: xr.Dataset) -> dict[str, xr.Variable]:
+    """The variables that the model reads, once they are checked against the experiment's."""
     if not isinstance(null, xr.Dataset):
         raise InputError(
             f"Null data must be an xarray.Dataset like the experiment, not {type(null).__name__}."
         )
+    if null.sizes.get("resample") == 0:
+        raise InputError("The null data have no resamples. They need at least 1.")
     held = getattr(source.model["expression"].tag, "held", None)
     if held and null.attrs.get("values", held) != held:
         raise InputError(f"The null data are {null.attrs['values']}, but the experiment is {held}.")

@@ -7,7 +7,8 @@ import numpy as np
 from bayesfdr.engine.compile.kernel import Draws, Kernel
 
 WIDTH = 1.4  # of a cell, on the log scale
-_MOST_CHECKS = 32
+_MOST_CHECKS = 32  # a cell with more draws is checked only at its centre and its extremes
+_OUTERMOST = 8  # draws that count as extremes by their distance, beside those at the end of an axis
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,10 @@ def places(draws: Draws, kernel: Kernel) -> np.ndarray:
 def cells(draws: Draws, kernel: Kernel, width: float = WIDTH) -> list[Cell]:
     """Cut the draws along a grid that is centred on their median."""
     if (key := ("cells", kernel, width)) not in draws.memo:
-        draws.inputs(kernel)
+        draws.inputs(kernel)  # computed once here, and inherited by each cell's draws
         where = places(draws, kernel)
         members: dict[bytes, list[int]] = {}
+        # Adding zero turns -0.0 into 0.0, whose bytes differ.
         for i, label in enumerate(np.rint((where - np.median(where, 0)) / width) + 0.0):
             members.setdefault(label.tobytes(), []).append(i)
         draws.memo[key] = [_cell(draws, np.array(index), where[index]) for index in members.values()]
@@ -46,7 +48,8 @@ def cells(draws: Draws, kernel: Kernel, width: float = WIDTH) -> list[Cell]:
 def _cell(draws: Draws, index: np.ndarray, where: np.ndarray) -> Cell:
     part, low, high = draws[index], where.min(0), where.max(0)
     by_distance = np.argsort(((where - where.mean(0)) ** 2).sum(1))
-    extremes = np.unique([by_distance[0], *by_distance[-8:], *where.argmin(0), *where.argmax(0)])
+    extremes = np.unique([by_distance[0], *by_distance[-_OUTERMOST:], *where.argmin(0), *where.argmax(0)])
+    # Trust reaches a little past the draws, but hardly at all along an axis on which they did not vary.
     margin = np.minimum(np.maximum(0.1, 0.2 * (high - low)), 3 * (high - low))
     checks = part if len(part) <= _MOST_CHECKS else part[extremes]
     return Cell(index, part, part[by_distance[:1]], checks, low - margin, high + margin)

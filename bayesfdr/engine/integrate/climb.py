@@ -14,6 +14,8 @@ import numpy as np
 
 from bayesfdr.engine.compile.cache import kernel
 
+_FULL_STEPS = 35  # a frame that is still moving after these is probably swinging, and takes half steps
+
 
 @dataclass
 class Frames:
@@ -33,15 +35,22 @@ class Frames:
         return Frames(self.centre.take(index, 1), self.root.take(index, 2), self.height.take(index))
 
     def put(self, index: np.ndarray, other: "Frames") -> None:
-        self.centre[:, index], self.root[:, :, index], self.height[index] = (
-            other.centre,
-            other.root,
-            other.height,
-        )
+        self.centre[:, index], self.root[:, :, index] = other.centre, other.root
+        self.height[index] = other.height
+
+    @property
+    def widths(self) -> np.ndarray:
+        """The sd of each coordinate given those before it, as (coordinate, item)."""
+        return np.einsum("iit->it", self.root)
 
     @property
     def log_volume(self) -> np.ndarray:
-        return np.log(np.einsum("iit->it", self.root)).sum(0)
+        return np.log(self.widths).sum(0)
+
+    @property
+    def log_mass(self) -> np.ndarray:
+        """Laplace's approximation, up to a constant."""
+        return self.height + self.log_volume
 
     def standardise(self, points: np.ndarray) -> np.ndarray:
         """Points (..., coordinate, item) in standard deviations from the centre."""
@@ -63,6 +72,7 @@ class Frames:
 
 @functools.cache
 def _stencil(size: int) -> np.ndarray:
+    """The centre, then a step each way along every axis, then along the diagonal of every pair of axes."""
     axes = np.eye(size)
     steps = [*axes, *(axes[i] + axes[j] for i, j in itertools.combinations(range(size), 2))]
     return np.array([np.zeros(size), *(sign * step for step in steps for sign in (1, -1))])
@@ -78,6 +88,7 @@ def climb(
     """Move each frame to a peak. ``density(items, points)`` gives (node, item) for points (node, coordinate, item).
 
     A frame is done when its last step was within ``tolerance`` standard deviations and barely changed its shape.
+    ``reach`` limits the first step in each coordinate; the limit doubles whenever it binds.
     """
     size, count = start.centre.shape
     frames = Frames(start.centre.copy(), start.root.copy(), np.full(count, -np.inf))
@@ -86,7 +97,7 @@ def climb(
     for iteration in range(iterations):
         points = (frames if len(active) == count else frames.take(active)).place(_stencil(size))
         values = np.ascontiguousarray(density(active, points))
-        damping = 1.0 if iteration < 35 else 0.5
+        damping = 1.0 if iteration < _FULL_STEPS else 0.5
         state = frames.centre, frames.root, frames.height, best, last, radius
         active = active[: _advance(values, points, active, *state, damping, tolerance)]
         if not len(active):
@@ -111,7 +122,10 @@ def _advance(
     damping: float,
     tolerance: float,
 ) -> int:
-    """Step each active item, move the unfinished ones to the front of ``active``, and count them."""
+    """Step each active item, move the unfinished ones to the front of ``active``, and count them.
+
+    ``best`` is the last centre that did not overshoot, ``last`` the step from it, and ``radius`` the limit on a step.
+    """
     size, remaining = len(centre), 0
     a, slope, step = np.empty((size, size)), np.empty(size), np.empty(size)
     for column in range(len(active)):
@@ -140,6 +154,7 @@ def _advance(
             continue
         height[t] = here
 
+        # The slope and the curvature ``a`` (minus the Hessian), in the frame's own standard deviations.
         n = 1 + 2 * size
         for i in range(size):
             slope[i] = 0.5 * (values[1 + 2 * i, column] - values[2 + 2 * i, column])
@@ -157,13 +172,14 @@ def _advance(
                 pivot = max(pivot, a[i, j] ** 2 / (4 * max(abs(a[i, i]), 1.0)))
             a[j, j] = math.sqrt(pivot)
             slope[j] /= a[j, j]
-            settled &= 0.6 < pivot < 1.7 or root[j, j, t] > 1e13
+            settled &= 0.6 < pivot < 1.7 or root[j, j, t] > 1e13  # flat for ever, as under a flat prior
             for i in range(j - 1, -1, -1):
                 a[i, j] /= a[j, j]
                 slope[i] -= a[i, j] * slope[j]
                 settled &= abs(a[i, j]) < 0.5
                 for k in range(i, j):
                     a[i, k] -= a[i, j] * a[k, j]
+        # Divide the root by U', which fits the frame to the curvature, and take Newton's step in it.
         length = longest = along = before = 0.0
         for i in range(size):
             step[i] = 0.0
@@ -183,6 +199,6 @@ def _advance(
             best[i, t], last[i, t] = centre[i, t], scale * step[i]
             centre[i, t] += last[i, t]
         if settled and length < tolerance**2:
-            height[t] += 0.5 * length
+            height[t] += 0.5 * length  # what the last step gains on a parabola
             remaining -= 1
     return remaining

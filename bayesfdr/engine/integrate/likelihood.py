@@ -25,6 +25,16 @@ from bayesfdr.errors import ConvergenceError, InputError, ModelError
 type Method = Literal["auto", "nested"]
 type Genes = slice | np.ndarray
 
+_UNRESOLVED = 5  # tolerances by which a gene's last two rules differ, if quadrature has failed on it
+_ODDS_ERROR, _RELATIVE_ODDS_ERROR = (
+    0.04,
+    0.01,
+)  # allowed in the log-odds; the first is 0.01 in a probability of 1/2
+_ROUNDS, _FALLBACK_ROUNDS = (
+    200,
+    10,
+)  # of nested chains: as the only route, and as a second try after quadrature
+
 
 @dataclass(frozen=True)
 class Masses:
@@ -52,6 +62,8 @@ class Cloud:
 
 
 class Likelihood:
+    """A model's plan, bound to its data. ``method`` is as for `fit`, and ``absorb`` as for `split`."""
+
     def __init__(self, model: pm.Model, method: Method = "auto", absorb: bool = True) -> None:
         if method not in ("auto", "nested"):
             raise InputError(f"Unknown method {method!r}. Use 'auto' or 'nested'.")
@@ -105,7 +117,7 @@ class Likelihood:
         local = Local(list(integrals), [])
         if effort and self.plan.dimensions:
             local(anchors)
-            local.unresolved = int(np.any([i.error > 5 * i.tolerance for i in integrals], 0).sum())
+            local.unresolved = int(np.any([i.error > _UNRESOLVED * i.tolerance for i in integrals], 0).sum())
         return local
 
     def masses(
@@ -134,19 +146,12 @@ class Likelihood:
             odds = self.log_odds(branches, weights)
             if self.plan.dimensions:
                 error = self._quadrature_error(integrals, branches) + error
-                redo = error > np.maximum(0.04, 0.01 * np.abs(odds))
-                error *= 0.25 / np.cosh(odds / 2) ** 2
+                redo = error > np.maximum(_ODDS_ERROR, _RELATIVE_ODDS_ERROR * np.abs(odds))
+                error *= 0.25 / np.cosh(odds / 2) ** 2  # p (1 - p), which carries it over to the probability
         if redo.any():
             index = np.flatnonzero(redo)
             subset = [density.take(index % len(density)) for density in densities]
-            found, standard = nested.masses(
-                subset, self.changed, draws, weights, rng, 200 if self.nested else 10
-            )
-            if self.nested and standard.max() > nested.PROMISED:
-                raise ConvergenceError(
-                    f"Nested MCMC left a standard error of {standard.max():.2g} on the probability of a change. "
-                    "The chains do not mix, as when a gene's posterior has peaks far apart. Try another model."
-                )
+            found, standard = self._nested_masses(subset, draws, weights, rng)
             better = self.nested | (standard <= np.maximum(error[redo], nested.PROMISED))
             redo.flat[index] = better
             found, error[redo] = found[:, :, better], standard[better]
@@ -155,6 +160,18 @@ class Likelihood:
                 branch[:, redo] = values
             odds = self.log_odds(branches, weights)
         return Masses(branches, odds, error, redo)
+
+    def _nested_masses(
+        self, densities: list[Density], draws: Draws, weights: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rounds = _ROUNDS if self.nested else _FALLBACK_ROUNDS
+        found, error = nested.masses(densities, self.changed, draws, weights, rng, rounds)
+        if self.nested and error.max() > nested.PROMISED:
+            raise ConvergenceError(
+                f"Nested MCMC left a standard error of {error.max():.2g} on the probability of a change. "
+                "The chains do not mix, as when a gene's posterior has peaks far apart. Try another model."
+            )
+        return found, error
 
     def log_odds(self, branches: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
         return log_odds(*self.by_state(branches), weights)
@@ -189,11 +206,9 @@ class Likelihood:
         for b in rules:
             density = densities[b]
             if not density.kernel.dimensions:
-                nothing = (
-                    np.empty((*rules[b].nodes.shape, len(every))),
-                    np.zeros((len(rules[b].nodes), len(every))),
-                )
-                yield Cloud(b, np.arange(len(draws)), every, density, *nothing)
+                count = len(rules[b].nodes)
+                nodes, log_weight = np.empty((count, 0, len(every))), np.zeros((count, len(every)))
+                yield Cloud(b, np.arange(len(draws)), every, density, nodes, log_weight)
                 continue
             for cell in cells(draws, density.kernel):
                 for part, nodes, log_weight in patches(locate(density, cell.central), [rules[b]], every):
@@ -209,7 +224,7 @@ class Local:
 
     branches: list[Callable[[Draws], np.ndarray]]
     half: list[Callable[[Draws], np.ndarray]]
-    unresolved: int = 0
+    unresolved: int = 0  # genes on which quadrature failed
 
     def __call__(self, draws: Draws, half: bool = False) -> np.ndarray:
         return log_add([branch(draws)[:, None] for branch in (self.half if half else self.branches)])[:, 0]

@@ -13,11 +13,15 @@ import numpy as np
 
 from bayesfdr.cores import slices
 from bayesfdr.engine.compile.kernel import Density, Draws
+from bayesfdr.engine.integrate.blocks import spaced
 
 CHAINS = 16
-_WARM_UP, _WARM_UP_CHAINS = 360, 4
-_MOST_ANCHORS = 9
-_SWEEPS, _MOST_ITEMS = 40, 512
+_WARM_UP, _WARM_UP_CHAINS = 360, 4  # the sweeps and chains that measure each branch's mean and sd
+_TUNING = 40  # sweeps that tune the steps of the chains proper
+_ACCEPTANCE = 0.44  # the best rate for a random walk in one coordinate
+_MOST_ANCHORS = 9  # each one costs an evaluation at every step
+_SWEEPS, _MOST_ITEMS = 40, 512  # in one round of `masses`
+_THIN = 3  # sweeps between the states that serve as nodes
 _TARGET, PROMISED = 0.007, 0.01  # aim lower, because the standard error is itself an estimate
 
 
@@ -28,6 +32,11 @@ def _log_sum(values: np.ndarray) -> np.ndarray:
     return top + np.log(np.exp(values - top).sum(0))
 
 
+def _accepted(proposed: np.ndarray, current: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Metropolis's rule. A chain that is off the support takes any step."""
+    return (proposed > current - rng.standard_exponential(current.shape)) | (current == -np.inf)
+
+
 def _moments(density: Density, draw: Draws, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The mean and sd of each coordinate within one branch, from adaptive Metropolis chains."""
     shape = _WARM_UP_CHAINS, density.kernel.dimensions, len(density)
@@ -35,14 +44,14 @@ def _moments(density: Density, draw: Draws, rng: np.random.Generator) -> tuple[n
     current = density.at(draw, state)[0]
     first, second, kept = np.zeros(shape), np.zeros(shape), _WARM_UP // 2
     for sweep in range(_WARM_UP if shape[1] else 0):
-        gain = 0.6 if sweep < _WARM_UP // 3 else 0.1
+        gain = 0.6 if sweep < _WARM_UP // 3 else 0.1  # find the order of magnitude, then settle
         for i in range(shape[1]):
             old = state[:, i].copy()
             state[:, i] += step[:, i] * rng.standard_normal(old.shape)
             proposed = density.at(draw, state)[0]
-            accept = (proposed > current - rng.standard_exponential(old.shape)) | (current == -np.inf)
+            accept = _accepted(proposed, current, rng)
             state[:, i], current = np.where(accept, state[:, i], old), np.where(accept, proposed, current)
-            step[:, i] = np.minimum(step[:, i] * np.exp(gain * (accept - 0.44)), 1e15)
+            step[:, i] = np.minimum(step[:, i] * np.exp(gain * (accept - _ACCEPTANCE)), 1e15)
         if sweep >= _WARM_UP - kept:
             first, second = first + state / kept, second + state**2 / kept
     mean = first.mean(0)
@@ -54,16 +63,17 @@ class Chains:
 
     def __init__(self, densities: Sequence[Density], anchors: Draws, rng: np.random.Generator) -> None:
         self.densities, self.rng = list(densities), rng
-        self.anchors = anchors[np.unique(np.linspace(0, len(anchors) - 1, _MOST_ANCHORS).astype(int))]
+        self.anchors = anchors[spaced(len(anchors), _MOST_ANCHORS)]
         self.moments = [_moments(density, anchors.first, rng) for density in densities]
         # Latents of the same name share a coordinate, so that a state suits every branch.
         names = list(dict.fromkeys(u for density in densities for u in density.kernel.coordinates))
         self.columns = [[names.index(u) for u in density.kernel.coordinates] for density in densities]
         self.state = rng.standard_normal((CHAINS, len(names), len(densities[0])))
         self.step = np.full(self.state.shape[1:], 2.0)
-        self.advance(40, adapt=True)
+        self.advance(_TUNING, adapt=True)
 
     def keep(self, index: np.ndarray) -> None:
+        """Drop all items but these."""
         self.densities = [density.take(index) for density in self.densities]
         self.moments = [(mean[:, index], sd[:, index]) for mean, sd in self.moments]
         self.state, self.step = self.state[:, :, index], self.step[:, index]
@@ -83,39 +93,34 @@ class Chains:
         def height(b: int) -> np.ndarray:
             return _log_sum(self.densities[b].at(self.anchors, points[b]))
 
+        def move(b: int, i: int, z: np.ndarray) -> None:
+            (mean, sd), j = self.moments[b], self.columns[b].index(i)
+            points[b][:, j] = mean[j] + sd[j] * z
+
         heights = np.array([height(b) for b in branches]) + offsets
         current, kept = _log_sum(heights), []
         for sweep in range(sweeps):
             for i in range(len(self.step)):
-                old = self.state[:, i]
+                old, trial = self.state[:, i], heights.copy()
                 new = old + self.step[i] * self.rng.standard_normal(old.shape)
-                trial, moved = heights.copy(), {}
-                for b, own in enumerate(self.columns):
-                    if i in own:
-                        j = moved[b] = own.index(i)
-                        points[b][:, j] = self.moments[b][0][j] + self.moments[b][1][j] * new
+                for b in branches:
+                    if i in self.columns[b]:
+                        move(b, i, new)
                         trial[b] = height(b) + offsets[b]
-                    else:
+                    else:  # to this branch the coordinate is a standard normal variate
                         trial[b] += 0.5 * (old**2 - new**2)
                 proposed = _log_sum(trial)
-                accept = (proposed > current - self.rng.standard_exponential(old.shape)) | (
-                    current == -np.inf
-                )
+                accept = _accepted(proposed, current, self.rng)
                 new = np.where(accept, new, old)
                 for b in branches:
-                    if b in moved:
-                        points[b][:, moved[b]] = (
-                            self.moments[b][0][moved[b]] + self.moments[b][1][moved[b]] * new
-                        )
+                    if i in self.columns[b]:
+                        move(b, i, new)
                     else:
                         offsets[b] = offsets[b] + 0.5 * (old**2 - new**2)
-                self.state[:, i], heights, current = (
-                    new,
-                    np.where(accept, trial, heights),
-                    np.where(accept, proposed, current),
-                )
+                self.state[:, i] = new
+                heights, current = np.where(accept, trial, heights), np.where(accept, proposed, current)
                 if adapt:
-                    self.step[i] *= np.exp(0.5 * (accept.mean(0) - 0.44))
+                    self.step[i] *= np.exp(0.5 * (accept.mean(0) - _ACCEPTANCE))
             if not adapt and sweep % thin == thin - 1:
                 kept.append([(points[b].copy(), offsets[b] - current) for b in branches])
         return [(np.array([k[b][0] for k in kept]), np.array([k[b][1] for k in kept])) for b in branches]
@@ -125,10 +130,10 @@ def points(
     densities: Sequence[Density], anchors: Draws, effort: int, rng: np.random.Generator
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each branch, nodes (node, coordinate, item) and log weights; the first half is from half the chains."""
-    kept = 32 * effort or 8
+    kept = 32 * effort if effort else 8  # states of each chain
     return [
         (np.concatenate(nodes.swapaxes(0, 1)), np.concatenate(log_weight.swapaxes(0, 1)))
-        for nodes, log_weight in Chains(densities, anchors, rng).advance(3 * kept, thin=3)
+        for nodes, log_weight in Chains(densities, anchors, rng).advance(_THIN * kept, thin=_THIN)
     ]
 
 
@@ -136,16 +141,13 @@ def prepare(
     densities: Sequence[Density], anchors: Draws, effort: int, rng: np.random.Generator
 ) -> tuple[list[Callable[[Draws], np.ndarray]], ...]:
     """Each branch's log mass as a function of the draws: from all chains, and from half of them."""
-    found = points(densities, anchors, effort, rng)
-    return tuple(
-        [
-            partial(
-                density.integral, nodes=nodes[: len(nodes) // share], log_weight=weight[: len(nodes) // share]
-            )
-            for density, (nodes, weight) in zip(densities, found, strict=True)
-        ]
-        for share in (1, 2)
-    )
+    whole: list[Callable[[Draws], np.ndarray]] = []
+    half: list[Callable[[Draws], np.ndarray]] = []
+    for density, (nodes, log_weight) in zip(densities, points(densities, anchors, effort, rng), strict=True):
+        middle = len(nodes) // 2
+        whole.append(partial(density.integral, nodes=nodes, log_weight=log_weight))
+        half.append(partial(density.integral, nodes=nodes[:middle], log_weight=log_weight[:middle]))
+    return whole, half
 
 
 def masses(
@@ -167,20 +169,26 @@ def masses(
         chains = Chains([density.take(pending) for density in densities], draws, rng)
         sums = np.full((CHAINS, len(densities), len(draws), len(pending)), -np.inf)
         for _ in range(rounds):
-            found = chains.advance(min(_SWEEPS * len(error[part]) // len(pending), 4 * _SWEEPS))
+            # As items finish, the rest run for longer between checks.
+            found = chains.advance(min(_SWEEPS * (part.stop - part.start) // len(pending), 4 * _SWEEPS))
             for b, (density, (nodes, log_weight)) in enumerate(zip(chains.densities, found, strict=True)):
                 for c in range(CHAINS):
                     sums[c, b] = np.logaddexp(
                         sums[c, b], density.integral(draws, nodes[:, c], log_weight[:, c])
                     )
             result[:, :, pending] = _log_sum(sums)
-            shares = np.exp(sums - sums.max((0, 1)))
-            others = shares.sum(0) - shares
-            z = np.einsum("d,cdt->ct", weights, others[:, list(changed)].sum(1) / others.sum(1))
-            error[pending] = np.nan_to_num(z.std(0) * np.sqrt(CHAINS - 1), nan=1.0)
+            error[pending] = _jackknife(sums, changed, weights)
             going = np.flatnonzero(error[pending] > _TARGET)
             if not len(going):
                 break
             chains.keep(going)
             pending, sums = pending[going], sums[..., going]
     return result, error
+
+
+def _jackknife(sums: np.ndarray, changed: Sequence[bool], weights: np.ndarray) -> np.ndarray:
+    """The standard error of the probability of a change, from log masses (chain, branch, draw, item)."""
+    shares = np.exp(sums - sums.max((0, 1)))
+    others = shares.sum(0) - shares
+    left_out = np.einsum("d,cdt->ct", weights, others[:, list(changed)].sum(1) / others.sum(1))
+    return np.nan_to_num(left_out.std(0) * np.sqrt(CHAINS - 1), nan=1.0)

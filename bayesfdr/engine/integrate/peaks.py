@@ -8,10 +8,15 @@ import numpy as np
 from bayesfdr.engine.compile.cache import kernel
 from bayesfdr.engine.compile.kernel import Density, Draws
 from bayesfdr.engine.compile.vector_math import exp
+from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.climb import Frames, climb
 from bayesfdr.engine.integrate.rules import Rule
 
-_PROBES = 96
+_TYPICAL = 16  # items whose peaks give all the others their start
+_PROBES = 96  # items on which a rival peak is sought before it is sought on all
+_APART = 2.0  # standard deviations between peaks that are not the same one
+_CLAIM_DEGREES = 8  # of the Student densities by which two peaks divide an integrand
+_MOST_GROWTH = 0.4  # of a funnel; it is measured at two points only, and is raised to a power in the tails
 _NEGLIGIBLE = 9.0  # a rival with less than exp(-9) of the mass is ignored
 
 
@@ -26,11 +31,9 @@ class Peaks:
 
     def groups(self, index: np.ndarray) -> list[np.ndarray]:
         """Split items into those with one peak and those with two."""
-        parts = (
-            [index]
-            if self.has_rival is None
-            else [index[self.has_rival[index] == two] for two in (False, True)]
-        )
+        parts = [index]
+        if self.has_rival is not None:
+            parts = [index[~self.has_rival[index]], index[self.has_rival[index]]]
         return [part for part in parts if len(part)]
 
     def nodes(self, rule: Rule, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -49,8 +52,8 @@ class Peaks:
 def _shared_between(rule: Rule, *both: Frames) -> tuple[np.ndarray, np.ndarray]:
     """Put the rule on both peaks, and split the integrand smoothly between the two."""
     nodes = np.stack([frames.place(rule.nodes) for frames in both])
-    power = 0.5 * (8 + rule.nodes.shape[1])
-    claims = [f.height - power * np.log1p((f.standardise(nodes) ** 2).sum(-2) / 8) for f in both]
+    power = 0.5 * (_CLAIM_DEGREES + rule.nodes.shape[1])
+    claims = [f.height - power * np.log1p((f.standardise(nodes) ** 2).sum(-2) / _CLAIM_DEGREES) for f in both]
     whole = np.logaddexp(*claims)
     weights = [rule.log_weight[:, None] + f.log_volume + (claims[i] - whole)[i] for i, f in enumerate(both)]
     return np.concatenate(nodes), np.concatenate(weights)
@@ -65,6 +68,7 @@ def _widen(
     nodes: np.ndarray,
     log_weight: np.ndarray,
 ) -> None:
+    """Fill ``nodes`` with the points ``z`` in each frame, stretched by its funnel; add the Jacobian to the weights."""
     size, count = centre.shape
     scales = funnel.shape[1]
     moved = np.zeros((size, count))
@@ -102,29 +106,20 @@ def _search(density: Density, draw: Draws, centre: np.ndarray, root: np.ndarray)
     return climb(at, Frames.around(centre, root, len(density)))
 
 
-def _mass(frames: Frames) -> np.ndarray:
-    return frames.height + frames.log_volume
-
-
-def _spread(count: int, most: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, most)).astype(int)
-
-
 def locate(density: Density, draw: Draws, thorough: bool = True) -> Peaks:
     """Find the peaks at one draw. Every item is searched from the same start, that of a typical item."""
     size, scales = density.kernel.dimensions, density.kernel.scales
-    typical = _search(density.take(_spread(len(density), 16)), draw, np.zeros(size), 0.5 * np.eye(size))
+    typical = _search(density.take(spaced(len(density), _TYPICAL)), draw, np.zeros(size), 0.5 * np.eye(size))
     centre = np.median(typical.centre, 1)
-    root = np.diag(np.median(np.einsum("iit->it", typical.root), 1))
+    root = np.diag(np.median(typical.widths, 1))
     peaks = Peaks(_search(density, draw, centre, root), np.zeros((0, 0, 0)))
     if thorough:
         # Two peaks come from a conflict: either the noise is small and the data rule, or it is large and the
         # prior does. Start from each side, on the least ordinary items first.
         is_scale = np.arange(size) < scales
         probes = _unusual(peaks.frames)
-        for start in (centre + np.where(is_scale, -3, 2), centre + np.where(is_scale, 3, 0), centre - 2)[
-            : 2 + (not scales)
-        ]:
+        starts = [centre + np.where(is_scale, -3, 2), centre + np.where(is_scale, 3, 0)]
+        for start in starts if scales else [*starts, centre - 2]:
             other = _search(density.take(probes), draw, start, root)
             if _distinct(peaks.frames.take(probes), other).any():
                 _admit(peaks, other if len(probes) == len(density) else _search(density, draw, start, root))
@@ -134,45 +129,45 @@ def locate(density: Density, draw: Draws, thorough: bool = True) -> Peaks:
 
 
 def _unusual(frames: Frames) -> np.ndarray:
+    """The items with the least mass, the most extreme centres and the widest peaks, and some ordinary ones."""
     count = len(frames.height)
     if count <= 3 * _PROBES:
         return np.arange(count)
-    rows = [_mass(frames), *frames.centre, *-frames.centre, *-np.einsum("iit->it", frames.root)]
+    rows = [frames.log_mass, *frames.centre, *-frames.centre, *-frames.widths]
     each = max(2, _PROBES // len(rows))
-    return np.unique(
-        np.concatenate([_spread(count, _PROBES // 2), *(np.argpartition(row, each)[:each] for row in rows)])
-    )
+    extremes = [np.argpartition(row, each)[:each] for row in rows]
+    return np.unique(np.concatenate([spaced(count, _PROBES // 2), *extremes]))
 
 
 def _distinct(frames: Frames, other: Frames) -> np.ndarray:
-    apart = np.maximum(
+    """Whether the other peak lies elsewhere and has some mass, or has nearly all of it."""
+    squared_distance = np.maximum(
         (frames.standardise(other.centre) ** 2).sum(0), (other.standardise(frames.centre) ** 2).sum(0)
     )
-    return ((apart > 4) & (_mass(other) > _mass(frames) - _NEGLIGIBLE)) | (
-        _mass(other) > _mass(frames) + _NEGLIGIBLE
-    )
+    matters = other.log_mass > frames.log_mass - _NEGLIGIBLE
+    dominates = other.log_mass > frames.log_mass + _NEGLIGIBLE
+    return ((squared_distance > _APART**2) & matters) | dominates
 
 
 def _admit(peaks: Peaks, other: Frames) -> None:
     """Take in newly found peaks, keeping the two heaviest of each item."""
     if peaks.rival is None or peaks.has_rival is None:
-        peaks.rival, peaks.has_rival = (
-            other.take(np.arange(len(other.height))),
-            np.zeros(len(other.height), bool),
-        )
-    new = _distinct(peaks.frames, other) & (~peaks.has_rival | (_mass(other) > _mass(peaks.rival)))
+        count = len(other.height)
+        peaks.rival, peaks.has_rival = other.take(np.arange(count)), np.zeros(count, bool)
+    new = _distinct(peaks.frames, other) & (~peaks.has_rival | (other.log_mass > peaks.rival.log_mass))
     peaks.rival.put(np.flatnonzero(new), other.take(np.flatnonzero(new)))
-    swap = np.flatnonzero(new & (_mass(other) > _mass(peaks.frames)))
+    swap = np.flatnonzero(new & (other.log_mass > peaks.frames.log_mass))
     peaks.rival.put(swap, peaks.frames.take(swap))
     peaks.frames.put(swap, other.take(swap))
-    peaks.has_rival = (peaks.has_rival | new) & (_mass(peaks.rival) > _mass(peaks.frames) - _NEGLIGIBLE)
+    peaks.has_rival = (peaks.has_rival | new) & (peaks.rival.log_mass > peaks.frames.log_mass - _NEGLIGIBLE)
 
 
 def _funnel(density: Density, draw: Draws, frames: Frames, scales: int) -> np.ndarray:
+    """Measure `Peaks.funnel`: compare each location's curvature a little way up and down each scale."""
     axes, out = np.eye(len(frames.centre)), 1.5
     combinations = itertools.product(axes[scales:], axes[:scales], (out, -out), (0, 1, -1))
     points = np.array([side * scale + step * location for location, scale, side, step in combinations])
     values = density.at(draw, frames.place(points))[0].reshape(-1, scales, 2, 3, len(density))
     curvature = 2 * values[:, :, :, 0] - values[:, :, :, 1] - values[:, :, :, 2]
     growth = np.log(curvature[:, :, 1] / curvature[:, :, 0]) / (4 * out)
-    return np.nan_to_num(growth, posinf=0, neginf=0).clip(-0.4, 0.4)
+    return np.nan_to_num(growth, posinf=0, neginf=0).clip(-_MOST_GROWTH, _MOST_GROWTH)

@@ -48,8 +48,8 @@ class Quadrature:
         # The sum over genes jumps from cell to cell by the rules' errors, which would stop its interpolation.
         self.width = 2.5 * WIDTH if quasi_random_fit else WIDTH
         self.rung = varied_rung if quasi_random_fit else rung
-        self.laid: list[tuple[Cell, Peaks, np.ndarray]] = []
-        self.error = np.zeros(len(density))
+        self.laid: list[tuple[Cell, Peaks, np.ndarray]] = []  # with the level that each item needed
+        self.error = np.zeros(len(density))  # each item's last change on refining, at its worst draw
         self.rough = locate(density, origin, thorough=False) if purpose == "search" and size else None
 
     def __call__(self, draws: Draws) -> np.ndarray:
@@ -64,12 +64,8 @@ class Quadrature:
         for cell, peaks, levels in self.laid:
             if (inside := cell.holds(where[rest])).any():
                 index, rest = rest[inside], rest[~inside]
-                parts.append(
-                    (
-                        index,
-                        self._evaluate(draws if len(index) == len(draws) else draws[index], peaks, levels),
-                    )
-                )
+                held = draws if len(index) == len(draws) else draws[index]
+                parts.append((index, self._evaluate(held, peaks, levels)))
         for cell in cells(draws[rest] if parts else draws, kernel, self.width) if len(rest) else ():
             peaks = locate(self.density, cell.central)
             values, levels = self._refine(cell.checks, peaks)
@@ -82,10 +78,11 @@ class Quadrature:
         return values[np.argsort(index)]
 
     def _apply(self, draws: Draws, peaks: Peaks, level: int, index: np.ndarray, out: np.ndarray) -> None:
+        """Integrate some items by the rule of one level, into their columns of ``out``."""
         for part, nodes, log_weight in patches(peaks, self.rung(self.dimensions, level), index, self.first):
             whole = len(part) == len(self.density)
             values = (self.density if whole else self.density.take(part)).integral(draws, nodes, log_weight)
-            run = part[-1] - part[0] == len(part) - 1
+            run = part[-1] - part[0] == len(part) - 1  # a slice is the quicker index
             out[:, slice(part[0], part[-1] + 1) if run else part] = values
 
     def _evaluate(self, draws: Draws, peaks: Peaks, levels: np.ndarray) -> np.ndarray:
@@ -95,6 +92,7 @@ class Quadrature:
         return out
 
     def _refine(self, draws: Draws, peaks: Peaks) -> tuple[np.ndarray, np.ndarray]:
+        """The integrals, and the level at which each item settled or ran out of rungs."""
         count = len(self.density)
         values, levels, error = np.empty((len(draws), count)), np.zeros(count, int), np.zeros(count)
         pending, level = np.arange(count), 0

@@ -1,6 +1,6 @@
 """The shared parameters: their prior, their free coordinates and their names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,16 +17,16 @@ from bayesfdr.errors import InputError
 
 def labelled(model: pm.Model, parameter: Parameter, values: np.ndarray, **coords: Any) -> xr.DataArray:
     """Name the axes of an array (chain, draw, ...) as PyMC would."""
-    dims = [dim or f"{parameter.name}_dim_{i}" for i, dim in enumerate(parameter.dims)]
-    for dim, length in zip(["chain", "draw", *dims], values.shape, strict=True):
+    dims = ["chain", "draw", *(dim or f"{parameter.name}_dim_{i}" for i, dim in enumerate(parameter.dims))]
+    for dim, length in zip(dims, values.shape, strict=True):
         if dim not in coords:
             coords[dim] = np.arange(length) if model.coords.get(dim) is None else list(model.coords[dim])
-    return xr.DataArray(
-        values, {dim: coords[dim] for dim in ["chain", "draw", *dims]}, ["chain", "draw", *dims]
-    )
+    return xr.DataArray(values, {dim: coords[dim] for dim in dims}, dims)
 
 
 class Space:
+    """A point has ``size`` unbounded coordinates. A draw has a value for each of ``leaves``, on its own scale."""
+
     def __init__(self, model: pm.Model, terms: Terms, fixed: Callable[[Expr], Any]) -> None:
         self.model, self.terms, self.fixed = model, terms, fixed
         self.size = len(terms.free)
@@ -67,14 +67,10 @@ class Space:
             columns.append(values.reshape(-1, parameter.values.cells.size))
         return self.draws(np.concatenate(columns, 1, dtype=float))
 
-    def dataset(self, draws: Draws, chains: int, parameters: Sequence[Parameter] | None = None) -> xr.Dataset:
-        """By default the shared parameters, and the Deterministics that depend on them alone."""
-        if parameters is None:
-            summaries = self.terms.deterministics.values()
-            parameters = [
-                *self.terms.shared,
-                *(p for p in summaries if x.add(*p.values.flat).level == x.DRAW),
-            ]
+    def dataset(self, draws: Draws, chains: int) -> xr.Dataset:
+        """The shared parameters, and the Deterministics that depend on them alone."""
+        summaries = (p for p in self.terms.deterministics.values() if x.add(*p.values.flat).level == x.DRAW)
+        parameters = [*self.terms.shared, *summaries]
         variables = {}
         for parameter in (p for p in parameters if not any(p.values.axes)):
             values = np.stack([draws.evaluate(e) + np.zeros(len(draws)) for e in parameter.values.flat], 1)
