@@ -42,6 +42,8 @@ NOISES: dict[str, tuple[str, dict[str, Any]]] = {
     "covariate": ("arrays", {"design": "covariate"}),
     "missing": ("arrays", {"missing": 0.2}),
     "missing, loading confounded": ("arrays", {"missing": 0.2, "loading_shift": 1}),
+    "40% missing, loading fourfold": ("arrays", {"missing": 0.4, "loading_shift": 2}),
+    "missing, first sd doubled": ("arrays", {"missing": 0.2, "sd_ratio": 2}),
     "yeast": ("yeast", {}),
     "counts": ("counts", {}),
     "counts, pairs": ("counts", {"design": "pairs"}),
@@ -70,7 +72,9 @@ SUITES = {
     + cells(["covariate", "counts, covariate"], [(6, 6)], [0.1]),
     "harder": cells(["correlated", "missing, loading confounded"], SMALL, [0, 0.1])
     + cells(["yeast"], [(2, 2)], [0, 0.1])
-    + cells(["counts, first sd doubled"], [(3, 9)], [0.1]),
+    + cells(["counts, first sd doubled"], [(3, 9), (20, 20)], [0, 0.1])
+    + cells(["missing, loading confounded", "40% missing, loading fourfold"], [(20, 20)], [0, 0.1])
+    + cells(["missing, first sd doubled"], [(20, 20)], [0.1]),
     "peers": cells(["yeast", "counts"], SMALL, [0.1]),
 }
 
@@ -108,7 +112,7 @@ def run(model: str | None, with_peers: bool, part: tuple[Cell, int]) -> list[dic
     cell, start = part
     experiments, rows = [simulated(cell, repetition) for repetition in range(start, start + PART)], []
     for seed, data in enumerate(experiments, start):
-        scores = resolve(model, data).scores(data, bf.nulls.auto(data, seed=seed), seed, threads=1)
+        scores = resolve(model, data).scores(data, bf.nulls.auto(data, seed=seed), seed)
         found = bf.significance(scores, fdr=0.1)
         limma = bf.estimators.bh(bf.classical.limma_p_values(data).values)
         row = judged("ours", found["q_value"].values, data) | judged("limma", limma, data)
@@ -229,7 +233,7 @@ def main() -> None:
         high = [
             cell for cell, frame in found.items() if max(excess(frame, "ours", rate) for rate in RATES) > 2
         ]
-        if high and suite not in ("harder", "peers") and not options.no_rerun:
+        if high and suite != "peers" and not options.no_rerun:
             print(f"\nCells over two standard errors above nominal, with {RERUN} fresh repetitions:")
             rows = [
                 [

@@ -1,15 +1,14 @@
 """Run chains on the declared model until the inclusion probabilities are accurate."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
+from operator import methodcaller
 
 import numpy as np
 import pymc as pm
 import xarray as xr
 from arviz_stats.base import array_stats
-from threadpoolctl import ThreadpoolController
 
-from bayesfdr.cores import available
+from bayesfdr.cores import in_parallel, workers
 from bayesfdr.errors import ConvergenceError
 from bayesfdr.selection import gibbs
 
@@ -23,8 +22,6 @@ TARGET_ERROR = 0.005  # Monte Carlo standard error of every inclusion probabilit
 LARGEST_ERROR = 0.02  # ...or this, where the target would take more than the budget:
 BUDGET = 2e8  # sweeps of one chain, times the size of X
 CALL_BUDGET = 2e7  # the same, for one compiled call, which Ctrl-C cannot interrupt
-
-_BLAS = ThreadpoolController()
 
 
 class _Chain:
@@ -41,7 +38,7 @@ class _Chain:
         return part
 
 
-def _round(pool: ThreadPoolExecutor, chains: list[_Chain], draws: int, thin: int) -> list[np.ndarray]:
+def _round(chains: list[_Chain], draws: int, thin: int) -> list[np.ndarray]:
     """Gamma, beta and sigma2 by (chain, draw), and the inclusion probabilities by (chain, batch)."""
     data = chains[0].data
     gamma = np.empty((CHAINS, draws, len(data.x)), dtype=np.int8)
@@ -53,7 +50,7 @@ def _round(pool: ThreadPoolExecutor, chains: list[_Chain], draws: int, thin: int
         for start in range(first, last, step):
             count = min(step, last - start)
             kept = slice(start, start + count)
-            for index, part in enumerate(pool.map(_Chain.advance, chains, [count] * CHAINS, [thin] * CHAINS)):
+            for index, part in enumerate(in_parallel(methodcaller("advance", count, thin), chains)):
                 gamma[index, kept], beta[index, kept], sigma2[index, kept] = part[:3]
                 inclusion[index, batch] += part[3] / ((last - first) * thin)
     return [gamma, beta, sigma2, inclusion]
@@ -75,11 +72,11 @@ def sample(model: pm.Model, draws: int, seed: int, threads: int | None) -> tuple
     chains = [_Chain(data, index, child) for index, child in enumerate(rng.spawn(CHAINS))]
     affordable = int(np.clip(BUDGET / (draws * data.x.size), 1, MAX_THIN))
 
-    with _BLAS.limit(limits=1), ThreadPoolExecutor(threads or available()) as pool:
-        _round(pool, chains, WARM_UP, 1)
+    with workers(threads):
+        _round(chains, WARM_UP, 1)
         thin = 1
         while True:  # a round that falls short serves as further warm-up
-            gamma, beta, sigma2, inclusion = _round(pool, chains, draws, thin)
+            gamma, beta, sigma2, inclusion = _round(chains, draws, thin)
             size, error = gamma.sum(axis=-1), _monte_carlo_error(inclusion)
             watched = [sigma2, size + rng.random(size.shape)]  # jittered, since a constant has no R-hat
             rhat = max(float(array_stats.rhat(values)) for values in watched)

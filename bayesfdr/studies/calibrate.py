@@ -18,7 +18,7 @@ from bayesfdr.nulls import generator, relabel
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies import simulate
 from bayesfdr.studies.methods import Choice, Method, resolve
-from bayesfdr.studies.runner import Workers, repetition_seeds, run_parts, threads_per_part
+from bayesfdr.studies.runner import Workers, repetition_seeds, run_parts
 
 SHARES = (0, 0.1)
 RATES = (0.01, 0.05, 0.1, 0.2)
@@ -87,10 +87,11 @@ def calibrate(
     examples = [make(seed=seed, changed=share) for share in shares]
     method = resolve(model, examples[0], settings)
 
-    threads = threads_per_part(threads, executor)
-    task = partial(_repetition, make, method, generator(null), resamples, pi0, rates, threads)
+    task = partial(_repetition, make, method, generator(null), resamples, pi0, rates)
     parts = [(share, own) for share in shares for own in seeds]
-    found = np.array(run_parts(task, parts, executor=executor, checkpoint=checkpoint, progress=progress))
+    found = np.array(
+        run_parts(task, parts, threads=threads, executor=executor, checkpoint=checkpoint, progress=progress)
+    )
     # From (part, scorer, outcome, rate) to (outcome, scorer, share, rate, repetition).
     found = found.reshape(len(shares), repetitions, *found.shape[1:]).transpose(3, 2, 0, 4, 1)
 
@@ -151,12 +152,11 @@ def _repetition(
     resamples: int,
     pi0: float | str | None,
     rates: list[float],
-    threads: int | None,
     part: tuple[float, int],
 ) -> np.ndarray:
     share, seed = part
     data = make(seed=seed, changed=share)
     seed += 1  # the analysis must not reuse the draws that made the data
-    scores = method.scores(data, null(data, resamples, seed), seed, threads)
+    scores = method.scores(data, null(data, resamples, seed), seed)
     ours, limma = significance(scores, pi0=pi0)["q_value"].values, bh(limma_p_values(data).values)
     return np.array([outcomes(q, data["changed"].values, rates) for q in (ours, limma)])

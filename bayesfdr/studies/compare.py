@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
+from bayesfdr.cores import workers
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.significance import significance
@@ -15,7 +16,7 @@ from bayesfdr.nulls import generator
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies.methods import Choice, Method, check_name, resolve
 from bayesfdr.studies.record import annotated
-from bayesfdr.studies.runner import Workers, run_parts, threads_per_part
+from bayesfdr.studies.runner import Workers, run_parts
 
 USUAL = (None, "moderated_t", "sam", "student_t")
 TOP = (50, 100, 200, 300, 400, 500)
@@ -64,9 +65,12 @@ def compare(
         raise InputError(f"The lengths of the top lists must be 1 or more, not {list(top)}.")
     chosen = _by_label(USUAL if methods is None else methods, data)
     labels = list(chosen)
-    null = null if isinstance(null, xr.Dataset) else generator(null)(data, resamples, seed)
-    task = partial(_run, data, null, fdr, pi0, seed, threads_per_part(threads, executor))
-    parts = run_parts(task, chosen.values(), executor=executor, checkpoint=checkpoint, progress=progress)
+    with workers(threads):
+        null = null if isinstance(null, xr.Dataset) else generator(null)(data, resamples, seed)
+    task = partial(_run, data, null, fdr, pi0, seed)
+    parts = run_parts(
+        task, chosen.values(), threads=threads, executor=executor, checkpoint=checkpoint, progress=progress
+    )
 
     # A method may leave genes unscored, so the curves are joined on their lengths and padded.
     result = xr.concat(parts, "scorer", join="outer", combine_attrs="drop").assign_coords(scorer=labels)
@@ -114,10 +118,9 @@ def _run(
     fdr: float,
     pi0: float | str | None,
     seed: int,
-    threads: int | None,
     method: Method,
 ) -> xr.Dataset:
-    scores = method.scores(data, null, seed, threads)
+    scores = method.scores(data, null, seed)
     found = significance(scores, fdr, pi0)
     variables = {name: found.variables[name] for name in ("p_value", "q_value", "called", "pbfdr_curve")}
     variables["score"] = scores.variables["observed"]

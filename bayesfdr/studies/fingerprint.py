@@ -1,11 +1,10 @@
 """A digest of a computation: the same in every process, and different if its code or its inputs differ."""
 
 import hashlib
-import inspect
 import pickle
 import sys
 import sysconfig
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
@@ -61,10 +60,6 @@ class _Describer(pickle.Pickler):
         match value:
             case FunctionType():
                 return _describe_function(value)
-            case partial(func=FunctionType(__module__=module)) if module.startswith("bayesfdr.studies."):
-                # The thread count changes no result, so a study begun on a cluster can be finished alone.
-                given = inspect.signature(value.func).bind_partial(*value.args, **value.keywords).arguments
-                return [value.func, {name: each for name, each in given.items() if name != "threads"}]
             case type():
                 own = _is_users(
                     getattr(sys.modules.get(value.__module__), "__file__", None), value.__module__

@@ -19,14 +19,14 @@ class Method(NamedTuple):
     function: Callable[..., Any]
     settings: Mapping[str, Any]
 
-    def scores(self, data: xr.Dataset, null: xr.Dataset, seed: int, threads: int | None) -> xr.Dataset:
+    def scores(self, data: xr.Dataset, null: xr.Dataset, seed: int) -> xr.Dataset:
         """Score the observed and the null genes."""
         if getattr(self.function, "func", self.function) in classical.STATISTICS.values():
             return self.function(data, null, **self.settings)
         model = catalog.build(self.function, data, self.settings)
         from bayesfdr import fit, score
 
-        return score(model, fit(model, seed=seed, threads=threads), null, seed=seed, threads=threads)
+        return score(model, fit(model, seed=seed), null, seed=seed)
 
 
 def check_name(choice: Choice) -> None:

@@ -8,11 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr import classical, fit, nulls, score, significance
+from bayesfdr.cores import workers
 from bayesfdr.models import cao
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies import simulate
 from bayesfdr.studies.compare import true_fdr
-from bayesfdr.studies.runner import Workers, repetition_seeds, run_parts, threads_per_part
+from bayesfdr.studies.runner import Workers, repetition_seeds, run_parts
 from bayesfdr.studies.sensitivity import sensitivity
 
 # The paper gives no sd for the effects' prior. Its authors' code fixes 10, and `cao` learns it.
@@ -63,18 +64,18 @@ def reproduce(
     """
     seeds = repetition_seeds(seed, repetitions)
     tell = progress or (lambda text: None)
-    tell("Figure 1 and Table 1")
-    groups = {
-        "first": _sweep(simulate.paper(seeds[0]), seeds[0] + 1, threads),
-        "table1": _table1(seed, threads),
-    }
-    tell("Figure 4: the breast cancer data")
-    groups["example"] = _example(cancer, seed, threads)
+    with workers(threads):
+        tell("Figure 1 and Table 1")
+        groups = {"first": _sweep(simulate.paper(seeds[0]), seeds[0] + 1), "table1": _table1(seed)}
+        tell("Figure 4: the breast cancer data")
+        groups["example"] = _example(cancer, seed)
     makers: list[Callable[[int], xr.Dataset]] = [simulate.paper, partial(simulate.paper_second, cancer)]
     for number, make in enumerate(makers, 1):
         tell(f"Figure {number + 1}: simulation {number}, {repetitions} repetitions")
-        task = partial(_repetition, make, threads_per_part(threads, executor))
-        parts = run_parts(task, seeds, executor=executor, checkpoint=checkpoint, progress=progress)
+        task = partial(_repetition, make)
+        parts = run_parts(
+            task, seeds, threads=threads, executor=executor, checkpoint=checkpoint, progress=progress
+        )
         curves = xr.concat(parts, "repetition")
         errors = curves.std("repetition", ddof=1) / np.sqrt(repetitions)
         groups[f"simulation{number}"] = curves.mean("repetition").assign(
@@ -97,23 +98,23 @@ def tables(study: xr.DataTree) -> dict[str, pd.DataFrame]:
     return {name: frame.rename_axis(columns=None).reset_index() for name, frame in found.items()}
 
 
-def _sweep(data: xr.Dataset, seed: int, threads: int | None, null: xr.Dataset | None = None) -> xr.Dataset:
+def _sweep(data: xr.Dataset, seed: int, null: xr.Dataset | None = None) -> xr.Dataset:
     null = nulls.permutation(data, SIMULATION_RESAMPLES, seed) if null is None else null
-    return sensitivity(data, cao, SWEEP, null=null, pi0="smoother", seed=seed, threads=threads)
+    return sensitivity(data, cao, SWEEP, null=null, pi0="smoother", seed=seed)
 
 
-def _repetition(make: Callable[[int], xr.Dataset], threads: int | None, seed: int) -> xr.Dataset:
+def _repetition(make: Callable[[int], xr.Dataset], seed: int) -> xr.Dataset:
     data = make(seed)
-    sweep = _sweep(data, seed + 1, threads)  # the analysis must not reuse the draws that made the data
+    sweep = _sweep(data, seed + 1)  # the analysis must not reuse the draws that made the data
     truth = true_fdr(sweep["log_odds"].values, data["changed"].values)
     curves = sweep[["bfdr_curve", "pbfdr_curve", "pi0"]].assign(true_curve=(sweep["bfdr_curve"].dims, truth))
     curves["known_pi0_curve"] = sweep["pbfdr_curve"] / sweep["pi0"] * (~data["changed"].values).mean()
     return curves.isel(list_length=slice(LONGEST)).drop_attrs()
 
 
-def _example(data: xr.Dataset, seed: int, threads: int | None) -> xr.Dataset:
+def _example(data: xr.Dataset, seed: int) -> xr.Dataset:
     null = nulls.permutation(data, EXAMPLE_RESAMPLES, seed)
-    sweep, sam = _sweep(data, seed, threads, null), classical.sam(data, null)
+    sweep, sam = _sweep(data, seed, null), classical.sam(data, null)
     by_sam = significance(sam, pi0="smoother")
     place, sam_place = (
         scores.copy(data=(-scores.values).argsort().argsort())
@@ -128,7 +129,7 @@ def _example(data: xr.Dataset, seed: int, threads: int | None) -> xr.Dataset:
     )
 
 
-def _table1(seed: int, threads: int | None) -> xr.Dataset:
+def _table1(seed: int) -> xr.Dataset:
     """The same eleven genes' probabilities of change, under fits to data with different shares changed."""
     rows = []
     for share in SHARES_CHANGED:
@@ -141,7 +142,7 @@ def _table1(seed: int, threads: int | None) -> xr.Dataset:
             {"expression": (("resample", "gene", "sample"), values[None]), "treated": data["treated"]}
         )
         model = cao(data, prior=1)
-        log_odds = score(model, fit(model, seed=seed, threads=threads), probes, threads=threads)["null"]
+        log_odds = score(model, fit(model, seed=seed), probes)["null"]
         rows.append(1 / (1 + np.exp(-log_odds.values[0])))
     coords = {"p_r": list(SHARES_CHANGED), "difference_score": DIFFERENCE_SCORES}
     return xr.Dataset({"prob_de": (tuple(coords), rows)}, coords)

@@ -15,8 +15,8 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from bayesfdr.cores import workers
 from bayesfdr.errors import BayesFDRWarning, InputError
 from bayesfdr.output.atomic import PathLike, check_destination, replacing
 from bayesfdr.studies.fingerprint import fingerprint
@@ -34,6 +34,7 @@ def run_parts[Part, Result](
     function: Callable[[Part], Result],
     parts: Iterable[Part],
     *,
+    threads: int | None = None,
     executor: Workers = None,
     checkpoint: PathLike | None = None,
     progress: Callable[[str], None] | None = None,
@@ -44,9 +45,11 @@ def run_parts[Part, Result](
     ----------
     function
         A pure function of its part, which carries any seed. Closures, partials and functions from a notebook
-        cell all travel to workers. It should use one thread when `executor` is given.
+        cell all travel to workers.
     parts
         Small descriptions of the work.
+    threads
+        For each part: by default one on a worker, and all the cores in this process.
     executor
         Any `concurrent.futures.Executor`, the address of a Dask scheduler, or a number of local processes.
         Parts that the workers cannot run, because the pool broke or the task cannot travel, are run in this
@@ -78,20 +81,17 @@ def run_parts[Part, Result](
     def remaining() -> dict[int, Part]:
         return {index: part for index, part in enumerate(parts) if index not in done}
 
-    # One BLAS thread everywhere, so that sums are taken in the same order wherever a part runs.
-    with threadpool_limits(1, "blas"):
+    with workers(threads):
         if executor not in (None, 1) and remaining():
-            with _opened(executor) as pool, closing(_on_workers(function, remaining(), pool)) as results:
+            with (
+                _opened(executor) as pool,
+                closing(_on_workers(function, remaining(), pool, threads or 1)) as results,
+            ):
                 for index, result in results:
                     finish(index, result)
         for index, part in remaining().items():
             finish(index, function(part))
     return [done[index] for index in range(len(parts))]
-
-
-def threads_per_part(threads: int | None, executor: Workers) -> int | None:
-    """The threads asked for; by default one on a worker, and all the cores in this process."""
-    return threads or (1 if executor else None)
 
 
 def repetition_seeds(seed: int, repetitions: int) -> list[int]:
@@ -113,7 +113,9 @@ def _checkpoint_files(function: Callable, parts: list, folder: Path) -> list[Pat
         ) from error
 
 
-def _on_workers(function: Callable, parts: dict[int, Any], pool: Executor) -> Generator[tuple[int, Any]]:
+def _on_workers(
+    function: Callable, parts: dict[int, Any], pool: Executor, threads: int
+) -> Generator[tuple[int, Any]]:
     """Yield (index, result) as parts finish, leaving out those that the workers could not run."""
     try:
         task = cloudpickle.dumps(function)
@@ -126,7 +128,7 @@ def _on_workers(function: Callable, parts: dict[int, Any], pool: Executor) -> Ge
     try:
         try:
             for index, part in packed.items():
-                futures[pool.submit(_work, task, part)] = index
+                futures[pool.submit(_work, task, part, threads)] = index
         except BrokenExecutor as error:
             trouble = error
         for future in as_completed(futures):
@@ -141,12 +143,12 @@ def _on_workers(function: Callable, parts: dict[int, Any], pool: Executor) -> Ge
         _notice(f"The workers could not finish the study ({str(trouble).rstrip('.')})")
 
 
-def _work(task: bytes, part: bytes) -> bytes:
+def _work(task: bytes, part: bytes, threads: int) -> bytes:
     try:
         function, argument = pickle.loads(task), pickle.loads(part)
     except (ImportError, AttributeError) as error:
         raise _CannotLoad(str(error)) from None
-    with threadpool_limits(1, "blas"):
+    with workers(threads):
         return cloudpickle.dumps(function(argument))
 
 

@@ -13,13 +13,14 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr import catalog, significance
+from bayesfdr.cores import workers
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.values import check_level
 from bayesfdr.nulls import generator
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies.record import annotated
-from bayesfdr.studies.runner import Workers, run_parts, threads_per_part
+from bayesfdr.studies.runner import Workers, run_parts
 
 MAX_COMBINATIONS = 1000
 BY_GENE = ("prob_de", "log_odds", "p_value", "q_value", "bfdr", "called")
@@ -84,9 +85,12 @@ def sensitivity(
     ]
     for combination in combinations:  # a value that the model refuses should not wait for its turn
         catalog.build(model, data, settings | combination)
-    null = null if isinstance(null, xr.Dataset) else generator(null)(data, resamples, seed)
-    task = partial(_analyse, data, model, null, settings, fdr, pi0, seed, threads_per_part(threads, executor))
-    parts = run_parts(task, combinations, executor=executor, checkpoint=checkpoint, progress=progress)
+    with workers(threads):
+        null = null if isinstance(null, xr.Dataset) else generator(null)(data, resamples, seed)
+    task = partial(_analyse, data, model, null, settings, fdr, pi0, seed)
+    parts = run_parts(
+        task, combinations, threads=threads, executor=executor, checkpoint=checkpoint, progress=progress
+    )
 
     from bayesfdr.analysis import setting_text, versions
 
@@ -170,14 +174,13 @@ def _analyse(
     fdr: float,
     pi0: float | str | None,
     seed: int,
-    threads: int | None,
     combination: dict[str, Any],
 ) -> dict[str, Any]:
     from bayesfdr import fit, score
 
     built = catalog.build(model, data, settings | combination)
-    idata = fit(built, seed=seed, threads=threads)
-    scores = score(built, idata, null, seed=seed, threads=threads)
+    idata = fit(built, seed=seed)
+    scores = score(built, idata, null, seed=seed)
     found = significance(scores, fdr, pi0)
     diagnostics = idata["sample_stats"].attrs
     return (
