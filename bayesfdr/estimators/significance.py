@@ -26,8 +26,9 @@ BOUND_RESAMPLES = 19
 
 def _by_block[Result](function: Callable[[np.ndarray], Result], null: xr.Variable) -> list[Result]:
     """Apply a function to the null scores, a few resamples at a time."""
-    # Each block costs a search for every gene, so there are as few as memory allows, but two if the work is large.
-    blocks = slices(null.shape[0], min(BLOCK, max(BLOCK // 16, null.size - 1)) // max(1, null.shape[1]))
+    # Each block costs a search for every gene, so they are as few as memory allows, but two if that pays.
+    most = BLOCK if null.size < BLOCK // 16 else min(BLOCK, null.size - 1)
+    blocks = slices(null.shape[0], most // max(1, null.shape[1]))
     return in_parallel(lambda resamples: function(null[resamples].values), blocks)
 
 

@@ -30,7 +30,7 @@ class Cleaned(NamedTuple):
     terms: np.ndarray  # (sample, term): their design
     drifts: bool  # whether a last term is the condition, whose effect is a `drift` and was left in
     spread: np.ndarray  # (sample): the relative sd of the sample's group
-    biological: np.ndarray  # (gene): the variance that does not come from counting, and so follows `spread`
+    biological: np.ndarray  # (gene): the variance, less any that comes from counting; it follows `spread`
     width: float  # above 1 if shared noise lines up with the condition; that much of the contrast was kept
     damping: Callable[[np.ndarray], np.ndarray]  # `shared.damping`, given the resamples' contrasts
 
@@ -79,8 +79,12 @@ def clean(data: xr.Dataset, rng: np.random.Generator) -> Cleaned:
     others, label = nuisance(data), condition(data)
     design = np.column_stack([others, label - label.mean()])
     pieces = slices(len(expression), max(PIECE // len(label), 1024))
-    levels = in_parallel(lambda rows: contrast.levels(log_values(expression[rows], depth)), pieces)
-    order = np.argsort(np.concatenate(levels).round(9), kind="stable")
+
+    def place(rows: slice) -> np.ndarray:
+        values = log_values(expression[rows], depth)
+        return contrast.levels(values + 1e-4 * values**2).round(11)  # the squares break ties in centred data
+
+    order = np.argsort(np.concatenate(in_parallel(place, pieces)), kind="stable")
 
     chosen = contrast.evenly(order, LEARNING_GENES)
     learning = log_values(expression[chosen], depth)
@@ -90,9 +94,8 @@ def clean(data: xr.Dataset, rng: np.random.Generator) -> Cleaned:
     noise = contrast.fit_noise(learning, design, spread)
     fit = contrast.regress(learning, design, spread)
     observed = contrast.moderate(learning, fit, noise)
-    may_drift = "present" in data or (depth is not None and np.ptp(spread) > 0)
-    levelled = data.attrs.get("normalize", "none") not in ("none", "given")
-    if bias := drift.fit(observed, learning, levelled=levelled) if may_drift else None:
+    causes = drift.Causes.among(learning, label == 1, spread, counts=depth is not None)
+    if bias := drift.fit(observed, learning, causes):
         observed = observed._replace(effect=observed.effect - bias.of(observed, learning))
     width = shared.width(observed, fit.residuals)
     mixture = contrast.fit_mixture(observed._replace(error=width * observed.error))

@@ -30,6 +30,15 @@ def test_without_effects_nearly_every_gene_is_left_as_it_is():
     assert cleaned.width == 1
 
 
+def test_the_order_of_centred_genes_changes_nothing():
+    data = bf.simulate.arrays(genes=300, changed=0.3)
+    data["expression"] -= data["expression"].mean("sample")
+    first, second = (
+        cleaning.clean(data.isel(gene=slice(None, None, step)), np.random.default_rng(0)) for step in (1, -1)
+    )
+    np.testing.assert_allclose(first.expression, second.expression[::-1], atol=1e-9)
+
+
 def test_the_number_of_threads_changes_nothing():
     data = bf.simulate.counts(genes=9000, sizes=(20, 20))
     found = []
