@@ -15,7 +15,7 @@ from bayesfdr.engine.compile.cache import on_compile
 from bayesfdr.engine.inference.effects import effects
 from bayesfdr.engine.inference.fit import checked_seed, fit
 from bayesfdr.engine.inference.score import score
-from bayesfdr.engine.integrate.likelihood import Method
+from bayesfdr.engine.integrate.likelihood import Method, unchanging
 from bayesfdr.estimators.significance import check_level, check_pi0, significance
 
 
@@ -64,10 +64,11 @@ def analyze(
     checked_seed(seed)
     say = progress or (lambda text: None)
     function = catalog.resolve(model, data)
-    with workers(threads), _announcing_compilation(say):
+    with workers(threads):
         built = catalog.build(function, data, settings)
         if isinstance(null, str):
             null = nulls.generator(null)(data, resamples=resamples, seed=seed)
+    with workers(threads), unchanging(built), _announcing_compilation(say):
         say("Fitting the shared parameters")
         idata = fit(built, seed=seed, method=method)
         say("Scoring observed and null genes")

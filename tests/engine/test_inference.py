@@ -229,3 +229,14 @@ def test_one_dist_serves_in_several_models_and_settings_are_checked():
     ]:
         with pytest.raises(bf.InputError, match=message):
             bf.analyze(data, models.cao, settings=settings)
+
+
+def test_a_model_whose_data_are_replaced_after_an_analysis_is_scored_on_the_new_data():
+    old, new = (bf.simulate.arrays(seed, genes=300) for seed in (0, 1))
+    new["expression"] += 3  # which moves the frozen centre of the trend
+    model = bf.models.normal(old)
+    result = bf.analyze(old, lambda data: model, resamples=5)
+    np.testing.assert_array_equal(result["scores"]["observed"], bf.score(model, result)["observed"])
+    model["expression"].set_value(new["expression"].values)
+    expected = bf.score(bf.models.normal(new), result)["observed"]
+    np.testing.assert_allclose(bf.score(model, result)["observed"], expected, atol=0.01)

@@ -76,10 +76,10 @@ def _summarise(
 ) -> np.ndarray:
     """The columns of the result for some genes, as (column, gene)."""
     rng, branches = np.random.default_rng([seed, genes.start]), likelihood.plan.branches
-    masses = likelihood.masses(likelihood.observed, genes, slice(None), draws, weights, rng)
+    data = likelihood.observed.block(genes)
+    masses = likelihood.masses(data, draws, weights, rng)
     shares = normalised(np.array(masses.branches)[:, :, 0], 0) * weights[:, None]
     evidence = log_add(masses.branches)[:, 0]
-    count, data = shares.shape[2], likelihood.observed.block(genes)
     standards = {
         b: innovations(branch, [branch.effect])
         for b, branch in enumerate(branches)
@@ -93,9 +93,9 @@ def _summarise(
         rules[b] = grid if normal[b] else scattered(_POINTS, size, len(standards[b]))[0]
 
     # Components are rows of (weight, mean, sd) by gene. The first is the point at zero.
-    components = [np.zeros((3, 1, count))]
+    components = [np.zeros((3, 1, data.genes))]
     components[0][0, 0] = shares[[b not in standards for b in range(len(branches))]].sum((0, 1))
-    for cloud in likelihood.clouds(genes, draws, rules, rng):
+    for cloud in likelihood.clouds(data, draws, rules, rng):
         b = cloud.branch
         share = shares[b][cloud.draws][:, cloud.genes]
         if form := normal[b]:
@@ -103,9 +103,9 @@ def _summarise(
         else:
             total, centre = _points(cloud, branches[b], data, draws, weights, evidence)
             total, spread = total * share.sum(0), np.zeros(1)
-        components.append(np.zeros((3, len(cloud.nodes), count)))
+        components.append(np.zeros((3, len(cloud.nodes), data.genes)))
         components[-1][:, :, cloud.genes] = np.where(total > 0, np.broadcast_arrays(total, centre, spread), 0)
-    summary = np.empty((len(_COLUMNS), count))
+    summary = np.empty((len(_COLUMNS), data.genes))
     _describe(np.concatenate(components, 1).transpose(2, 1, 0).copy(), summary)
     return summary
 

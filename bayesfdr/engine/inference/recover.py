@@ -136,14 +136,13 @@ def _draw(
 ) -> np.ndarray:
     """Values as (cell, draw, gene), NaN where the branch that was drawn has no use for the latent."""
     rng, branches = np.random.default_rng(seed), likelihood.plan.branches
-    masses = likelihood.masses(
-        likelihood.observed, rows, slice(None), draws, np.full(len(draws), 1 / len(draws)), rng
-    )
+    data = likelihood.observed.block(rows)
+    masses = likelihood.masses(data, draws, np.full(len(draws), 1 / len(draws)), rng)
     drawn = _pick(normalised(np.array(masses.branches)[:, :, 0], 0), 0, rng)
     sizes = {int(b): len(branches[b].conditional.coordinates) for b in np.unique(drawn)}
     rules = {b: scattered(_POINTS if size else 2, size)[0] for b, size in sizes.items()}
-    result, data = np.full((len(cells), *drawn.shape), np.nan), likelihood.observed.block(rows)
-    for cloud in likelihood.clouds(rows, draws, rules, rng):
+    result = np.full((len(cells), *drawn.shape), np.nan)
+    for cloud in likelihood.clouds(data, draws, rules, rng):
         branch = branches[cloud.branch]
         own = [x.substitute(cell, branch.values) for cell in cells]
         idle = x.add(*cells).latents - branch.values.keys()

@@ -1,7 +1,6 @@
 """Samplers of a density in a few dimensions. Each yields ever longer chains until its caller is content."""
 
 import contextvars
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -66,8 +65,7 @@ class Pilot:
 
     def adapt(self, density: LogDensity, rng: np.random.Generator) -> None:
         """Draw and refit until the proposal suits the density."""
-        size = self.proposal.centres.shape[1]  # the emulator fits a cubic in that many variables to the draws
-        count = int(np.clip(min(60 * size, 2.6 * math.comb(size + 3, 3)), *_PILOT))
+        count = int(np.clip(60 * self.proposal.centres.shape[1], *_PILOT))
         for _ in range(_MOST_ROUNDS):
             *_, log_weight = self.draw(density, count, rng)
             self.refit(rng)

@@ -106,7 +106,7 @@ def _blocks(likelihood: Likelihood, table: Table, draws: int) -> list[tuple[slic
     elif likelihood.plan.dimensions > 1:
         items = min(items, 4096)
     resamples = slices(table.resamples, max(1, min(128, items // 16)))
-    genes = min(items // (resamples[0].stop - resamples[0].start), 2048)
+    genes = min(items // (resamples[0].stop - resamples[0].start), 8192)
     return list(itertools.product(resamples, slices(table.genes, genes)))
 
 
@@ -120,7 +120,7 @@ def _score_table(
     def score_block(number: int) -> int:
         resamples, genes = blocks[number]
         rng = np.random.default_rng([seed, table.is_null, number])
-        masses = likelihood.masses(table, genes, resamples, draws, weights, rng)
+        masses = likelihood.masses(table.block(genes, resamples), draws, weights, rng)
         odds[resamples, genes], error[genes] = masses.log_odds, masses.error[0]
         if table.is_null and "present" in table.source.dims:
             treated, present = (table.read(name, resamples, genes) for name in ("treated", "present"))

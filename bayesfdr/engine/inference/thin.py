@@ -47,7 +47,11 @@ def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> tup
     """Draws and their weights. The first draw is the most central."""
     if draws not in ("auto", "all"):
         raise InputError(f"draws must be 'auto' or 'all', not {draws!r}.")
-    every = likelihood.space.read(posterior_of(idata))
+    return likelihood.once(("thin", id(idata), draws), lambda: _thin(likelihood, posterior_of(idata), draws))
+
+
+def _thin(likelihood: Likelihood, posterior: xr.Dataset, draws: Thinning) -> tuple[Draws, np.ndarray]:
+    every = likelihood.space.read(posterior)
     z = _whitened(every)
     distance = (z**2).sum(1)
 
@@ -89,10 +93,10 @@ def _checked_weights(
     """The sparsest weights found that score the probe genes as the ``standard`` weights do."""
     rng, table = np.random.default_rng(0), likelihood.observed
     some = spaced(table.genes, 1024)
-    odds = likelihood.masses(table, some, slice(None), pool.first, np.ones(1), rng).log_odds[0]
+    odds = likelihood.masses(table.block(some), pool.first, np.ones(1), rng).log_odds[0]
     nearest = np.abs(np.nan_to_num(odds) - _PROBES[:, None]).argmin(1)
     probes = some[np.unique([*nearest, *spaced(len(some), 8)])]
-    masses = likelihood.masses(table, probes, slice(None), pool, standard, rng)
+    masses = likelihood.masses(table.block(probes), pool, standard, rng)
     unchanged, changed = likelihood.by_state(masses.branches)
     gaps = np.nan_to_num(changed - unchanged)[:, 0].T
     # Each state's probability counts relative to its mean, so that the rarer state is matched too.

@@ -1,5 +1,6 @@
 """Observed or null data, served to the kernels a block of resamples and genes at a time."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,14 @@ from bayesfdr.errors import InputError
 def spaced(count: int, most: int) -> np.ndarray:
     """At most this many positions out of ``count``, evenly spaced from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).astype(int)
+
+
+class Block(Evaluator):
+    """Evaluates data-only expressions for some genes. The values broadcast to (resample, gene, sample)."""
+
+    def __init__(self, lookup: Callable[[Expr], Any], table: "Table", genes: int) -> None:
+        super().__init__(lookup, constants=table.constants)
+        self.is_null, self.genes = table.is_null, genes
 
 
 class Table:
@@ -52,8 +61,7 @@ class Table:
             values = np.exp2(values)
         return values if "resample" in variable.dims else values[None]
 
-    def block(self, genes: slice | np.ndarray, resamples: slice = slice(None)) -> Evaluator:
-        """An evaluator of data-only expressions. Its values broadcast to (resample, gene, sample)."""
+    def block(self, genes: slice | np.ndarray, resamples: slice = slice(None)) -> Block:
         arrays: dict[str, np.ndarray] = {}
         derived = {d.name: d for d in self.terms.derived}
 
@@ -75,7 +83,7 @@ class Table:
             name, index = leaf.data
             return _element(array(name), self.axes[name], index)
 
-        return Evaluator(lookup, constants=self.constants)
+        return Block(lookup, self, len(range(self.genes)[genes] if isinstance(genes, slice) else genes))
 
 
 def _element(array: np.ndarray, axes: Axes, index: tuple[int, ...]) -> np.ndarray:

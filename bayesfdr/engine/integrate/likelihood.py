@@ -1,6 +1,8 @@
 """Each gene's likelihood with its own latents integrated out: all that inference needs from a model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,13 +10,12 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from bayesfdr.engine.compile.evaluate import Evaluator
 from bayesfdr.engine.compile.kernel import Density, Draws, kernel_for
 from bayesfdr.engine.compile.reduce import log_add, log_odds
 from bayesfdr.engine.graph.plan import plan_for
 from bayesfdr.engine.graph.source import read
 from bayesfdr.engine.integrate import nested
-from bayesfdr.engine.integrate.blocks import Table
+from bayesfdr.engine.integrate.blocks import Block, Table
 from bayesfdr.engine.integrate.cells import cells
 from bayesfdr.engine.integrate.peaks import locate
 from bayesfdr.engine.integrate.quadrature import Quadrature, patches
@@ -26,14 +27,22 @@ type Method = Literal["auto", "nested"]
 type Genes = slice | np.ndarray
 
 _UNRESOLVED = 5  # tolerances by which a gene's last two rules differ, if quadrature has failed on it
-_ODDS_ERROR, _RELATIVE_ODDS_ERROR = (
-    0.04,
-    0.01,
-)  # allowed in the log-odds; the first is 0.01 in a probability of 1/2
-_ROUNDS, _FALLBACK_ROUNDS = (
-    200,
-    10,
-)  # of nested chains: as the only route, and as a second try after quadrature
+# What is allowed in the log-odds. The first is 0.01 in a probability of 1/2.
+_ODDS_ERROR, _RELATIVE_ODDS_ERROR = 0.04, 0.01
+# Rounds of nested chains: as the only route, and as a second try after quadrature.
+_ROUNDS, _FALLBACK_ROUNDS = 200, 10
+
+_unchanging: ContextVar[tuple[pm.Model | None, dict]] = ContextVar("unchanging", default=(None, {}))
+
+
+@contextmanager
+def unchanging(model: pm.Model) -> Iterator[None]:
+    """Promise that neither a model's data nor its fit will be edited, so that steps can share what they derive."""
+    token = _unchanging.set((model, {}))
+    try:
+        yield
+    finally:
+        _unchanging.reset(token)
 
 
 @dataclass(frozen=True)
@@ -70,10 +79,11 @@ class Likelihood:
         self.source = source = read(model)
         self.plan = plan_for(source, closed_forms=method == "auto", absorb=absorb)
         self.nested = method == "nested" or self.plan.dimensions > MOST_DIMENSIONS
-        terms = self.plan.terms
+        terms, (promised, memo) = self.plan.terms, _unchanging.get()
+        self._memo = memo.setdefault((method, absorb), {}) if promised is model else {}
         self._fixed: dict[str, Any] = dict(source.numbers.values())
         self._fixed |= {f"#{axis}": source.length(axis) for axis in ("gene", "sample")}
-        self._fixed |= terms.freeze(source.data | self._fixed)
+        self._fixed |= self.once("frozen", lambda: terms.freeze(source.data | self._fixed))
         self.observed = self.table(None)
         self.space = Space(model, terms, self.observed.constants)
         self.changed = [branch.changed for branch in self.plan.branches]
@@ -85,16 +95,20 @@ class Likelihood:
                     "with bf.two_condition(data, values='counts')."
                 )
 
+    def once[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Compute a value, unless an earlier step within `unchanging` has."""
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]
+
     def table(self, null: xr.Dataset | None) -> Table:
         return Table(self.source, self.plan.terms, self._fixed, null)
 
-    def densities(self, block: Evaluator, genes: int, conditional: bool = False) -> list[Density]:
+    def densities(self, block: Block, conditional: bool = False) -> list[Density]:
+        """Each branch's integrand, bound to a block's data."""
         integrands = (branch.conditional if conditional else branch.marginal for branch in self.plan.branches)
-        return [kernel_for(integrand).bind(block, genes) for integrand in integrands]
-
-    def _observed_densities(self, genes: Genes, conditional: bool = False) -> list[Density]:
-        densities = self.densities(self.observed.block(genes), _count(genes), conditional)
-        if any(np.isnan(density.item).any() for density in densities):
+        densities = [kernel_for(integrand).bind(block, block.genes) for integrand in integrands]
+        if not block.is_null and any(np.isnan(density.item).any() for density in densities):
             raise ModelError(
                 "Something that the model computes from a gene's data is not a number. If cells are missing, "
                 "use bf.gene_mean(model), or mask them with pm.math.where(model['present'], ...)."
@@ -106,7 +120,7 @@ class Likelihood:
 
         Effort 0 is enough to steer a search, and 1 for a posterior; more lengthens the nested chains.
         """
-        densities = self._observed_densities(genes)
+        densities = self.densities(self.observed.block(genes))
         if self.nested:
             whole, half = nested.prepare(densities, anchors, effort, rng)
             return Local(whole, half)
@@ -120,22 +134,9 @@ class Likelihood:
             local.unresolved = int(np.any([i.error > _UNRESOLVED * i.tolerance for i in integrals], 0).sum())
         return local
 
-    def masses(
-        self,
-        table: Table,
-        genes: Genes,
-        resamples: slice,
-        draws: Draws,
-        weights: np.ndarray,
-        rng: np.random.Generator,
-    ) -> Masses:
+    def masses(self, block: Block, draws: Draws, weights: np.ndarray, rng: np.random.Generator) -> Masses:
         """Integrate a block. An item whose quadrature does not settle goes on to nested MCMC, if that does better."""
-        count = _count(genes)
-        densities = (
-            self.densities(table.block(genes, resamples), count)
-            if table.is_null
-            else self._observed_densities(genes)
-        )
+        count, densities = block.genes, self.densities(block)
         shape = max(map(len, densities)) // count, count
         error, redo = np.zeros(shape), np.full(shape, self.nested)
         if self.nested:
@@ -195,10 +196,10 @@ class Likelihood:
         )
 
     def clouds(
-        self, genes: Genes, draws: Draws, rules: dict[int, Rule], rng: np.random.Generator
+        self, block: Block, draws: Draws, rules: dict[int, Rule], rng: np.random.Generator
     ) -> Iterator[Cloud]:
         """Points for the ``conditional`` integrand of each branch that has a rule."""
-        densities, every = self._observed_densities(genes, conditional=True), np.arange(_count(genes))
+        densities, every = self.densities(block, conditional=True), np.arange(block.genes)
         if self.nested:
             points = nested.points(densities, draws, 1, rng)
             yield from (Cloud(b, np.arange(len(draws)), every, densities[b], *points[b]) for b in rules)
@@ -228,7 +229,3 @@ class Local:
 
     def __call__(self, draws: Draws, half: bool = False) -> np.ndarray:
         return log_add([branch(draws)[:, None] for branch in (self.half if half else self.branches)])[:, 0]
-
-
-def _count(genes: Genes) -> int:
-    return genes.stop - genes.start if isinstance(genes, slice) else len(genes)
