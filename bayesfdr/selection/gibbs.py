@@ -13,7 +13,7 @@ from numba import njit
 
 SWAPS = 4  # in each sweep
 
-compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+compiled = njit(nogil=True, fastmath={"reassoc", "contract"})
 
 
 class Rotated(NamedTuple):

@@ -9,6 +9,7 @@ import xarray as xr
 from arviz_stats.base import array_stats
 
 from bayesfdr.cores import in_parallel, workers
+from bayesfdr.engine.compile.cache import cached
 from bayesfdr.errors import ConvergenceError
 from bayesfdr.selection import gibbs
 
@@ -23,6 +24,8 @@ LARGEST_ERROR = 0.02  # ...or this, where the target would take more than the bu
 BUDGET = 2e8  # sweeps of one chain, times the size of X
 CALL_BUDGET = 2e7  # the same, for one compiled call, which Ctrl-C cannot interrupt
 
+_run = cached(gibbs.run)
+
 
 class _Chain:
     def __init__(self, data: gibbs.Rotated, index: int, rng: np.random.Generator) -> None:
@@ -33,7 +36,7 @@ class _Chain:
         self.sigma2 = 1 / (1 + index)
 
     def advance(self, draws: int, thin: int) -> tuple[np.ndarray, ...]:
-        part = gibbs.run(self.data, self.gamma, self.sigma2, draws, thin, self.rng)
+        part = _run(self.data, self.gamma, self.sigma2, draws, thin, self.rng)
         self.sigma2 = part[2][-1]
         return part
 

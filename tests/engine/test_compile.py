@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
+import bayesfdr as bf
 from bayesfdr.cores import slices
 from bayesfdr.engine.compile import cache, vector_math
 from bayesfdr.engine.compile.evaluate import Evaluator
@@ -129,6 +130,21 @@ def test_a_damaged_cache_is_rebuilt(load, tmp_path, pattern):
     contents[len(contents) // 2] ^= 0xFF
     path.write_bytes(contents)
     assert [load(), load()] == [True, False]
+
+
+def test_the_selection_sampler_is_in_the_same_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("BAYESFDR_CACHE", str(tmp_path))
+    x = np.random.default_rng(0).normal(size=(40, 4))
+
+    def select():
+        monkeypatch.setattr(cache, "_loaded", {})
+        return bf.selection.select(x[:, 1:], x[:, 0] + 2 * x[:, 1])["selection"]["prob_included"].values
+
+    first = select()
+    (code,) = tmp_path.rglob("*.nbc")
+    code.write_bytes(b"damaged")
+    np.testing.assert_array_equal(select(), first)
+    assert code.stat().st_size > 1000
 
 
 def test_a_cache_that_cannot_be_written_only_costs_time(load, tmp_path):

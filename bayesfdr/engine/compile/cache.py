@@ -20,6 +20,8 @@ from filelock import FileLock
 
 from bayesfdr.engine.compile import vector_math
 
+type Signature = str | tuple[Any, ...]  # as Numba takes them
+
 _HEADER = f"""\
 from __future__ import annotations
 import math
@@ -46,11 +48,11 @@ def _toolchain() -> str:
     return repr((sys.version, numba.__version__, machine, _OPTIONS, inspect.getsource(vector_math)))
 
 
-def compiled(source: str, name: str, signature: str) -> Callable[..., Any]:
+def compiled(source: str, name: str, signature: Signature) -> Callable[..., Any]:
     """The function ``name`` of ``source``, compiled to run without the GIL."""
     with _lock:
         if source not in _loaded:
-            digest = hashlib.sha256((source + signature + _toolchain()).encode()).hexdigest()[:24]
+            digest = hashlib.sha256((source + str(signature) + _toolchain()).encode()).hexdigest()[:24]
             try:
                 _loaded[source] = _from_disk(folder() / digest, _HEADER + source, name, signature)
             except OSError:  # a full or read-only cache costs time, and nothing else
@@ -79,12 +81,31 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
     return decorate
 
 
+def cached(function: Any) -> Callable[..., Any]:
+    """Keep a module's Numba function in this cache, with all of that module that it calls.
+
+    Numba's own cache would run damaged code, and fails where it cannot write.
+    """
+    module = function.__module__
+    version = hashlib.sha256(inspect.getsource(sys.modules[module]).encode()).hexdigest()
+    names = ", ".join(inspect.signature(function).parameters)
+    source = (
+        f"from {module} import {function.__name__} as inner\ndef outer({names}):\n    return inner({names})\n"
+    )
+
+    def run(*args: Any) -> Any:
+        types = tuple(map(numba.typeof, args))
+        return compiled(f"{source}# {version} {types}\n", "outer", types)(*args)
+
+    return run
+
+
 def _checksum(entry: Path) -> bytes:
     files = sorted(path for path in entry.rglob("*") if path.suffix in (".py", ".nbi", ".nbc"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
 
 
-def _from_disk(entry: Path, source: str, name: str, signature: str) -> Callable[..., Any]:
+def _from_disk(entry: Path, source: str, name: str, signature: Signature) -> Callable[..., Any]:
     """Load an entry, compiling it if need be. Numba caches only functions of a module that is a file."""
     entry.parent.mkdir(parents=True, exist_ok=True)
     script, checksum = entry / "kernel.py", entry / "checksum"

@@ -57,7 +57,8 @@ def effects(
                 "The model has no 'effect'. Declare pm.Deterministic('effect', ..., dims='gene')."
             )
         chosen, weights = thin(likelihood, idata, draws)
-        most = _MOST_GENES if likelihood.plan.dimensions < 2 and not likelihood.nested else _MOST_GENES // 16
+        few_nodes = likelihood.plan.dimensions < 2 and not likelihood.nested and _all_normal(likelihood)
+        most = _MOST_GENES if few_nodes else _MOST_GENES // 16
         parts = slices(likelihood.observed.genes, min(most, max(16, 12 * most // len(chosen))))
         summaries = in_parallel(lambda genes: _summarise(likelihood, genes, chosen, weights, seed), parts)
     columns = zip(_COLUMNS, np.concatenate(summaries, 1), strict=True)
@@ -69,6 +70,11 @@ def _normal_form(effect: Expr, standards: tuple[Expr, ...]) -> list[Expr] | None
     """The mean and variance of an effect that is normal at each node."""
     form = polynomial(effect, standards, 1) if standards else None
     return None if form is None else [form.pop(ONE, ZERO), x.add(*(slope**2 for slope in form.values()))]
+
+
+def _all_normal(likelihood: Likelihood) -> bool:
+    moved = (branch for branch in likelihood.plan.branches if branch.effect is not ZERO)
+    return all(_normal_form(branch.effect, tuple(innovations(branch, [branch.effect]))) for branch in moved)
 
 
 def _summarise(
