@@ -17,7 +17,7 @@ from bayesfdr.data.design import nuisance
 from bayesfdr.nulls import drift, shared
 
 LEARNING_GENES = 4000  # what the genes share is learned from this many, spread over all levels
-PIECE = 1 << 17  # values that are cleaned at a time
+PIECE = 1 << 18  # values that are cleaned at a time
 PRIOR_COUNT = 0.5
 RULES = {"p_value_rule": "extended", "pi0_rule": "upper"}  # attributes that `significance` reads
 

@@ -30,16 +30,18 @@ def scale() -> Rows:
 
 
 def threads() -> Rows:
-    """One thread against two: medians of five runs each, taken in turns."""
+    """One thread against two: medians of five runs each, taken in turns. The largest is run twice."""
     for model, genes, per_group in (
         ("normal", 3000, (7, 8)),
         ("normal", 100_000, (5, 5)),
         ("normal", 60_000, (50, 50)),
+        ("normal", 850_000, (12, 12)),
         ("cao", 30_000, (5, 5)),
     ):
         data = inputs.arrays(genes, per_group)
         timing.warm_up(data, model)
-        one, two = timing.in_turns(*(partial(bf.analyze, data, model, threads=n) for n in (1, 2)))
+        works = (partial(bf.analyze, data, model, threads=n) for n in (1, 2))
+        one, two = timing.in_turns(*works, turns=5 if genes <= 100_000 else 2)
         yield Row(f"`{model}`, {inputs.shape(data)}, one thread", one, "Two", two, least=1.6)
 
 
