@@ -187,7 +187,7 @@ class Mixture(NamedTuple):
         return self.weights[0] * density[0] / (self.weights @ density)
 
 
-def _start(contrast: Contrast, centre: float | np.ndarray) -> Mixture:
+def _start(contrast: Contrast, centre: float) -> Mixture:
     weights = np.concatenate([[0.9], np.full(2 * len(SIZES), 0.05 / len(SIZES))])
     return Mixture(centre, float(np.median(contrast.error)), weights)
 

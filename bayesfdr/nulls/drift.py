@@ -22,9 +22,7 @@ class Causes(NamedTuple):
     """How much drift the experiment can explain. Any more is taken for real change."""
 
     missing: float  # the share of all cells
-    lopsidedness: (
-        float  # the difference between the groups' missing shares, each times its sd, over `missing`
-    )
+    lopsidedness: float  # the difference in the groups' missing shares times their sds, over `missing`
     log_bias: float  # the difference between the groups' mean log counts, for each unit of variance
 
     @classmethod

@@ -15,6 +15,7 @@ from bayesfdr.engine.graph.plan import Plan
 from bayesfdr.engine.inference.effects import effects
 from bayesfdr.engine.inference.fit import fit
 from bayesfdr.engine.inference.score import score
+from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import ModelError
 from bayesfdr.generic import typical_variance
@@ -137,9 +138,7 @@ def _sample(data: xr.Dataset) -> xr.Dataset:
     difference = np.nanmean(logs[:, treated], 1) - np.nanmean(logs[:, ~treated], 1)
     noise = np.nanvar(logs[:, treated], 1) + np.nanvar(logs[:, ~treated], 1)
     extremes = [np.argsort(key)[ends] for key in (difference, noise) for ends in (slice(5), slice(-5, None))]
-    return data.isel(
-        gene=np.unique(np.concatenate([np.linspace(0, len(logs) - 1, _GENES).astype(int), *extremes]))
-    )
+    return data.isel(gene=np.unique(np.concatenate([spaced(len(logs), _GENES), *extremes])))
 
 
 def _planted(data: xr.Dataset, copies: int) -> tuple[xr.Dataset, np.ndarray]:

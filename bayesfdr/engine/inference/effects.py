@@ -1,6 +1,5 @@
 """The posterior of each gene's effect: a mixture, over branches and nodes, of normals and of points."""
 
-import functools
 import math
 
 import numpy as np
@@ -57,54 +56,56 @@ def effects(
                 "The model has no 'effect'. Declare pm.Deterministic('effect', ..., dims='gene')."
             )
         chosen, weights = thin(likelihood, idata, draws)
-        few_nodes = likelihood.plan.dimensions < 2 and not likelihood.nested and _all_normal(likelihood)
+        forms = {
+            b: _normal_form(branch)
+            for b, branch in enumerate(likelihood.plan.branches)
+            if branch.effect is not ZERO
+        }
+        few_nodes = likelihood.plan.dimensions < 2 and not likelihood.nested and all(forms.values())
         most = _MOST_GENES if few_nodes else _MOST_GENES // 16
         parts = slices(likelihood.observed.genes, min(most, max(16, 12 * most // len(chosen))))
-        summaries = in_parallel(lambda genes: _summarise(likelihood, genes, chosen, weights, seed), parts)
+        summaries = in_parallel(
+            lambda genes: _summarise(likelihood, forms, genes, chosen, weights, seed), parts
+        )
     columns = zip(_COLUMNS, np.concatenate(summaries, 1), strict=True)
     return xr.Dataset({name: ("gene", values) for name, values in columns}, {"gene": likelihood.source.genes})
 
 
-@functools.lru_cache(maxsize=512)
-def _normal_form(effect: Expr, standards: tuple[Expr, ...]) -> list[Expr] | None:
-    """The mean and variance of an effect that is normal at each node."""
+def _normal_form(branch: Branch) -> list[Expr] | None:
+    """The mean and variance of a branch's effect, if that is normal at each node."""
+    effect, standards = branch.effect, innovations(branch, [branch.effect])
     form = polynomial(effect, standards, 1) if standards else None
     return None if form is None else [form.pop(ONE, ZERO), x.add(*(slope**2 for slope in form.values()))]
 
 
-def _all_normal(likelihood: Likelihood) -> bool:
-    moved = (branch for branch in likelihood.plan.branches if branch.effect is not ZERO)
-    return all(_normal_form(branch.effect, tuple(innovations(branch, [branch.effect]))) for branch in moved)
-
-
 def _summarise(
-    likelihood: Likelihood, genes: slice, draws: Draws, weights: np.ndarray, seed: int
+    likelihood: Likelihood,
+    forms: dict[int, list[Expr] | None],
+    genes: slice,
+    draws: Draws,
+    weights: np.ndarray,
+    seed: int,
 ) -> np.ndarray:
-    """The columns of the result for some genes, as (column, gene)."""
+    """The columns of the result for some genes, as (column, gene). ``forms`` has each branch with an effect."""
     rng, branches = np.random.default_rng([seed, genes.start]), likelihood.plan.branches
     data = likelihood.observed.block(genes)
     masses = likelihood.masses(data, draws, weights, rng)
     shares = normalised(np.array(masses.branches)[:, :, 0], 0) * weights[:, None]
     evidence = log_add(masses.branches)[:, 0]
-    standards = {
-        b: innovations(branch, [branch.effect])
-        for b, branch in enumerate(branches)
-        if branch.effect is not ZERO
-    }
-    normal = {b: _normal_form(branches[b].effect, tuple(standards[b])) for b in standards}
     rules = {}
-    for b in standards:
+    for b, form in forms.items():
         size = len(branches[b].conditional.coordinates)
+        standards = innovations(branches[b], [branches[b].effect])
         grid = rung(size, 1)[0] if size else scattered(2, 0)[0]
-        rules[b] = grid if normal[b] else scattered(_POINTS, size, len(standards[b]))[0]
+        rules[b] = grid if form else scattered(_POINTS, size, len(standards))[0]
 
     # Components are rows of (weight, mean, sd) by gene. The first is the point at zero.
     components = [np.zeros((3, 1, data.genes))]
-    components[0][0, 0] = shares[[b not in standards for b in range(len(branches))]].sum((0, 1))
+    components[0][0, 0] = shares[[b not in forms for b in range(len(branches))]].sum((0, 1))
     for cloud in likelihood.clouds(data, draws, rules, rng):
         b = cloud.branch
         share = shares[b][cloud.draws][:, cloud.genes]
-        if form := normal[b]:
+        if form := forms[b]:
             total, centre, spread = _normals(cloud, branches[b], form, data, draws, share)
         else:
             total, centre = _points(cloud, branches[b], data, draws, weights, evidence)

@@ -19,9 +19,7 @@ from bayesfdr.errors import ConvergenceError, InputError
 
 _SAMPLERS = {"auto": (metropolis, nuts), "metropolis": (metropolis,), "nuts": (nuts,)}
 _CHAIN_LENGTHS = 400, 5000  # the limits on the first run, which is otherwise as long as ``min_ess``
-_NESTED_ERROR = (
-    0.25  # the most by which nested chains may shift a parameter, in posterior standard deviations
-)
+_NESTED_ERROR = 0.25  # the most by which nested chains may shift a parameter, in posterior sds
 _NESTED_ATTEMPTS = 4
 _MARGIN = 0.15  # how far past their anchors nested chains are trusted, in free coordinates
 _FURTHEST_ANCHOR = 1.5  # from the centre, in free coordinates
