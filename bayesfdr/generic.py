@@ -14,7 +14,7 @@ from pymc.distributions.shape_utils import change_dist_size
 from pytensor.tensor import TensorVariable
 
 from bayesfdr.cores import in_parallel, slices
-from bayesfdr.data.design import nuisance
+from bayesfdr.design import Design
 from bayesfdr.engine.graph.source import LINEAR_FLAG
 from bayesfdr.errors import InputError, ModelError
 
@@ -187,7 +187,7 @@ def typical_variance(data: xr.Dataset) -> float:
         level = np.nanmean(values, axis=1)
         values = values[level >= np.quantile(level, 0.75)]
     treated = data.variables["treated"].values == 1
-    basis = scipy.linalg.orth(np.column_stack([nuisance(data), treated]))
+    basis = scipy.linalg.orth(np.column_stack([Design.of(data).nuisance, treated]))
 
     def sum_of_variances(rows: slice) -> float:
         part = values[rows]

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from bayesfdr.data.design import nuisance
 from bayesfdr.data.status import MIN_PER_GROUP
+from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 
 BLOCK = 1 << 20  # numbers in one working array
@@ -49,9 +49,9 @@ def blocks(data: xr.Dataset) -> Iterator[tuple[slice, Block]]:
     """Read an experiment or null data a few genes at a time. Counts become log2((count + 1/2) / size)."""
     resamples, samples = data.sizes.get("resample", 1), data.sizes["sample"]
     if _varies(data, "block", "covariates"):
-        design = np.stack([nuisance(data.isel(resample=index)) for index in range(resamples)])
+        design = np.stack([Design.of(data.isel(resample=index)).nuisance for index in range(resamples)])
     else:
-        design = nuisance(data)[None]
+        design = Design.of(data.isel(resample=0, missing_dims="ignore")).nuisance[None]
     treated = _read(data, "treated", slice(None)).astype(float)
     copies = resamples if _varies(data, "expression", "size_factor", "block", "covariates", "present") else 1
     terms = design.shape[-1] if "present" in data else 1

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from bayesfdr.cli.answer import FILES, publish
 from bayesfdr.cli.console import say, show
 from bayesfdr.cli.options import Fdr, Out, Seed, Threads
 from bayesfdr.cli.publish import check_folder
-from bayesfdr.cli.run import FILES, publish
 
 
 def demo(out: Out = Path("bayesfdr-demo"), fdr: Fdr = 0.05, seed: Seed = 0, threads: Threads = None) -> None:

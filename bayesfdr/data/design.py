@@ -7,64 +7,19 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayesfdr.data import limits
 from bayesfdr.data.cells import LEVELS, MISSING, folded, is_number
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.numbers import numbers
 from bayesfdr.data.sheet import Sheet
+from bayesfdr.design import layout
 from bayesfdr.errors import InputError
 
 _BATCH_LIKE = re.compile(
     "batch|run|lane|plate|chip|slide|flowcell|site|center|centre|patient|donor|subject|pair|block"
     "|litter|cage|mouse|animal|individual|replicate|rep|cohort|operator|experiment|plex"
 )
-
-
-def nuisance(data: xr.Dataset) -> np.ndarray:
-    """Build the design matrix of everything but the contrast.
-
-    Parameters
-    ----------
-    data : xarray.Dataset
-        An experiment.
-
-    Returns
-    -------
-    numpy.ndarray
-        Shape (sample, term), of full column rank: a column of ones, then a centred indicator for each
-        block but the first, then the centred covariates.
-    """
-    block = data.variables["block"].values if "block" in data else None
-    covariates = data.variables["covariates"].values if "covariates" in data else None
-    return full_rank(data.sizes["sample"], block, covariates)
-
-
-def full_rank(size: int, block: np.ndarray | None, covariates: np.ndarray | None) -> np.ndarray:
-    """Build the matrix of `nuisance` for `size` samples from block codes and covariates."""
-    design = _matrix(size, block, covariates)
-    return design[:, _independent(design)]
-
-
-def _matrix(size: int, block: np.ndarray | None, covariates: np.ndarray | None) -> np.ndarray:
-    terms = np.empty((size, 0))
-    if block is not None:
-        terms = (block[:, None] == np.unique(block)[1:]).astype(float)
-    if covariates is not None:
-        terms = np.column_stack([terms, covariates])
-    return np.column_stack([np.ones(size), terms - terms.mean(axis=0)])
-
-
-def _independent(design: np.ndarray) -> np.ndarray:
-    """Mark the columns that the ones before them do not explain (Gram-Schmidt)."""
-    basis = np.zeros_like(design)
-    keep = np.zeros(design.shape[1], dtype=bool)
-    for j, column in enumerate(design.T):
-        rest = column - basis @ (basis.T @ column)
-        if (length := np.linalg.norm(rest)) > 1e-7 * np.linalg.norm(column):
-            keep[j], basis[:, j] = True, rest / length
-    return keep
 
 
 def complete_column(sheet: Sheet, column: str) -> list[str]:
@@ -142,10 +97,10 @@ def encode(
 
     def design(*extra: np.ndarray) -> np.ndarray:
         columns = [*terms.values(), *extra]
-        return _matrix(treated.size, codes, np.column_stack(columns) if columns else None)
+        return layout.terms(treated.size, codes, np.column_stack(columns) if columns else None)
 
     def check(column: str) -> None:
-        if not _independent(design(treated))[-1]:
+        if not layout.independent(design(treated))[-1]:
             together = " together with the terms before it" if column != (block or covariates[0]) else ""
             raise InputError(
                 f"The condition is fully confounded with {quoted(column)}{together}, so no method can tell "
@@ -163,7 +118,7 @@ def encode(
         coded = _covariate(sheet, column, notes)
         full = design(*coded.values())
         limits.check("blocks and covariate levels", full.shape[1], "The design")
-        new = _independent(full)[full.shape[1] - len(coded) :]
+        new = layout.independent(full)[full.shape[1] - len(coded) :]
         terms |= {name: values for (name, values), keep in zip(coded.items(), new, strict=True) if keep}
         if not new.any():
             notes.append(f"The covariate {quoted(column)} adds nothing to the other terms and was left out.")

@@ -16,6 +16,7 @@ from bayesfdr.data.matrix import parse_matrix
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.readers.annotated import from_anndata
 from bayesfdr.data.sheet import Sheet, parse_sheet
+from bayesfdr.design import Design, Hypothesis
 from bayesfdr.errors import InputError
 
 _OWN_NAMES = {"expression", "treated", "present", "size_factor", "block", "covariates", "covariate", "status"}
@@ -120,7 +121,7 @@ def experiment(
     variables: dict[str, Any] = {"treated": ("sample", treated.astype(np.int64))}
     adjusted = np.column_stack([np.empty((treated.size, 0)), *terms.values()])
     codes = status.classify(expression, treated, blocks, adjusted, counts=values == "counts")
-    nuisance = design.full_rank(treated.size, blocks, adjusted)
+    nuisance = Design(Hypothesis(treated[:, None] * 1.0), blocks, adjusted).nuisance
     factors = None
     if values == "counts":
         if size_factors is None:

@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesfdr.data.cells import MISSING, folded, is_number, label
+from bayesfdr.data.matching import locate_samples, match_samples
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.numbers import as_text, labels, numbers
-from bayesfdr.data.sheet import Sheet, find_column, locate_samples, match_samples
+from bayesfdr.data.sheet import Sheet, find_column
 from bayesfdr.errors import InputError
 
 # Headers as `folded` gives them; the most likely gene id comes first.

@@ -1,12 +1,11 @@
-"""The sample sheet: its columns, the two groups to compare, and the join to the matrix by name."""
+"""The sample sheet: its columns, and the two groups to compare."""
 
 import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PureWindowsPath
 
 import pandas as pd
 
@@ -209,82 +208,3 @@ def _spelling(level: str) -> str:
     level = unicodedata.normalize("NFKC", level).rstrip(".")
     level = re.sub(r"^(-?\d+)[.,]0+$", r"\1", level)
     return re.sub(r"(?<=\w)[\s_-]+(?=[^\W\d])|(?<=[^\W\d])[\s_]+(?=\w)", "", level).casefold()
-
-
-def _as_r_name(name: str) -> str:
-    """What R's make.names turns a name into."""
-    return re.sub(r"[^\w.]", ".", name if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X" + name)
-
-
-_EXTENSIONS = r"(\.(bam|sam|cram|txt|tsv|csv|tab|out|counts?|htseq|gz))+$"
-
-
-def _file_stem(name: str, ending: str = "") -> str:
-    return re.sub(ending + _EXTENSIONS, "", PureWindowsPath(name).name, flags=re.IGNORECASE)
-
-
-def _loose(name: str) -> str:
-    return re.sub(r"[\s_.-]+", ".", name.casefold())
-
-
-_ADDED = r"([._-]?(Aligned|ReadsPerGene)(\.\w+){0,3}?|([._-](sorted|sort|markdup|dedup|htseq|counts?)){1,4})"
-
-# Ways in which tools alter a sample's name, mildest first.
-_RESPELLINGS: tuple[Callable[[str], str], ...] = (
-    _as_r_name,
-    _loose,
-    lambda name: name.lstrip("0") if name.isdigit() else name,
-    lambda name: _loose(_file_stem(name)),
-    lambda name: _loose(_file_stem(_file_stem(name, _ADDED))),
-    lambda name: PureWindowsPath(name).parent.name or name,
-    lambda name: re.sub(r"^(GSM\d+)[_.].*", r"\1", PureWindowsPath(name).name),
-)
-
-
-def match_samples(sheet: Sheet, headers: Sequence[str]) -> dict[str, int]:
-    """Find the sheet's samples among `headers`. An altered name counts only if the match is one to one."""
-    names = sheet.names + sheet.others
-    position = {header: i for i, header in enumerate(headers)}
-    found = {name: position[name] for name in names if name in position}
-    for respell in _RESPELLINGS:
-        if len(found) == len(names):
-            break
-        taken = {headers[i] for i in found.values()}
-        free = [(respell(h), i) for i, h in enumerate(headers) if 0 < len(h) < 1000 and h not in taken]
-        lost = [(respell(name), name) for name in names if name not in found and len(name) < 1000]
-        free_count, lost_count = Counter(key for key, _ in free), Counter(key for key, _ in lost)
-        places = dict(free)
-        for key, name in lost:
-            # R makes the same name of CD4+ and CD4-, so one of the two must be R's version itself.
-            if free_count[key] == lost_count[key] == 1 and (
-                respell is not _as_r_name or key in (name, headers[places[key]])
-            ):
-                found[name] = places[key]
-    return found
-
-
-def locate_samples(sheet: Sheet, headers: Sequence[str], notes: Notes) -> dict[str, int]:
-    """Give the matrix column of each sample, or say which are not there."""
-    found = match_samples(sheet, headers)
-    if lost := [name for name in sheet.names if name not in found]:
-        taken = set(found.values())
-        free = [header for i, header in enumerate(headers) if i not in taken]
-        close = difflib.get_close_matches(lost[0][:200], [header[:200] for header in free], n=1)
-        hint = f" Is {quoted(lost[0])} the column {quoted(close[0])}?" if close else ""
-        raise InputError(
-            f"{len(lost)} sample(s) of the sheet are not columns of the matrix: {listed(lost)}.{hint} "
-            f"The matrix's unmatched columns are {listed(free) or 'none'}. "
-            "Make the names agree, or name the sheet's column of sample names with --sample-column."
-        )
-    count = Counter(headers)
-    if repeated := [name for name in sheet.names if count[headers[found[name]]] > 1]:
-        raise InputError(
-            f"The matrix has more than one column for {listed(repeated)}. "
-            "Give each sample its own name, or sum the columns of technical replicates."
-        )
-    if altered := [name for name in sheet.names if headers[found[name]] != name]:
-        pairs = ", ".join(f"{quoted(name)} = {quoted(headers[found[name]])}" for name in altered)
-        notes.append(f"Sample names were matched one to one with altered column names: {pairs}.")
-    if absent := [name for name in sheet.others if name not in found]:
-        notes.append(f"Samples of other conditions are not in the matrix: {listed(absent)}.")
-    return found

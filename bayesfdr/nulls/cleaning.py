@@ -13,7 +13,7 @@ import xarray as xr
 
 from bayesfdr.cores import in_parallel, slices
 from bayesfdr.data import contrast
-from bayesfdr.data.design import nuisance
+from bayesfdr.design import Design
 from bayesfdr.nulls import drift, shared
 
 LEARNING_GENES = 4000  # what the genes share is learned from this many, spread over all levels
@@ -76,7 +76,7 @@ def clean(data: xr.Dataset, rng: np.random.Generator) -> Cleaned:
     """Remove the effects. The draws follow the genes' levels and the samples' names, not their order."""
     expression = data.variables["expression"].transpose("gene", "sample").values
     depth, columns = size_factors(data), sample_order(data)
-    others, label = nuisance(data), condition(data)
+    others, label = Design.of(data).nuisance, condition(data)
     design = np.column_stack([others, label - label.mean()])
     pieces = slices(len(expression), max(PIECE // len(label), 1024))
 

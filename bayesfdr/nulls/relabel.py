@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesfdr.data.design import nuisance
+from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.nulls import cleaning, lazy
 
@@ -77,7 +77,7 @@ def cleaned_permutation(data: xr.Dataset, resamples: int = 100, seed: int = 0) -
     changes: dict[str, Any] = {"treated": (("resample", "sample"), data["treated"].values[rows])}
     if "covariates" in data:
         changes["covariates"] = (("resample", "sample", "covariate"), data["covariates"].values[rows])
-    others = nuisance(data)
+    others = Design.of(data).nuisance
     direction = observed - others @ np.linalg.lstsq(others, observed)[0]
     contrasts = direction[rows] / np.linalg.norm(direction)
     damping = cleaned.damping(contrasts)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from bayesfdr.data.design import nuisance
+from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.nulls import cleaning, lazy
 from bayesfdr.nulls.relabel import blocks, check_resamples
@@ -34,7 +34,7 @@ def freedman_lane(data: xr.Dataset, resamples: int = 100, seed: int = 0) -> xr.D
     """
     _check(data, resamples, "freedman_lane")
     rng, label = np.random.default_rng(seed), cleaning.condition(data)
-    hat = _hat(nuisance(data))
+    hat = _hat(Design.of(data).nuisance)
     sources = np.empty((0, len(label)), int)
     for _ in range(20):
         drawn = np.empty((resamples, len(label)), int)
@@ -69,7 +69,7 @@ def residual_bootstrap(data: xr.Dataset, resamples: int = 100, seed: int = 0) ->
         As for :func:`freedman_lane`.
     """
     _check(data, resamples, "residual_bootstrap")
-    others, order = nuisance(data), cleaning.sample_order(data)
+    others, order = Design.of(data).nuisance, cleaning.sample_order(data)
     residual = np.eye(len(order)) - _hat(np.column_stack([others, cleaning.condition(data)]))
     freedom = residual.diagonal()
     if freedom.min() < 1e-9:
@@ -106,7 +106,7 @@ def rotation(data: xr.Dataset, resamples: int = 100, seed: int = 0) -> xr.Datase
     _check(data, resamples, "rotation")
     rng, order = np.random.default_rng(seed), cleaning.sample_order(data)
     cleaned = cleaning.clean(data, rng)
-    spread, others = cleaned.spread, nuisance(data)
+    spread, others = cleaned.spread, Design.of(data).nuisance
     hat = _hat(others / spread[:, None])
     rest = np.linalg.svd(hat)[0][:, others.shape[1] :]
     gaussian = np.empty((resamples, *hat.shape))

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesfdr as bf
-from bayesfdr.data.design import nuisance
 
 levels = st.lists(st.integers(0, 3), min_size=10, max_size=10)
 
@@ -13,7 +11,7 @@ levels = st.lists(st.integers(0, 3), min_size=10, max_size=10)
 @given(levels, levels, levels)
 def test_nuisance_is_a_full_rank_basis_of_the_terms(block, first, second):
     covariates = np.column_stack([first, second, np.add(first, second)]).astype(float)
-    design = nuisance(xr.Dataset({"block": ("sample", block), "covariates": (("sample", "c"), covariates)}))
+    design = Design(Hypothesis(np.zeros((len(block), 1))), np.array(block), covariates).nuisance
     terms = np.column_stack([np.eye(4)[block], covariates])
     rank = np.linalg.matrix_rank
     assert design.shape[1] == rank(design) == rank(terms) == rank(np.hstack([design, terms]))

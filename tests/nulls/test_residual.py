@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 
 import bayesfdr as bf
-from bayesfdr.data.design import nuisance
+from bayesfdr.design import Design
 
 
 def parts(data, values):
-    fitted = values @ nuisance(data) @ np.linalg.pinv(nuisance(data))
+    fitted = values @ Design.of(data).nuisance @ np.linalg.pinv(Design.of(data).nuisance)
     return fitted, values - fitted
 
 
