@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesfdr as bf
+from bayesfdr.design import Design, Hypothesis
 
 levels = st.lists(st.integers(0, 3), min_size=10, max_size=10)
 
