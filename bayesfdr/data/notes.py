@@ -8,11 +8,16 @@ from bayesfdr.errors import BayesFDRWarning
 
 
 class Notes(list[str]):
-    """Texts for the user, stored with the experiment."""
+    """Texts for the user, stored with the experiment. `cautions` holds those that were raised as warnings."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        super().__init__(texts)
+        self.cautions: list[str] = []
 
     def warn(self, text: str) -> None:
         """Record something that makes the data look suspect, and raise it as a warning too."""
         self.append(text)
+        self.cautions.append(text)
         warnings.warn(text, BayesFDRWarning, stacklevel=2)
 
 

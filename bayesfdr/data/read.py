@@ -1,8 +1,9 @@
 """Files in, an experiment out."""
 
+import difflib
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -24,8 +25,6 @@ def read(
     matrix: File | Sequence[File],
     samples: File | pd.DataFrame | None = None,
     *,
-    control: object,
-    treatment: object,
     values: str | None = None,
     layer: str | None = None,
     worksheet: str | None = None,
@@ -47,8 +46,6 @@ def read(
         gene id.
     samples : path or pandas.DataFrame, optional
         The sample sheet, or a CLS file. h5ad, GEO and GCT 1.3 files carry their own.
-    control, treatment : str
-        The conditions to compare. Effects are log2(treatment / control).
     values : {"log2", "linear", "counts"}, optional
         The scale of the matrix. It may be left out for featureCounts, HTSeq, STAR and MaxQuant.
     layer : str, optional
@@ -62,14 +59,15 @@ def read(
     decimal : {".", ","}, optional
         The decimal mark, for a matrix whose numbers can be read both ways.
     **options
-        The other keywords of `experiment`, such as ``normalize``, ``block`` and ``covariates``.
+        The keywords of `experiment`: what to test, such as ``control`` and ``treatment``, and ``block``,
+        ``covariates``, ``normalize`` and the rest.
 
     Returns
     -------
     xarray.Dataset
         As from `experiment`.
     """
-    inspect.signature(experiment).bind_partial(**options)  # a misspelt keyword need not wait for the files
+    _check_keywords(options)
     sheet = samples if isinstance(samples, pd.DataFrame) else None
     sheet_file = samples if isinstance(samples, str | os.PathLike) else None
     source = None if sheet_file is None else load(sheet_file)
@@ -91,9 +89,21 @@ def read(
     if decimal is not None:
         contents.matrix.attrs["decimal"] = decimal
     values = values or contents.values or ""
-    return experiment(
-        contents.release(), sheet, control=control, treatment=treatment, values=values, **options
-    )
+    return experiment(contents.release(), sheet, values=values, **options)
+
+
+def _check_keywords(given: Iterable[str]) -> None:
+    """Refuse a misspelt keyword, which need not wait for the files."""
+    parameters = [
+        *inspect.signature(read).parameters.values(),
+        *inspect.signature(experiment).parameters.values(),
+    ]
+    known = sorted({parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY})
+    for name in given:
+        if name not in known:
+            nearest = difflib.get_close_matches(name, known, 1)
+            remedy = f"Did you mean {nearest[0]}=?" if nearest else f"It takes {', '.join(known)}."
+            raise TypeError(f"bayesfdr.read has no keyword {name}=. {remedy}")
 
 
 def _sample_names(contents: Contents) -> list[str]:

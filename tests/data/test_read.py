@@ -1,0 +1,22 @@
+import pytest
+
+import bayesfdr as bf
+from bayesfdr.data.notes import Notes
+from bayesfdr.errors import BayesFDRWarning
+
+
+@pytest.mark.parametrize(
+    ("keyword", "remedy"),
+    [("covariate", "mean covariates=?"), ("work_sheet", "mean worksheet=?"), ("zzz", "It takes block, ")],
+)
+def test_an_unknown_keyword_names_the_nearest_before_any_file_is_opened(keyword, remedy):
+    with pytest.raises(TypeError) as caught:
+        bf.read("absent.tsv", "absent.csv", **{keyword: "x"})
+    assert remedy in str(caught.value)
+
+
+def test_notes_know_which_of_them_were_warnings():
+    notes = Notes(["plain"])
+    with pytest.warns(BayesFDRWarning, match="suspect"):
+        notes.warn("suspect")
+    assert (notes, notes.cautions) == (["plain", "suspect"], ["suspect"])
