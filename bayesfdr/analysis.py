@@ -12,10 +12,11 @@ import xarray as xr
 from bayesfdr import catalog, nulls
 from bayesfdr.cores import workers
 from bayesfdr.engine.compile.cache import on_compile
-from bayesfdr.engine.inference.effects import effects
-from bayesfdr.engine.inference.fit import checked_seed, fit
-from bayesfdr.engine.inference.score import score
-from bayesfdr.engine.integrate.likelihood import Method, unchanging
+from bayesfdr.engine.inference.effects import summarise_effects
+from bayesfdr.engine.inference.fit import checked_seed, fit_shared
+from bayesfdr.engine.inference.score import Scorer, with_null
+from bayesfdr.engine.inference.thin import thin
+from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.estimators.significance import check_level, check_pi0, significance
 
 
@@ -68,19 +69,22 @@ def analyze(
         built = catalog.build(function, data, settings)
         if isinstance(null, str):
             null = nulls.generator(null)(data, resamples=resamples, seed=seed)
-    with workers(threads), unchanging(built), _announcing_compilation(say):
+    with workers(threads), _announcing_compilation(say):
+        likelihood = Likelihood(built, method)
         say("Fitting the shared parameters")
-        idata = fit(built, seed=seed, method=method)
+        idata = fit_shared(likelihood, seed)
         say("Scoring observed and null genes")
-        scores = score(built, idata, null, seed=seed, method=method)
+        thinned = thin(likelihood, idata)
+        scorer = Scorer(thinned, seed)
+        scores = with_null(scorer.observed(), scorer.null(null))
         groups = {
             "experiment": data,
             "scores": scores,
             "significance": significance(scores, fdr=fdr, pi0=pi0),
         }
-        if "effect" in built.named_vars:
+        if likelihood.plan.has_effect:
             say("Estimating effects")
-            groups["effects"] = effects(built, idata, seed=seed, method=method)
+            groups["effects"] = summarise_effects(thinned, seed)
     chosen = catalog.settings(function) | dict(settings or {})
     attrs = {"model": catalog.name_of(function), "seed": seed, "versions": versions()}
     attrs["settings"] = json.dumps(chosen, default=setting_text)

@@ -165,15 +165,18 @@ def test_null_genes_are_scored_as_if_observed_but_summaries_over_genes_stay_froz
     ],
     ids=["generated", "boolean labels", "no mask"],
 )
-def test_a_relabelling_that_leaves_a_group_too_few_values_is_left_out(as_made):
+def test_null_data_in_any_form_are_scored_on_the_cells_that_are_present(as_made):
     values = np.random.default_rng(0).normal(size=(30, 6))
     values[0, [0, 5]] = np.nan
     data = zoo.experiment(values, 3)
     null = as_made(bf.nulls.permutation(data))
     found = bf.score(known_noise(data), oracle.as_posterior(p_r=0.3, slab=1), null)["null"].values
-    together = null["treated"].values[:, 0] == null["treated"].values[:, 5]
-    assert np.isnan(found[:, 0]).tolist() == together.tolist()
-    assert not np.isnan(found[:, 1:]).any()
+    treated = null["treated"].values == 1
+    groups = [np.where(side, values[0], np.nan) for side in (treated, ~treated)]
+    d = np.nanmean(groups[0], 1) - np.nanmean(groups[1], 1)
+    k = sum(0.25 / np.isfinite(group).sum(1) for group in groups)
+    exact = np.log(0.3 / 0.7) + stats.norm.logpdf(d, 0, np.sqrt(k + 1)) - stats.norm.logpdf(d, 0, k**0.5)
+    np.testing.assert_allclose(found[:, 0], exact)
 
 
 def test_the_table_does_not_depend_on_the_number_of_threads():

@@ -18,7 +18,7 @@ from bayesfdr.engine.graph.expr import ONE, ZERO, Expr
 from bayesfdr.engine.graph.plan import Branch
 from bayesfdr.engine.inference.fit import checked_seed
 from bayesfdr.engine.inference.points import evaluate_at, innovations, normalised
-from bayesfdr.engine.inference.thin import Fitted, Thinning, thin
+from bayesfdr.engine.inference.thin import Fitted, Thinned, Thinning, thin
 from bayesfdr.engine.integrate.likelihood import Cloud, Likelihood, Method
 from bayesfdr.engine.integrate.rules import rung, scattered
 from bayesfdr.errors import ModelError
@@ -50,23 +50,23 @@ def effects(
     """
     checked_seed(seed)
     with workers(threads):
-        likelihood = Likelihood(model, method)
-        if not likelihood.plan.has_effect:
-            raise ModelError(
-                "The model has no 'effect'. Declare pm.Deterministic('effect', ..., dims='gene')."
-            )
-        chosen, weights = thin(likelihood, idata, draws)
-        forms = {
-            b: _normal_form(branch)
-            for b, branch in enumerate(likelihood.plan.branches)
-            if branch.effect is not ZERO
-        }
-        few_nodes = likelihood.plan.dimensions < 2 and not likelihood.nested and all(forms.values())
-        most = _MOST_GENES if few_nodes else _MOST_GENES // 16
-        parts = slices(likelihood.observed.genes, min(most, max(16, 12 * most // len(chosen))))
-        summaries = in_parallel(
-            lambda genes: _summarise(likelihood, forms, genes, chosen, weights, seed), parts
-        )
+        return summarise_effects(thin(Likelihood(model, method), idata, draws), seed)
+
+
+def summarise_effects(thinned: Thinned, seed: int) -> xr.Dataset:
+    """`effects`, for a model that is already bound."""
+    likelihood, chosen, weights = thinned.likelihood, thinned.draws, thinned.weights
+    if not likelihood.plan.has_effect:
+        raise ModelError("The model has no 'effect'. Declare pm.Deterministic('effect', ..., dims='gene').")
+    forms = {
+        b: _normal_form(branch)
+        for b, branch in enumerate(likelihood.plan.branches)
+        if branch.effect is not ZERO
+    }
+    few_nodes = likelihood.plan.dimensions < 2 and not likelihood.nested and all(forms.values())
+    most = _MOST_GENES if few_nodes else _MOST_GENES // 16
+    parts = slices(likelihood.observed.genes, min(most, max(16, 12 * most // len(chosen))))
+    summaries = in_parallel(lambda genes: _summarise(likelihood, forms, genes, chosen, weights, seed), parts)
     columns = zip(_COLUMNS, np.concatenate(summaries, 1), strict=True)
     return xr.Dataset({name: ("gene", values) for name, values in columns}, {"gene": likelihood.source.genes})
 

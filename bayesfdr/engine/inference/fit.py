@@ -68,35 +68,43 @@ def fit(
     ConvergenceError
         If no sampler meets the limits.
     """
+    with workers(threads):
+        return fit_shared(
+            Likelihood(model, method), seed, sampler=sampler, max_rhat=max_rhat, min_ess=min_ess
+        )
+
+
+def fit_shared(
+    likelihood: Likelihood, seed: int, *, sampler: str = "auto", max_rhat: float = 1.01, min_ess: float = 400
+) -> xr.DataTree:
+    """`fit`, for a model that is already bound."""
     if sampler not in _SAMPLERS:
         raise InputError(f"Unknown sampler {sampler!r}. Use one of {', '.join(_SAMPLERS)}.")
     rng = np.random.default_rng(checked_seed(seed))
-    with workers(threads):
-        likelihood = Likelihood(model, method)
-        space = likelihood.space
-        if not space.size:
-            stats = xr.Dataset(attrs={"sampler": "none", "max_rhat": np.nan, "min_ess": np.nan})
-            return xr.DataTree.from_dict({"posterior": xr.Dataset(), "sample_stats": stats})
-        exact, pilot, attrs = _prepare(likelihood, seed, rng)
-        if not (emulator := emulate(exact, space, pilot)):
-            pilot.adapt(exact, rng)  # more points may settle it, or allow a higher degree
-            emulator = emulate(exact, space, pilot)
-        density, attrs["interpolation_error"] = (emulator, emulator.error) if emulator else (exact, 0.0)
-        length = float(np.clip(min_ess, *_CHAIN_LENGTHS))
-        runs = (run_chains(density, pilot, length, rng) for run_chains in _SAMPLERS[sampler])
-        for sample in itertools.chain.from_iterable(runs):
-            draws = space.constrain(sample.points.reshape(-1, space.size))[0]
-            rhat, ess = _diagnostics(draws.values.T.reshape(len(space.leaves), CHAINS, -1))
-            if rhat.max() <= max_rhat and ess.min() >= min_ess:
-                break
-        else:
-            worst = list(space.leaves)[int(np.argmax(rhat))].data[0]
-            raise ConvergenceError(
-                f"The fit did not converge: R-hat is {rhat.max():.3f} for {worst!r} (limit {max_rhat:g}) and the "
-                f"smallest effective sample size is {ess.min():.0f} (limit {min_ess:g}). The data may not "
-                "identify that parameter: fix it, or give it a tighter prior."
-            )
-        posterior = space.dataset(draws, CHAINS)
+    space = likelihood.space
+    if not space.size:
+        stats = xr.Dataset(attrs={"sampler": "none", "max_rhat": np.nan, "min_ess": np.nan})
+        return xr.DataTree.from_dict({"posterior": xr.Dataset(), "sample_stats": stats})
+    exact, pilot, attrs = _prepare(likelihood, seed, rng)
+    if not (emulator := emulate(exact, space, pilot)):
+        pilot.adapt(exact, rng)  # more points may settle it, or allow a higher degree
+        emulator = emulate(exact, space, pilot)
+    density, attrs["interpolation_error"] = (emulator, emulator.error) if emulator else (exact, 0.0)
+    length = float(np.clip(min_ess, *_CHAIN_LENGTHS))
+    runs = (run_chains(density, pilot, length, rng) for run_chains in _SAMPLERS[sampler])
+    for sample in itertools.chain.from_iterable(runs):
+        draws = space.constrain(sample.points.reshape(-1, space.size))[0]
+        rhat, ess = _diagnostics(draws.values.T.reshape(len(space.leaves), CHAINS, -1))
+        if rhat.max() <= max_rhat and ess.min() >= min_ess:
+            break
+    else:
+        worst = list(space.leaves)[int(np.argmax(rhat))].data[0]
+        raise ConvergenceError(
+            f"The fit did not converge: R-hat is {rhat.max():.3f} for {worst!r} (limit {max_rhat:g}) and the "
+            f"smallest effective sample size is {ess.min():.0f} (limit {min_ess:g}). The data may not "
+            "identify that parameter: fix it, or give it a tighter prior."
+        )
+    posterior = space.dataset(draws, CHAINS)
     attrs |= {"sampler": sample.sampler, "max_rhat": float(rhat.max()), "min_ess": float(ess.min())}
     variables = {name: (("chain", "draw"), values) for name, values in sample.stats.items()}
     stats = xr.Dataset(variables, {dim: posterior.coords[dim] for dim in ("chain", "draw")}, attrs)

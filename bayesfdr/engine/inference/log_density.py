@@ -36,7 +36,7 @@ def add_log_density(model: pm.Model, idata: xr.DataTree, *, threads: int | None 
                 "Write per-observation latents into the likelihood, as pm.StudentT or pm.NegativeBinomial do."
             )
         draws = likelihood.space.read(posterior)
-        by_gene = Posterior(likelihood, thin(likelihood, posterior)[0], 1, 0).by_gene(draws)
+        by_gene = Posterior(likelihood, thin(likelihood, posterior).draws, 1, 0).by_gene(draws)
         priors = {
             name: draws.evaluate(e) + np.zeros(len(draws))
             for name, e in likelihood.plan.terms.shared_priors.items()

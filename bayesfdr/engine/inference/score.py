@@ -2,6 +2,7 @@
 
 import itertools
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 import pymc as pm
@@ -9,10 +10,8 @@ import xarray as xr
 from scipy.special import expit
 
 from bayesfdr.cores import in_parallel, slices, workers
-from bayesfdr.data.status import MIN_PER_GROUP
-from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.inference.fit import checked_seed
-from bayesfdr.engine.inference.thin import Fitted, Thinning, thin
+from bayesfdr.engine.inference.thin import Fitted, Thinned, Thinning, thin
 from bayesfdr.engine.integrate.blocks import Table
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.engine.integrate.nested import PROMISED
@@ -62,40 +61,68 @@ def score(
     xarray.Dataset
         ``observed(gene)`` and ``null(resample, null_gene)`` as log-odds, ``prob_de(gene)``, and
         ``prob_de_error(gene)``: the last change on refining the quadrature, or the standard error of nested MCMC.
-        A null gene with too few values in a group scores NaN. The attribute ``nested`` counts the scores that
-        came from nested MCMC.
+        The attribute ``nested`` counts the scores that came from nested MCMC.
     """
     checked_seed(seed)
     with workers(threads):
-        likelihood = Likelihood(model, method)
-        tables = [likelihood.observed] + ([] if null is None else [likelihood.table(null)])
-        chosen, weights = thin(likelihood, idata, draws)
-        scored = [_score_table(likelihood, table, chosen, weights, seed) for table in tables]
-    (observed,), error, _ = scored[0]
-    genes = likelihood.source.genes
-    if np.isnan(observed).any():
-        raise ModelError(
-            f"{np.isnan(observed).sum()} genes, such as {genes[np.isnan(observed)][0]!r}, have no probability under "
-            "this model, changed or not. Check the support of the likelihood against the scale of the data."
-        )
-    if (rough := error > 2 * PROMISED).any():
-        warnings.warn(
-            f"The probability of a change is uncertain by up to {error.max():.2g} in {rough.sum()} genes, such as "
-            f"{genes[rough][0]!r}, whose latents are hard to integrate. See prob_de_error in the scores.",
-            BayesFDRWarning,
-            stacklevel=2,
-        )
-    variables = {
-        "observed": ("gene", observed),
-        "prob_de": ("gene", expit(observed)),
-        "prob_de_error": ("gene", error),
-    }
-    attrs = {"draws": len(chosen), "nested": sum(count for *_, count in scored)}
-    if null is None:
-        return xr.Dataset(variables, {"gene": genes}, attrs)
-    return xr.Dataset(
-        variables | {"null": (("resample", "null_gene"), scored[1][0])}, {"gene": genes}, null.attrs | attrs
-    )
+        scorer = Scorer(thin(Likelihood(model, method), idata, draws), seed)
+        scores = scorer.observed()
+        return scores if null is None else with_null(scores, scorer.null(null))
+
+
+def with_null(scores: xr.Dataset, null: xr.DataArray) -> xr.Dataset:
+    """The observed genes' scores together with the null's."""
+    attrs = null.attrs | scores.attrs | {"nested": scores.attrs["nested"] + null.attrs["nested"]}
+    return scores.assign(null=(null.dims, null.values)).assign_attrs(attrs)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores the observed genes, and any number of batches of null data, with the same draws."""
+
+    thinned: Thinned
+    seed: int
+
+    def observed(self) -> xr.Dataset:
+        """The result of `score` without null data."""
+        likelihood = self.thinned.likelihood
+        (observed,), error, nested = self._score(likelihood.observed, 0)
+        genes = likelihood.source.genes
+        if np.isnan(observed).any():
+            raise ModelError(
+                f"{np.isnan(observed).sum()} genes, such as {genes[np.isnan(observed)][0]!r}, have no probability "
+                "under this model, changed or not. Check the support of the likelihood against the scale of the data."
+            )
+        if (rough := error > 2 * PROMISED).any():
+            warnings.warn(
+                f"The probability of a change is uncertain by up to {error.max():.2g} in {rough.sum()} genes, such "
+                f"as {genes[rough][0]!r}, whose latents are hard to integrate. See prob_de_error in the scores.",
+                BayesFDRWarning,
+                stacklevel=3,
+            )
+        variables = {"observed": observed, "prob_de": expit(observed), "prob_de_error": error}
+        attrs = {"draws": len(self.thinned.draws), "nested": nested}
+        return xr.Dataset({name: ("gene", v) for name, v in variables.items()}, {"gene": genes}, attrs)
+
+    def null(self, null: xr.Dataset, batch: int = 0) -> xr.DataArray:
+        """Log-odds as (resample, null_gene), with the null's attributes. Each ``batch`` has its own random numbers."""
+        odds, _, nested = self._score(self.thinned.likelihood.table(null), 1 + batch)
+        return xr.DataArray(odds, dims=("resample", "null_gene"), attrs=null.attrs | {"nested": nested})
+
+    def _score(self, table: Table, stream: int) -> tuple[np.ndarray, np.ndarray, int]:
+        """Log-odds as (resample, gene), the errors in the first resample, and the count of nested scores."""
+        likelihood, draws, weights = self.thinned.likelihood, self.thinned.draws, self.thinned.weights
+        odds, error = np.empty((table.resamples, table.genes)), np.empty(table.genes)
+        blocks = _blocks(likelihood, table, len(draws))
+
+        def score_block(number: int) -> int:
+            resamples, genes = blocks[number]
+            rng = np.random.default_rng([self.seed, stream, number])
+            masses = likelihood.masses(table.block(genes, resamples), draws, weights, rng)
+            odds[resamples, genes], error[genes] = masses.log_odds, masses.error[0]
+            return int(masses.nested.sum())
+
+        return odds, error, sum(in_parallel(score_block, range(len(blocks))))
 
 
 def _blocks(likelihood: Likelihood, table: Table, draws: int) -> list[tuple[slice, slice]]:
@@ -108,25 +135,3 @@ def _blocks(likelihood: Likelihood, table: Table, draws: int) -> list[tuple[slic
     resamples = slices(table.resamples, max(1, min(128, items // 16)))
     genes = min(items // (resamples[0].stop - resamples[0].start), 8192)
     return list(itertools.product(resamples, slices(table.genes, genes)))
-
-
-def _score_table(
-    likelihood: Likelihood, table: Table, draws: Draws, weights: np.ndarray, seed: int
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Log-odds as (resample, gene), the errors in the first resample, and the count of nested scores."""
-    odds, error = np.empty((table.resamples, table.genes)), np.empty(table.genes)
-    blocks = _blocks(likelihood, table, len(draws))
-
-    def score_block(number: int) -> int:
-        resamples, genes = blocks[number]
-        rng = np.random.default_rng([seed, table.is_null, number])
-        masses = likelihood.masses(table.block(genes, resamples), draws, weights, rng)
-        odds[resamples, genes], error[genes] = masses.log_odds, masses.error[0]
-        if table.is_null and "present" in table.source.dims:
-            treated, present = (table.read(name, resamples, genes) for name in ("treated", "present"))
-            treated = treated.astype(float)  # a product of booleans would not count
-            fewest = np.minimum(np.matvec(present, treated), np.matvec(present, 1 - treated))
-            odds[resamples, genes] += np.where(fewest < MIN_PER_GROUP, np.nan, 0)
-        return int(masses.nested.sum())
-
-    return odds, error, sum(in_parallel(score_block, range(len(blocks))))

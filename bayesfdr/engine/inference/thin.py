@@ -6,6 +6,7 @@ the weights also match the main patterns in which those genes' scores vary over 
 """
 
 import os
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -43,21 +44,26 @@ def posterior_of(idata: Fitted) -> xr.Dataset:
     return idata.expand_dims([dim for dim in ("chain", "draw") if idata and dim not in idata.dims])
 
 
-def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> tuple[Draws, np.ndarray]:
-    """Draws and their weights. The first draw is the most central."""
+@dataclass(frozen=True)
+class Thinned:
+    """A bound model, and weighted draws of its shared parameters. The first draw is the most central."""
+
+    likelihood: Likelihood
+    draws: Draws
+    weights: np.ndarray
+
+
+def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> Thinned:
+    """Choose the draws over which scores and effects are averaged."""
     if draws not in ("auto", "all"):
         raise InputError(f"draws must be 'auto' or 'all', not {draws!r}.")
-    return likelihood.once(("thin", id(idata), draws), lambda: _thin(likelihood, posterior_of(idata), draws))
-
-
-def _thin(likelihood: Likelihood, posterior: xr.Dataset, draws: Thinning) -> tuple[Draws, np.ndarray]:
-    every = likelihood.space.read(posterior)
+    every = likelihood.space.read(posterior_of(idata))
     z = _whitened(every)
     distance = (z**2).sum(1)
 
-    def chosen(index: np.ndarray, weights: np.ndarray) -> tuple[Draws, np.ndarray]:
+    def chosen(index: np.ndarray, weights: np.ndarray) -> Thinned:
         order = np.argsort(distance[index], kind="stable")
-        return every[index[order]], weights[order] / weights.sum()
+        return Thinned(likelihood, every[index[order]], weights[order] / weights.sum())
 
     if draws == "all" or len(every) <= 2 * every.values.shape[1] + 30:  # too few to be worth thinning
         return chosen(np.arange(len(every)), np.ones(len(every)))

@@ -1,8 +1,6 @@
 """Each gene's likelihood with its own latents integrated out: all that inference needs from a model."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -31,18 +29,6 @@ _UNRESOLVED = 5  # tolerances by which a gene's last two rules differ, if quadra
 _ODDS_ERROR, _RELATIVE_ODDS_ERROR = 0.04, 0.01
 # Rounds of nested chains: as the only route, and as a second try after quadrature.
 _ROUNDS, _FALLBACK_ROUNDS = 200, 10
-
-_unchanging: ContextVar[tuple[pm.Model | None, dict]] = ContextVar("unchanging", default=(None, {}))
-
-
-@contextmanager
-def unchanging(model: pm.Model) -> Iterator[None]:
-    """Promise that neither a model's data nor its fit will be edited, so that steps can share what they derive."""
-    token = _unchanging.set((model, {}))
-    try:
-        yield
-    finally:
-        _unchanging.reset(token)
 
 
 @dataclass(frozen=True)
@@ -79,11 +65,10 @@ class Likelihood:
         self.source = source = read(model)
         self.plan = plan_for(source, closed_forms=method == "auto", absorb=absorb)
         self.nested = method == "nested" or self.plan.dimensions > MOST_DIMENSIONS
-        terms, (promised, memo) = self.plan.terms, _unchanging.get()
-        self._memo = memo.setdefault((method, absorb), {}) if promised is model else {}
+        terms = self.plan.terms
         self._fixed: dict[str, Any] = dict(source.numbers.values())
         self._fixed |= {f"#{axis}": source.length(axis) for axis in ("gene", "sample")}
-        self._fixed |= self.once("frozen", lambda: terms.freeze(source.data | self._fixed))
+        self._fixed |= terms.freeze(source.data | self._fixed)
         self.observed = self.table(None)
         self.space = Space(model, terms, self.observed.constants)
         self.changed = [branch.changed for branch in self.plan.branches]
@@ -94,12 +79,6 @@ class Likelihood:
                     f"{values[values % 1 > 0][0]:.4g}. Read counts with values='counts', and declare the model "
                     "with bf.two_condition(data, values='counts')."
                 )
-
-    def once[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """Compute a value, unless an earlier step within `unchanging` has."""
-        if key not in self._memo:
-            self._memo[key] = compute()
-        return self._memo[key]
 
     def table(self, null: xr.Dataset | None) -> Table:
         return Table(self.source, self.plan.terms, self._fixed, null)
