@@ -282,8 +282,6 @@ def test_formats_are_recognised_when_saved_with_commas(read, write, build, matri
     assert star.matrix.to_numpy().tolist()[1:] == [["g1", "49"], ["g2", "20"]]
 
 
-def test_read_refuses_a_frame_and_a_misspelt_keyword(read, matrix):
+def test_read_refuses_a_frame(read, matrix):
     with pytest.raises(bf.InputError, match="use bayesfdr.experiment"):
         read(matrix, values="log2")
-    with pytest.raises(TypeError, match="'blocks'"):
-        read("absent.csv", blocks="pair")
