@@ -31,6 +31,7 @@ def read(
     samples_worksheet: str | None = None,
     strand: str | None = None,
     intensity: str | None = None,
+    tx2gene: File | pd.DataFrame | None = None,
     decimal: str | None = None,
     **options: Any,
 ) -> xr.Dataset:
