@@ -21,8 +21,10 @@ from .errors import ModelError as ModelError
 from .estimators.significance import significance as significance
 from .generic import Setting as Setting
 from .generic import baseline as baseline
+from .generic import gene_effect as gene_effect
 from .generic import gene_mean as gene_mean
 from .generic import prior as prior
+from .generic import signal as signal
 from .generic import trend as trend
 from .generic import two_condition as two_condition
 from .generic import typical_variance as typical_variance

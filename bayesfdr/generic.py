@@ -14,8 +14,8 @@ from pymc.distributions.shape_utils import change_dist_size
 from pytensor.tensor import TensorVariable
 
 from bayesfdr.cores import in_parallel, slices
-from bayesfdr.design import Design
-from bayesfdr.engine.graph.source import LINEAR_FLAG
+from bayesfdr.design import Design, Hypothesis
+from bayesfdr.engine.graph.roles import Datum, Roles, declare
 from bayesfdr.errors import InputError, ModelError
 
 type Setting = float | TensorVariable | Callable[..., Any] | None
@@ -23,6 +23,7 @@ type Setting = float | TensorVariable | Callable[..., Any] | None
 
 # Block and covariate terms share the prior of the level, at this fraction of its width.
 _TERM_SCALE = 0.25
+_EQUAL_DEPTH = 0.2  # size factors within this log range may be ignored
 
 
 def two_condition(
@@ -43,7 +44,7 @@ def two_condition(
         What ``model["expression"]`` holds. Intensities can be read as ``"log2"`` or ``"linear"``, and counts only
         as ``"counts"``. Missing cells are NaN: the engine leaves them out, and ``pm.sample`` fails on them.
     """
-    if not isinstance(data, xr.Dataset) or not {"expression", "treated"} <= set(data.data_vars):
+    if not isinstance(data, xr.Dataset) or "expression" not in data or not {"treated", "tested"} & set(data):
         raise InputError(f"Expected an experiment from bf.read or bf.experiment, not {type(data).__name__}.")
     if values not in ("log2", "linear", "counts"):
         raise ModelError(f"values must be 'log2', 'linear' or 'counts', not {values!r}.")
@@ -56,19 +57,53 @@ def two_condition(
     if isinstance(p_r, Real) and not 0 < float(p_r) < 1:
         raise InputError(f"p_r is {p_r}, but must lie strictly between 0 and 1.")
     dims = dict.fromkeys(dim for variable in data.data_vars.values() for dim in variable.dims)
+    roles = Roles(
+        tuple(
+            _datum(data, str(name), values == "linear")
+            for name in data.data_vars
+            if data[name].dtype.kind in "biuf"
+        ),
+        response="expression",
+        present="present",
+        tested="tested" if "tested" in data else "treated",
+        indicator="r",
+        effect="effect",
+        attrs=(("values", held),),
+    )
     with pm.Model(coords={dim: data[dim].values.tolist() for dim in dims}) as model:
-        for name in data.data_vars:
-            variable = data.variables[name].transpose("gene", "sample", ..., missing_dims="ignore")
-            array = variable.values.astype(float, copy=False) if name == "expression" else variable.values
-            array = np.exp2(array) if name == "expression" and values == "linear" else array
+        declare(model, roles)
+        for datum in roles.data:
+            variable = data.variables[datum.name].transpose("gene", "sample", ..., missing_dims="ignore")
+            array = (
+                variable.values.astype(float, copy=False) if datum.name == "expression" else variable.values
+            )
+            array = datum.convert(array) if datum.convert else array
             # pm.Data refuses NaN, so the values go in afterwards, and without a copy.
-            holder = pm.Data(str(name), np.zeros((1,) * array.ndim, array.dtype), dims=variable.dims)
+            holder = pm.Data(datum.name, np.zeros((1,) * array.ndim, array.dtype), dims=variable.dims)
             holder.set_value(array.astype(holder.dtype, copy=False), borrow=True)
-            holder.tag.held = held  # also marks the variable as part of the experiment
-        if values == "linear":
-            pm.Data(LINEAR_FLAG, 1)
         pm.Bernoulli("r", prior("p_r", p_r, default=lambda: pm.Uniform("p_r")), dims="gene")
     return model
+
+
+def _datum(data: xr.Dataset, name: str, linear: bool) -> Datum:
+    """What the engine may assume of a variable. A model must read whatever the null data respect."""
+    match name:
+        case "expression" if linear:
+            return Datum(name, "positive", convert=np.exp2)
+        case "present":
+            return Datum(name, "binary")
+        case "treated" if Hypothesis.of(data).groups is not None:
+            return Datum(name, "binary")
+        case "block" | "covariates" | "subject":
+            return Datum(
+                name,
+                if_ignored="Take each gene's level from bf.baseline(model), or choose a model that does.",
+            )
+        case "size_factor" if np.ptp(np.log(data.variables[name].values)) >= _EQUAL_DEPTH:
+            return Datum(name, "positive", "Multiply the expected counts by model['size_factor'].")
+        case "size_factor" | "noise_level" | "detection_width":
+            return Datum(name, "positive")
+    return Datum(name)
 
 
 def prior(
@@ -121,9 +156,7 @@ def baseline(model: pm.Model, level: TensorVariable | None = None) -> TensorVari
         level = pm.Normal.dist(0, 10) if level is None else level
         design = _design(model)
         if design is None:
-            return prior("mean", level, dims="gene")[:, None] + pt.zeros_like(
-                model["treated"], dtype="float64"
-            )
+            return prior("mean", level, dims="gene")[:, None] + pt.zeros(model.dim_lengths["sample"])
         return pt.dot(prior("baseline", level, dims=("gene", "term")), design.T)
 
 
@@ -147,7 +180,67 @@ def _design(model: pm.Model) -> TensorVariable | None:
     keep = np.sort(order[: int((np.abs(np.diag(triangle)) > 1e-7).sum())])
     model.add_coord("term", ["mean", *(names[i] for i in keep)])
     terms = _TERM_SCALE * (pt.concatenate(columns, axis=1) - centre)[:, keep]
-    return pt.concatenate([pt.ones_like(model["treated"], dtype="float64")[:, None], terms], axis=1)
+    return pt.concatenate([pt.ones((model.dim_lengths["sample"], 1)), terms], axis=1)
+
+
+def gene_effect(model: pm.Model, sd: TensorVariable | float, *, nu: float | None = None) -> TensorVariable:
+    """Declare ``shift``, from a normal slab, and ``effect``: the shift of a changed gene, and 0 for any other.
+
+    With two groups, ``shift`` is the log2 fold change. With a numeric predictor it is the change over the
+    predictor's range, so that units do not matter, and ``effect`` is the slope. In a joint test it has the dims
+    (gene, coefficient), as ``effect`` has, and is measured along axes that the design makes orthogonal. The slab
+    then does not depend on the reference level, and any two of several equal groups differ with this ``sd``.
+
+    Parameters
+    ----------
+    model
+        The model from :func:`bayesfdr.two_condition`.
+    sd
+        A number, a shared parameter or a value for each gene. A latent in it mixes slabs of several widths.
+    nu
+        Gives the slab the tails of a t on this many degrees of freedom.
+    """
+    with model:
+        design = _design_of(model)
+        columns, r = design.hypothesis.columns, model["r"]
+        if "tested" not in model.named_vars:
+            shift = (
+                pm.StudentT("shift", nu, sigma=sd, dims="gene")
+                if nu
+                else pm.Normal("shift", 0, sd, dims="gene")
+            )
+            return pm.Deterministic("effect", r * shift / np.ptp(columns), dims="gene")
+        rest = columns - design.nuisance @ np.linalg.lstsq(design.nuisance, columns)[0]
+        root = np.linalg.cholesky(np.linalg.inv(rest.T @ rest) * len(rest) / (2 * rest.shape[1] + 2))
+        dims = ("gene", "coefficient")
+        if nu:  # one scale for all axes, since independent t variates would favour the axes themselves
+            sd = sd * pt.sqrt(pm.InverseGamma("slab_tail", nu / 2, nu / 2, dims="gene"))
+        shift = pm.Normal("shift", 0, pt.shape_padright(sd), dims=dims)
+        return pm.Deterministic("effect", r[:, None] * pt.dot(shift, root.T), dims=dims)
+
+
+def signal(model: pm.Model, effect: TensorVariable) -> TensorVariable:
+    """The tested part of each gene's mean, as (gene, sample): ``effect`` times the tested column or columns.
+
+    Columns other than a 0 or 1 for the group are centred, so that the baseline stays the level of a real sample.
+    """
+    joint = "tested" in model.named_vars
+    if effect.ndim != 1 + joint:
+        raise ModelError(
+            f"The experiment tests {'several columns' if joint else 'one column'}, so the effect needs the dims "
+            f"{'(gene, coefficient)' if joint else '(gene)'}. bf.gene_effect(model, sd) suits any experiment."
+        )
+    columns = model["tested" if joint else "treated"]
+    if _design_of(model).hypothesis.groups is None:
+        columns = columns - columns.mean(axis=0)
+    return pt.dot(effect, columns.T) if joint else effect[:, None] * columns
+
+
+def _design_of(model: pm.Model) -> Design:
+    names = {"treated", "tested", "block", "covariates", "subject"} & set(model.named_vars)
+    return Design.of(
+        xr.Dataset({name: (model.named_vars_to_dims[name], model[name].get_value()) for name in names})
+    )
 
 
 def gene_mean(model: pm.Model, values: TensorVariable | None = None) -> TensorVariable:
@@ -186,19 +279,20 @@ def typical_variance(data: xr.Dataset) -> float:
         values = np.log2((values + 0.5) / data.variables["size_factor"].values)
         level = np.nanmean(values, axis=1)
         values = values[level >= np.quantile(level, 0.75)]
-    treated = data.variables["treated"].values == 1
-    basis = scipy.linalg.orth(np.column_stack([Design.of(data).nuisance, treated]))
+    design = Design.of(data)
+    basis = scipy.linalg.orth(np.column_stack([design.nuisance, design.hypothesis.columns]))
 
     def sum_of_variances(rows: slice) -> float:
         part = values[rows]
         present = ~np.isnan(part)
         if not present.all():
-            means = (np.nanmean(part[:, side], axis=1, keepdims=True) for side in (treated, ~treated))
-            part = np.where(present, part - np.where(treated, *means), 0)
+            part = np.where(present, part - np.nanmean(part, axis=1, keepdims=True), 0)
+            for _ in range(10):  # missing cells move to their fitted values
+                part = np.where(present, part, part @ basis @ basis.T)
         residuals = part - part @ basis @ basis.T
         return (np.vecdot(residuals, residuals) / np.maximum(present.sum(1) - basis.shape[1], 1)).sum()
 
-    total = sum(in_parallel(sum_of_variances, slices(len(values), (1 << 17) // len(treated))))
+    total = sum(in_parallel(sum_of_variances, slices(len(values), (1 << 17) // design.samples)))
     if not total > 1e-20 * len(values):
         raise InputError(
             "No gene varies within its groups: the replicates are copies. Supply real replicates."

@@ -151,6 +151,27 @@ def test_a_model_that_ignores_the_design_is_refused():
         bf.fit(zoo.laplace_slab(data))
 
 
+def test_subjects_must_be_read_and_noise_levels_need_not():
+    data = zoo.small()
+    with pytest.raises(bf.ModelError, match="'subject', which the model ignores.*bf.baseline"):
+        bf.fit(zoo.laplace_slab(data.assign(subject=("sample", np.arange(8) // 2))))
+    posterior, weighted = (
+        oracle.as_posterior(p_r=0.3),
+        data.assign(noise_level=("sample", np.linspace(0.5, 2, 8))),
+    )
+    found, expected = (bf.score(zoo.nothing_shared(d), posterior)["observed"] for d in (weighted, data))
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_a_copy_of_a_model_keeps_its_roles():
+    data, posterior = zoo.small(), oracle.as_posterior(**zoo.SHARED)
+    model, null = models.gamma_gamma(data), data.expand_dims(resample=1)
+    found = bf.score(pm.do(model, {"rate_shape": zoo.SHARED["rate_shape"]}), posterior, null)
+    np.testing.assert_allclose(found["null"][0], bf.score(model, posterior)["observed"], atol=1e-6)
+    with pm.Model() as bare, pytest.raises(bf.ModelError, match="bf.two_condition"):
+        bf.fit(bare)
+
+
 def test_the_kind_of_values_must_match():
     with pytest.raises(bf.ModelError, match="reads counts values, but the data are log2"):
         models.negative_binomial(zoo.small())

@@ -5,7 +5,7 @@ and that a sum over samples needs only sufficient statistics.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import DRAW, GENE, LATENT, ONE, SAMPLE, ZERO, Expr
@@ -119,20 +119,22 @@ def by_sample(e: Expr) -> Polynomial:
     return collect(e, lambda e: e.level & SAMPLE, lambda e: not e.level & (DRAW | LATENT))
 
 
-def sum_once(root: Expr, treated: Expr) -> Expr:
-    """Replace sums over samples by sufficient statistics wherever those exist."""
+def sum_once(root: Expr, groups: Expr | None) -> Expr:
+    """Replace sums over samples by sufficient statistics wherever those exist. ``groups`` is 0 or 1 by sample."""
 
-    def by_group(summand: Expr) -> Expr:
-        """One form for each group, which frees ``exp(shift * treated)`` and the like from the sample."""
-        yes, no = (x.substitute(summand, {treated: t}, into=lambda e: e.level & SAMPLE) for t in (ONE, ZERO))
-        return x.where(treated, yes, no)
+    def forms(summand: Expr) -> Iterator[Expr]:
+        yield summand
+        if groups:  # one form for each group frees ``exp(shift * groups)`` and the like from the sample
+            yes, no = (
+                x.substitute(summand, {groups: t}, into=lambda e: e.level & SAMPLE) for t in (ONE, ZERO)
+            )
+            yield x.where(groups, yes, no)
 
     done: dict[Expr, Expr] = {}
     for e in x.walk(root):
         done[e] = x.rebuild(e, [done[arg] for arg in e.args])
         if e.op == "total" and e.level & (DRAW | LATENT):
-            summand = done[e.args[0]]
-            for form in (summand, by_group(summand)):
+            for form in forms(done[e.args[0]]):
                 try:
                     done[e] = x.add(*(x.total(m) * c for m, c in by_sample(form).items()))
                     break

@@ -37,18 +37,35 @@ class Branch:
     marginal: Integrand
     conditional: Integrand
     values: dict[Expr, Expr]
-    effect: Expr
+    effects: tuple[Expr, ...]  # one for each coefficient that is tested
     methods: dict[str, str]
+    case: Case  # the branch before anything was integrated
+    declared: tuple[Expr, ...]  # the effects in terms of its latents
+
+    @property
+    def effect(self) -> Expr:
+        return self.effects[0]
 
 
 @dataclass(frozen=True)
 class Plan:
     terms: Terms
     branches: tuple[Branch, ...]
+    closed_forms: bool
+
+    def integrate(self, case: Case) -> Branch:
+        """The branch for another case of this model, such as one with narrower bounds."""
+        return _integrate(case, self.terms, self.closed_forms)
 
     @property
     def has_effect(self) -> bool:
-        return "effect" in self.terms.deterministics
+        return self.terms.roles.effect in self.terms.deterministics
+
+    @property
+    def coefficients(self) -> str | None:
+        """The dim along which a gene has several effects."""
+        effect = self.terms.deterministics.get(self.terms.roles.effect)
+        return next((dim for dim in effect.dims if dim != "gene"), None) if effect else None
 
     @property
     def dimensions(self) -> int:
@@ -79,22 +96,35 @@ def plan_for(source: Source, *, closed_forms: bool = True, absorb: bool = True) 
 
 
 def _derive(terms: Terms, closed_forms: bool) -> Plan:
-    indicator = next((p for p in terms.priors if p.name == "r" and (p.states, p.first_state) == (2, 0)), None)
-    if indicator is None:
-        raise ModelError(
-            "'r' must be the Bernoulli indicator that bf.two_condition declares, one for each gene."
-        )
-    (r,) = indicator.unknowns
-    effect = terms.deterministics.get("effect")
-    if effect and (effect.values.axes != ("gene",)):
-        raise ModelError("'effect' must hold one log2 fold change for each gene: give it dims='gene'.")
+    r = _indicator(terms)
     found = cases(terms, r)
     _require_a_contrast(found, r, terms)
     _require_flat_priors_to_cancel(found, terms)
-    branches = tuple(
-        _integrate(case, terms, r, effect.values.flat[0] if effect else ZERO, closed_forms) for case in found
+    return Plan(terms, tuple(_integrate(case, terms, closed_forms) for case in found), closed_forms)
+
+
+def _indicator(terms: Terms) -> Expr:
+    name = terms.roles.indicator
+    for prior in terms.priors:
+        if prior.name == name and (prior.states, prior.first_state, len(prior.unknowns)) == (2, 0, 1):
+            return prior.unknowns[0]
+    raise ModelError(
+        f"{name!r} must be the Bernoulli indicator that bf.two_condition declares, one for each gene."
     )
-    return Plan(terms, branches)
+
+
+def _effects(terms: Terms) -> tuple[Expr, ...]:
+    """The elements of one gene's effect, which has one for each tested column."""
+    if (effect := terms.deterministics.get(terms.roles.effect)) is None:
+        return (ZERO,)
+    dims = ("gene", *(dim for dim in terms.dims[terms.roles.tested] if dim != "sample"))
+    axes = effect.values.axes
+    if len(axes) != len(dims) or "gene" not in axes or (len(dims) > 1 and set(effect.dims) != set(dims)):
+        raise ModelError(
+            f"{effect.name!r} must hold one log2 fold change for each gene and tested column: give it "
+            f"dims={dims if len(dims) > 1 else dims[0]!r}, as bf.gene_effect does."
+        )
+    return tuple(effect.values.flat)
 
 
 def _require_a_contrast(found: list[Case], r: Expr, terms: Terms) -> None:
@@ -114,9 +144,13 @@ def _require_a_contrast(found: list[Case], r: Expr, terms: Terms) -> None:
             "between the conditions by model['r']."
         )
     inputs = {e.data[0] for e in x.walk(*changed) if e.op == "leaf"}
-    labels = {"treated"} | {d.name for d in terms.derived if "treated" in d.inputs.values() and not d.frozen}
+    tested = terms.roles.tested
+    labels = {tested} | {d.name for d in terms.derived if tested in d.inputs.values() and not d.frozen}
     if inputs.isdisjoint(labels):
-        raise ModelError(f"The likelihood of a changed gene does not use model['treated']. {RAW_ARRAY}")
+        raise ModelError(
+            f"The likelihood of a changed gene does not use model[{tested!r}]. Add bf.signal(model, effect) to its "
+            f"mean. {RAW_ARRAY}"
+        )
 
 
 def _require_flat_priors_to_cancel(found: list[Case], terms: Terms) -> None:
@@ -142,11 +176,12 @@ def _uses(case: Case, prior: Prior, terms: Terms) -> bool:
     return not used.isdisjoint(prior.unknowns)
 
 
-def _integrate(case: Case, terms: Terms, r: Expr, effect: Expr, closed_forms: bool) -> Branch:
+def _integrate(case: Case, terms: Terms, closed_forms: bool) -> Branch:
     """Remove regression terms, then Gaussian latents, then conjugate ones. The rest become coordinates."""
     methods = {label_of(unknown): "enumerated" for unknown in case.fixed}
     scale_like = _scales(case.likelihood)
-    effect = x.substitute(effect, case.fixed)
+    whole, effects = case, tuple(x.substitute(effect, case.fixed) for effect in _effects(terms))
+    effect = x.node("all", effects)
     if terms.nuisance and NUISANCE in case.likelihood.latents:
         unknowns, columns = terms.nuisance
         methods[unknowns[0].data[0]] = "exact (normal, diagonalised)"
@@ -158,7 +193,7 @@ def _integrate(case: Case, terms: Terms, r: Expr, effect: Expr, closed_forms: bo
             f"{', '.join(case.labels)}. The effect of an unchanged gene is 0: multiply it by model['r']."
         )
 
-    density = sum_once(case.density, terms.treated)
+    density = sum_once(case.density, terms.groups)
     gaussians = exact.quadratic_latents(density, bounds) if closed_forms else []
     density, values = exact.gaussian(density, gaussians, bounds)
     for unknown in gaussians:
@@ -182,12 +217,14 @@ def _integrate(case: Case, terms: Terms, r: Expr, effect: Expr, closed_forms: bo
             (scales if u in scales else locations).remove(u)
     return Branch(
         label=", ".join(case.labels),
-        changed=case.fixed[r] is ONE,
+        changed=case.fixed[_indicator(terms)] is ONE,
         marginal=Integrand(density, (*scales, *locations), len(scales)),
         conditional=conditional,
         values=values | case.fixed,
-        effect=x.substitute(effect, values),
+        effects=tuple(x.substitute(effect, values) for effect in effects),
         methods=methods,
+        case=whole,
+        declared=effects,
     )
 
 

@@ -20,10 +20,9 @@ from pytensor.tensor import TensorType
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RandomVariable
 
+from bayesfdr.engine.graph.roles import Roles, roles_of
 from bayesfdr.errors import ModelError
 
-# A model with a Data variable of this name reads 2 ** expression.
-LINEAR_FLAG = "reads_linear_values"
 AXES = ("gene", "sample")
 RAW_ARRAY = (
     "A plain array cannot follow the null data. Compute what depends on a gene's data from "
@@ -31,13 +30,6 @@ RAW_ARRAY = (
     "variables with dims='gene'."
 )
 _LARGEST_CONSTANT = 2000  # elements; a larger array holds per-gene values, and is refused before it is traced
-_EQUAL_DEPTH = 0.2  # size factors within this log range may be ignored
-_USE_BASELINE = "Take each gene's level from bf.baseline(model), or choose a model that does."
-_DESIGN = {
-    "block": _USE_BASELINE,
-    "covariates": _USE_BASELINE,
-    "size_factor": "Multiply the expected counts by model['size_factor'].",
-}
 
 
 @dataclass(frozen=True)
@@ -45,21 +37,18 @@ class Source:
     """What one model gives the engine."""
 
     model: pm.Model
+    roles: Roles
     data: dict[str, np.ndarray]
     dims: dict[str, tuple[str, ...]]
     numbers: dict[Variable, tuple[str, np.ndarray]]  # the name and value of each lifted constant
     key: Hashable
 
     @property
-    def linear(self) -> bool:
-        return LINEAR_FLAG in self.model.named_vars
-
-    @property
     def genes(self) -> np.ndarray:
         return np.array(self.model.coords["gene"], object)
 
     def length(self, dim: str) -> int:
-        return self.data["expression"].shape[self.dims["expression"].index(dim)]
+        return self.data[self.roles.response].shape[self.dims[self.roles.response].index(dim)]
 
 
 def dims_of(model: pm.Model, variable: Variable) -> tuple[Any, ...]:
@@ -91,9 +80,8 @@ def redrawn(rv: Variable, stand_ins: dict[Variable, Variable]) -> Variable:
 
 def read(model: pm.Model) -> Source:
     """Check a model, and take what the engine needs from it. This is cheap: nothing is traced."""
-    _check_model(model)
-    data = [v for v in model.data_vars if set(dims_of(model, v)) & set(AXES)]
-    _check_data(model, data)
+    roles = _checked_roles(model)
+    data = [model[datum.name] for datum in roles.data]
     arrays = {v.name: v.get_value(borrow=True) for v in data}
     dims = {v.name: dims_of(model, v) for v in data}
     roots = _roots(model)
@@ -107,6 +95,7 @@ def read(model: pm.Model) -> Source:
     numbers = _numbers(model, roots, described)
     described |= {v: (name, value.shape, v.dtype[0], signs(value)) for v, (name, value) in numbers.items()}
     key = (
+        roles,
         _structure(roots, described),
         tuple(described[v] for v in data),
         tuple((v.name, dims_of(model, v)) for v in model.named_vars.values()),
@@ -114,7 +103,7 @@ def read(model: pm.Model) -> Source:
         len(model.observed_RVs),
         len(model.potentials),
     )
-    return Source(model, arrays, dims, numbers, key)
+    return Source(model, roles, arrays, dims, numbers, key)
 
 
 def _roots(model: pm.Model) -> list[Variable]:
@@ -127,34 +116,33 @@ def _roots(model: pm.Model) -> list[Variable]:
     return roots
 
 
-def _check_model(model: pm.Model) -> None:
+def _checked_roles(model: pm.Model) -> Roles:
     if not isinstance(model, pm.Model):
         raise ModelError(
             f"Expected a pm.Model, got {type(model).__name__}. A model function must end with 'return model', "
             "and bf.fit and bf.score take the model that it returns."
         )
-    if missing := [name for name in ("expression", "treated", "r") if name not in model.named_vars]:
-        raise ModelError(
-            f"The model has no variable {missing[0]!r}. Build it inside 'with bf.two_condition(data) as model:'."
-        )
-    if not isinstance(model["expression"], SharedVariable):
+    roles = roles_of(model)
+    if not all(isinstance(model[datum.name], SharedVariable) for datum in roles.data):
         raise ModelError(
             "The model's data are frozen, so null data cannot replace them. Pass the original model."
         )
     if not model.observed_RVs:
-        raise ModelError("The model has no observed variable. Add one with observed=model['expression'].")
-
-
-def _check_data(model: pm.Model, data: list[Variable]) -> None:
+        raise ModelError(
+            f"The model has no observed variable. Add one with observed=model[{roles.response!r}]."
+        )
     observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
     used = set(ancestors([*model.observed_RVs, *model.potentials, *observed]))
-    marked = [v for v in data if hasattr(v.tag, "held")]  # by two_condition; a copied model may have no marks
-    for v in data:
-        if marked and v not in marked and v in used:
+    declared = {model[datum.name] for datum in roles.data}
+    for v in model.data_vars:
+        if v in used and v not in declared and set(dims_of(model, v)) & set(AXES):
             raise ModelError(f"The pm.Data {v.name!r} is not part of the experiment. {RAW_ARRAY}")
-        negligible = v.name == "size_factor" and np.ptp(np.log(v.get_value())) < _EQUAL_DEPTH
-        if v.name in _DESIGN and v not in used and not negligible:
-            raise ModelError(f"The experiment has {v.name!r}, which the model ignores. {_DESIGN[v.name]}")
+    for datum in roles.data:
+        if datum.if_ignored and model[datum.name] not in used:
+            raise ModelError(
+                f"The experiment has {datum.name!r}, which the model ignores. {datum.if_ignored}"
+            )
+    return roles
 
 
 def signs(value: np.ndarray) -> tuple[float, ...]:

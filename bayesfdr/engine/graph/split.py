@@ -54,7 +54,8 @@ class _Splitter:
 
     def __init__(self, source: Source, symbolic: tuple[str, ...], absorb: bool) -> None:
         self.source, self.model, self.symbolic, self.absorb = source, source.model, symbolic, absorb
-        self.terms = Terms(reusable="sample" in symbolic)
+        self.roles = source.roles
+        self.terms = Terms(source.roles, dims=source.dims, reusable="sample" in symbolic)
         self.terms.axes = {name: self._axes(dims) for name, dims in source.dims.items()}
         self.stand_ins: dict[Variable, Variable] = {}
         known: dict[Variable, Field] = {}
@@ -95,8 +96,7 @@ class _Splitter:
 
     def _data(self, name: str, axes: Axes) -> Field:
         level = (GENE if "gene" in axes else DESIGN) | SAMPLE * ("sample" in axes)
-        positive = name == "size_factor" or (name == "expression" and self.source.linear)
-        kind = "binary" if name in ("treated", "present") else "positive" if positive else "real"
+        kind = self.roles[name].range
         return Field.of(lambda index: x.leaf(name, index, level, kind), self.source.data[name].shape, axes)
 
     def _combine(self, left: list[Expr], right: list[Expr]) -> Expr:
@@ -148,12 +148,13 @@ class _Splitter:
                     values = self.trace(self._graph(v))
                 terms.deterministics[v.name] = Parameter(v.name, dims_of(model, v), values)
             except (ModelError, MixesSamples):
-                if v.name == "effect":
+                if v.name == self.roles.effect:
                     raise  # any other Deterministic that the densities did not need is only a summary
         if position("gene") in set(x.walk(terms.likelihood, *(prior.density for prior in terms.priors))):
             raise ModelError(f"The model uses a gene's position in the table. {RAW_ARRAY}")
         terms.derived = self.deriver.found
-        terms.treated = self._data("treated", self.terms.axes["treated"]).flat[0]
+        if self.roles[tested := self.roles.tested].range == "binary" and terms.axes[tested] == ("sample",):
+            (terms.groups,) = self._data(tested, ("sample",)).flat
         terms.reusable &= not self.trace.read_a_number
         return terms
 
@@ -281,7 +282,9 @@ class _Splitter:
         value = self.stand_ins[rv]
         data = {self.stand_ins[self.model[name]] for name, dims in self.source.dims.items() if "gene" in dims}
         if data.isdisjoint(ancestors([value])):
-            raise Unsupported(f"observes a plain array. Write observed=model['expression']. {RAW_ARRAY}")
+            raise Unsupported(
+                f"observes a plain array. Write observed=model[{self.roles.response!r}]. {RAW_ARRAY}"
+            )
         is_cast = value.owner and str(getattr(value.owner.op, "scalar_op", "")).startswith("Cast")
         if is_cast and "int" in value.dtype:
             # PyMC truncates here without a word. The engine checks that nothing would be lost.
@@ -306,24 +309,52 @@ class _Splitter:
             self.terms.shared_priors[potential.name] = _density(logp.flat)
 
     def _add_to_likelihood(self, logp: Field, reads: Field) -> None:
-        """Add terms, leaving out each one for which ``reads`` is a function of a missing cell."""
-        keep = elementwise(self._present, reads)
-        if (keep.axes, keep.shape) != (logp.axes, logp.shape) and set(keep.flat) != {ONE}:
+        """Add terms, of which each is about the cells of the data in ``reads``."""
+        if (reads.axes, reads.shape) == (logp.axes, logp.shape):
+            logp = elementwise(self._without_missing, logp, reads)
+        elif any(map(self._gaps, reads.flat)):
             raise Unsupported(
                 "has one density for several samples, so a missing cell cannot be left out of it."
             )
-        masks = keep.flat if keep.shape == logp.shape else [ONE] * len(logp.flat)
-        for cell, mask in zip(logp.flat, masks, strict=True):
-            cell = x.linear((w, x.where(mask, term, ZERO)) for w, term in x.terms(_density([cell])))
-            self.terms.likelihood += x.total(cell) if "sample" in logp.axes else cell
+        for cell in logp.flat:
+            self.terms.likelihood += x.total(_density([cell])) if "sample" in logp.axes else _density([cell])
 
-    def _present(self, cell: Expr) -> Expr:
-        """Whether the values that ``cell`` reads are present, unless it looks after that itself."""
-        leaves = [e.data for e in x.walk(cell, into=lambda e: e.op != "total") if e.op == "leaf"]
-        if "present" not in self.source.data or any(name == "present" for name, _ in leaves):
-            return ONE
-        present = self._data("present", self.terms.axes["present"]).flat
-        return x.mul(*(present[index[0] if index else 0] for name, index in leaves if name == "expression"))
+    def _gaps(self, cell: Expr) -> list[Expr]:
+        """For each value that ``cell`` would read even if it were missing, whether it is present."""
+        if self.roles.present not in self.source.data:
+            return []
+        return [there for there, value in self._cells(cell) if _reads(_given(cell, there, ZERO), value)]
+
+    def _cells(self, e: Expr) -> Iterator[tuple[Expr, Expr]]:
+        """The cells of the response that ``e`` reads: whether each is present, and its value."""
+        present = self._data(self.roles.present, self.terms.axes[self.roles.present]).flat
+        for leaf in x.walk(e, into=_outside_sums):
+            if leaf.op == "leaf" and leaf.data[0] == self.roles.response:
+                yield present[leaf.data[1][0] if leaf.data[1] else 0], leaf
+
+    def _without_missing(self, logp: Expr, reads: Expr) -> Expr:
+        """A density that would read a missing value is left out. One that has a form for that case keeps it."""
+        if self.roles.present not in self.source.data:
+            return logp
+        for there, value in self._cells(reads):
+            seen, unseen = (_density([_given(logp, there, state)]) for state in (ONE, ZERO))
+            logp = x.linear((w, x.where(there, term, ZERO)) for w, term in x.terms(seen))
+            if not _reads(unseen, value):
+                logp += x.linear((w, x.where(1 - there, term, ZERO)) for w, term in x.terms(unseen))
+        return logp
+
+
+def _outside_sums(e: Expr) -> bool:
+    return e.op != "total"
+
+
+def _given(e: Expr, leaf: Expr, value: Expr) -> Expr:
+    """``e`` for a sample in which ``leaf`` has this value."""
+    return x.substitute(e, {leaf: value}, into=_outside_sums)
+
+
+def _reads(e: Expr, value: Expr) -> bool:
+    return value in set(x.walk(e, into=_outside_sums))
 
 
 def _is_discrete(rv: Variable) -> bool:

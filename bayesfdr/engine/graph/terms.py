@@ -9,6 +9,7 @@ from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.derived import Derived, freezer
 from bayesfdr.engine.graph.expr import IMPOSSIBLE, INFINITY, LATENT, SAMPLE, ZERO, Expr
 from bayesfdr.engine.graph.fields import Axes, Field
+from bayesfdr.engine.graph.roles import Roles
 
 type Bounds = tuple[Expr, Expr]
 
@@ -45,6 +46,7 @@ class Prior:
 class Terms:
     """A model whose genes are independent given the shared parameters."""
 
+    roles: Roles
     shared: list[Parameter] = field(default_factory=list)  # their values are leaves
     free: list[Expr] = field(default_factory=list)  # the same on the whole line, where they are sampled
     constrained: dict[Expr, Expr] = field(default_factory=dict)  # each shared leaf, from the free ones
@@ -55,10 +57,11 @@ class Terms:
     likelihood: Expr = ZERO  # of one gene, on the log scale
     deterministics: dict[str, Parameter] = field(default_factory=dict)
     derived: list[Derived] = field(default_factory=list)
-    axes: dict[str, Axes] = field(default_factory=dict)  # of each variable of the data
+    dims: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of each variable of the data
+    axes: dict[str, Axes] = field(default_factory=dict)  # those of them that are symbolic
     discrete_data: list[tuple[str, Expr]] = field(default_factory=list)  # what must hold whole numbers
     nuisance: tuple[tuple[Expr, ...], tuple[Expr, ...]] | None = None  # unknowns, and their design's columns
-    treated: Expr = ZERO
+    groups: Expr | None = None  # the tested column, if it is 0 or 1
     reusable: bool = True  # False if the structure depends on a lifted number or on the number of samples
 
     @functools.cached_property

@@ -51,14 +51,15 @@ class Table:
         dims = self.source.dims[name]
         if not self.is_null:
             return self.variables[name][tuple(genes if dim == "gene" else slice(None) for dim in dims)][None]
-        if name not in self.variables:  # only "present" may be left out
-            return ~np.isnan(self.read("expression", resamples, genes))
+        roles = self.source.roles
+        if name not in self.variables:  # only the mask may be left out
+            return ~np.isnan(self.read(roles.response, resamples, genes))
         variable = self.variables[name]
         index = tuple({"resample": resamples, "gene": genes}.get(dim, slice(None)) for dim in variable.dims)
         values = self._arrays[name][index] if name in self._arrays else variable[index].values
         values = values.transpose([variable.dims.index(d) for d in ("resample", *dims) if d in variable.dims])
-        if name == "expression" and self.source.linear:
-            values = np.exp2(values)
+        if convert := roles[name].convert:
+            values = convert(values)
         return values if "resample" in variable.dims else values[None]
 
     def block(self, genes: slice | np.ndarray, resamples: slice = slice(None)) -> Block:
@@ -105,13 +106,14 @@ def _null_variables(source: Source, null: xr.Dataset) -> dict[str, xr.Variable]:
         )
     if null.sizes.get("resample") == 0:
         raise InputError("The null data have no resamples. They need at least 1.")
-    held = getattr(source.model["expression"].tag, "held", None)
-    if held and null.attrs.get("values", held) != held:
-        raise InputError(f"The null data are {null.attrs['values']}, but the experiment is {held}.")
+    roles = source.roles
+    for key, value in roles.attrs:
+        if null.attrs.get(key, value) != value:
+            raise InputError(f"The null data are {null.attrs[key]}, but the experiment is {value}.")
     variables = {}
     for name, dims in source.dims.items():
         if name not in null:
-            if name == "present":
+            if name == roles.present:
                 continue
             raise InputError(f"The null data have no {name!r}. They need every variable of the experiment.")
         variable = variables[name] = null.variables[name]
@@ -123,11 +125,13 @@ def _null_variables(source: Source, null: xr.Dataset) -> dict[str, xr.Variable]:
                 f"{name!r} of the null data has the sizes {dict(variable.sizes)}. It needs the dims {dims}, with "
                 f"{wanted} as in the experiment, and may add 'resample'."
             )
-    if not np.isin(variables["treated"].values, (0, 1)).all():
-        raise InputError(
-            "'treated' of the null data must be 0 or 1. Resample 'expression' for anything else."
-        )
-    if "present" in null and "present" not in source.dims and not null["present"].all():
+        binary = roles[name].range == "binary" and variable.dtype != bool
+        if binary and not np.isin(variable.values, (0, 1)).all():
+            raise InputError(
+                f"{name!r} of the null data must be 0 or 1, as it is in the experiment. Resample "
+                f"{roles.response!r} for anything else."
+            )
+    if roles.present in null and roles.present not in source.dims and not null[roles.present].all():
         raise InputError(
             "The null data have missing cells and the experiment has none. Use complete null genes."
         )

@@ -1,0 +1,107 @@
+"""Under any design, a normal model's log-odds equal those from each gene's covariance matrix, written out."""
+
+import numpy as np
+import pymc as pm
+import pytest
+import xarray as xr
+from scipy.special import gammaln
+
+import bayesfdr as bf
+from tests.engine import oracle
+from tests.engine.zoo import BOTH
+
+SHAPE, SCALE, SLAB = 3.0, 0.8, 1.7
+POSTERIOR = oracle.as_posterior(p_r=0.5)
+
+
+def experiment(samples=12, missing=False, **design):
+    rng = np.random.default_rng(0)
+    variables = {
+        name: (("sample", {"tested": "coefficient"}.get(name, "covariate"))[: np.ndim(value)], value)
+        for name, value in design.items()
+    }
+    column = np.reshape(design.get("treated", design.get("tested")), (samples, -1))[:, 0]
+    values = rng.normal(8, 0.5, (5, samples)) + np.outer(np.arange(5) / 2, column / np.ptp(column))
+    if missing:
+        values[[1, 2, 2, 3, 4, 4], [0, 1, samples - 3, 5, 2, 2 + samples // 2]] = np.nan
+        variables["present"] = BOTH, ~np.isnan(values)
+    return xr.Dataset(variables | {"expression": (BOTH, values)}, attrs={"values": "log2"})
+
+
+def conjugate(data):
+    with bf.two_condition(data) as model:
+        sd = pm.math.sqrt(pm.InverseGamma("variance", SHAPE, SCALE, dims="gene"))
+        mu = bf.baseline(model, pm.Flat.dist()) + bf.signal(model, bf.gene_effect(model, SLAB * sd))
+        pm.Normal("y", mu, sd[:, None], observed=model["expression"], dims=BOTH)
+    return model
+
+
+def evidence(y, flat, covariance):
+    """With the variance integrated out, up to a constant that ``covariance`` does not change."""
+    seen = ~np.isnan(y)
+    basis, lengths, _ = np.linalg.svd(flat[seen])
+    contrasts = basis[:, (lengths > 1e-9).sum() :]
+    z, covariance = y[seen] @ contrasts, contrasts.T @ covariance[np.ix_(seen, seen)] @ contrasts
+    shape, distance = SHAPE + len(z) / 2, z @ np.linalg.solve(covariance, z)
+    return gammaln(shape) - shape * np.log(SCALE + distance / 2) - np.linalg.slogdet(covariance)[1] / 2
+
+
+def log_odds(data, slab):
+    """``slab`` is the covariance that a change adds to the samples, over the gene's variance."""
+    samples = data.sizes["sample"]
+    flat = [np.ones(samples), *([data["covariates"]] if "covariates" in data else [])]
+    flat = np.column_stack(flat + ([np.eye(samples)[data["block"]]] if "block" in data else []))
+    noise = np.eye(samples)
+    return np.array(
+        [evidence(y, flat, noise + slab) - evidence(y, flat, noise) for y in data["expression"].values]
+    )
+
+
+AGE = np.array([23.0, 61, 35, 48, 70, 29, 55, 41, 66, 38, 52, 27])
+GROUPS = np.repeat([0, 1], 6)
+NUISANCE = {
+    "plain": {},
+    "pairs": {"block": np.arange(12) % 6},
+    "covariates": {"covariates": np.random.default_rng(1).normal(size=(12, 3))},
+    "both": {"block": np.arange(12) % 3, "covariates": np.random.default_rng(1).normal(size=(12, 2))},
+}
+
+
+@pytest.mark.parametrize("missing", [False, True])
+@pytest.mark.parametrize("nuisance", NUISANCE)
+@pytest.mark.parametrize("column", [GROUPS, AGE], ids=["groups", "age"])
+def test_one_tested_column(column, nuisance, missing):
+    data = experiment(missing=missing, treated=column, **NUISANCE[nuisance])
+    null = data.assign(treated=(("resample", "sample"), [column, np.roll(column, 3)]))
+    found = bf.score(conjugate(data), POSTERIOR, null)
+    for scores, labels in zip(found["null"], null["treated"].values, strict=True):
+        expected = log_odds(data, np.outer(labels, labels) * (SLAB / np.ptp(column)) ** 2)
+        np.testing.assert_allclose(scores, expected, atol=1e-7)
+    np.testing.assert_allclose(found["observed"], found["null"][0], atol=1e-7)
+
+
+def test_a_slope_is_in_the_units_of_its_predictor():
+    dose = np.linspace(0, 4, 12)
+    data = experiment(treated=dose)
+    data["expression"] = BOTH, 3 * dose + np.random.default_rng(0).normal(0, 0.1, (5, 12))
+    with bf.two_condition(data) as model:
+        effect = pm.Deterministic("effect", model["r"] * pm.Normal("shift", 0, 5, dims="gene"), dims="gene")
+        mu = bf.baseline(model) + effect[:, None] * model["treated"]
+        pm.Normal("y", mu, 0.1, observed=model["expression"], dims=BOTH)
+    slopes = np.polyfit(dose, data["expression"].values.T, 1)[0]
+    np.testing.assert_allclose(bf.effects(model, POSTERIOR)["log2fc"], slopes, atol=1e-3)
+
+
+@pytest.mark.parametrize("missing", [False, True])
+@pytest.mark.parametrize("reference", [0, 2])
+def test_a_joint_test_gives_each_group_its_own_shift_whatever_the_reference(reference, missing):
+    members = np.eye(4)[np.arange(12) // 3]
+    data = experiment(missing=missing, tested=np.delete(members, reference, 1), block=np.arange(12) % 3)
+    found = bf.score(conjugate(data), POSTERIOR)["observed"]
+    np.testing.assert_allclose(found, log_odds(data, members @ members.T * SLAB**2 / 2), atol=1e-7)
+
+
+def test_a_scalar_effect_is_refused_in_a_joint_test():
+    data = experiment(tested=np.eye(3)[np.arange(12) % 3, 1:])
+    with bf.two_condition(data) as model, pytest.raises(bf.ModelError, match="tests several columns"):
+        bf.signal(model, model["r"] * pm.Normal("shift", dims="gene"))
