@@ -1,19 +1,20 @@
-"""Blocks and covariates: their coding, and the checks that the contrast can be told apart from them."""
+"""From a plan to a `Design`, and the checks that what is tested can be told from everything else."""
 
 import math
 import re
-from collections import Counter
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from bayesfdr.data import limits
-from bayesfdr.data.cells import LEVELS, MISSING, folded, is_number
+from bayesfdr.data import conditions, formula, limits
+from bayesfdr.data.cells import folded, is_number
 from bayesfdr.data.notes import Notes, listed, quoted
-from bayesfdr.data.numbers import numbers
+from bayesfdr.data.plan import Plan
+from bayesfdr.data.question import Question
 from bayesfdr.data.sheet import Sheet
-from bayesfdr.design import layout
+from bayesfdr.data.terms import Coded, Columns, Variable, code, expand, find_level, name_of, rebased
+from bayesfdr.design import Design, Hypothesis, layout
 from bayesfdr.errors import InputError
 
 _BATCH_LIKE = re.compile(
@@ -22,141 +23,236 @@ _BATCH_LIKE = re.compile(
 )
 
 
-def complete_column(sheet: Sheet, column: str) -> list[str]:
-    """Give a column of the sheet, which must have a value for every compared sample."""
-    cells = sheet.columns[column]
-    gaps = MISSING if any(is_number(cell) for cell in cells) else MISSING - LEVELS
-    if blank := [name for name, cell in zip(sheet.names, cells, strict=True) if cell.lower() in gaps]:
+@dataclass(frozen=True)
+class Encoded:
+    """A design, with the names of its parts."""
+
+    design: Design
+    question: Question
+    covariates: list[str]  # a name for each column
+    block: str | None  # the sheet's column
+    adjusted: list[str]  # the other terms that were kept
+
+
+@dataclass(frozen=True)
+class _Nuisance:
+    name: str
+    columns: Columns
+    codes: np.ndarray | None = None  # of a factor that may serve as the block
+    required: bool = False  # whether to refuse it, or to leave it out, if it adds nothing
+    shown: bool = True  # whether it is an adjustment, and not part of what the question means
+
+
+def encode(sheet: Sheet, plan: Plan, notes: Notes) -> Encoded:
+    """Code a design, and refuse one in which what is tested cannot be estimated."""
+    coded = _variables(sheet, plan, notes)
+    if plan.comparison:
+        question = conditions.question(plan.comparison, sheet)
+    else:
+        question = formula.question(plan.tested, plan.formula, coded)
+    terms = _nuisance(plan, question, coded)
+    # The factor with most levels is kept as codes, which cost nothing however many there are.
+    factors = [term for term in terms[: 1 if plan.block else None] if term.codes is not None and term.columns]
+    block = max(factors, key=lambda term: len(term.columns), default=None)
+    terms.sort(key=lambda term: term is not block)
+
+    tested = np.column_stack(list(question.tested.values()))
+    kept = _estimable(terms, question, tested, sheet, notes)
+    covariates = {key: column for term in kept[bool(block) :] for key, column in term.columns.items()}
+    design = Design(
+        Hypothesis(tested),
+        block.codes if block else None,
+        np.column_stack([_standard(column) for column in covariates.values()]) if covariates else None,
+    )
+    if design.samples <= (size := design.nuisance.shape[1] + tested.shape[1]):
         raise InputError(
-            f"Column {quoted(column)} of the sample sheet has no value for {listed(blank)}. "
-            "Fill it in, or take those samples out of the sheet."
+            f"The design has {size} terms for {design.samples} samples, which leaves nothing to "
+            "estimate the noise from. Use fewer blocks or covariates, or add samples."
         )
-    return cells
-
-
-def numeric_column(sheet: Sheet, column: str) -> np.ndarray:
-    """Give a column of the sheet as finite numbers."""
-    cells = complete_column(sheet, column)
-    try:
-        values = numbers(pd.DataFrame({column: cells}), small="," not in "".join(cells))[:, 0]
-        if np.isfinite(values).all():
-            return values
-    except InputError:
-        pass
-    odd = [cell for cell in cells if not is_number(cell)] or [cell for cell in cells if not cell.isdecimal()]
-    raise InputError(
-        f"Column {quoted(column)} of the sample sheet must hold plain numbers, but has {listed(odd)}. "
-        "Write them with a decimal point, and with nothing between the thousands."
+    if plan.subject is not None:
+        design = replace(design, subject=_subjects(sheet, plan.subject, design, question, notes))
+    _report_overlap(design, question, kept, notes)
+    adjusted = [term.name for term in kept[bool(block) :] if term.shown]
+    return Encoded(
+        design, question, list(covariates), block.name if block and block.shown else None, adjusted
     )
 
 
-def _codes(cells: list[str], column: str, notes: Notes) -> tuple[np.ndarray, list[str]]:
-    """Number the levels in the order of the samples, so that their spelling does not matter."""
-    levels = {level: code for code, level in enumerate(dict.fromkeys(cells))}
-    limits.check("blocks and covariate levels", len(levels), f"Column {quoted(column)}")
-    spellings = Counter(level.casefold().replace(" ", "") for level in levels)
-    if alike := [level for level in levels if spellings[level.casefold().replace(" ", "")] > 1]:
-        notes.warn(
-            f"Column {quoted(column)} has levels that look alike and count as different: {listed(alike)}."
+def _variables(sheet: Sheet, plan: Plan, notes: Notes) -> dict[Variable, Coded]:
+    """Code each variable once, and say how it was read."""
+    involved = formula.involved(plan.tested, plan.formula)
+    coded = {}
+    for variable in dict.fromkeys(variable for term in plan.terms for variable in term):
+        header, cells = variable.header, sheet.columns[variable.header]
+        named = header in plan.reference or (
+            set(cells) == {"0", "1"} if variable in involved else _numbered_levels(header, sheet)
         )
-    return np.array([levels[cell] for cell in cells], dtype=np.int64), list(levels)
-
-
-def _covariate(sheet: Sheet, column: str, notes: Notes) -> dict[str, np.ndarray]:
-    """Code one covariate: numbers as a standardised slope, anything else as indicators."""
-    cells = complete_column(sheet, column)
-    words = [cell for cell in cells if not is_number(cell)]
-    if not words and not _numbered_levels(column, values := numeric_column(sheet, column)):
-        notes.append(f"The covariate {quoted(column)} is numeric: it enters as one slope.")
-        return {column: (values - values.mean()) / (values.std() if np.ptp(values) else 1.0)}
-    if words and len(set(cells) - set(words)) > max(3, 2 * len(words)):
-        raise InputError(
-            f"The covariate {quoted(column)} holds numbers and also {listed(dict.fromkeys(words))}. "
-            "Make every value a number, or every value a word."
-        )
-    codes, levels = _codes(cells, column, notes)
-    notes.append(f"The covariate {quoted(column)} is categorical, with levels {listed(levels)}.")
-    return {f"{column}={level}": (codes == code).astype(float) for code, level in enumerate(levels) if code}
-
-
-def _numbered_levels(column: str, values: np.ndarray) -> bool:
-    """Batches 1, 2 and 3 are names, not doses: a slope through them would leave the batch effect in."""
-    stem = folded(column).removesuffix("id").removesuffix("number").removesuffix("no")
-    return _BATCH_LIKE.fullmatch(stem) is not None and not (values % 1).any()
-
-
-def encode(
-    sheet: Sheet, block: str | None, covariates: Sequence[str], notes: Notes
-) -> tuple[np.ndarray | None, dict[str, np.ndarray]]:
-    """Code the blocks and the covariates, and refuse a design in which the contrast cannot be estimated."""
-    if block is None and not covariates:
-        return None, {}
-    treated = np.array(sheet.treated, dtype=float)
-    codes = None
-    terms: dict[str, np.ndarray] = {}
-
-    def design(*extra: np.ndarray) -> np.ndarray:
-        columns = [*terms.values(), *extra]
-        return layout.terms(treated.size, codes, np.column_stack(columns) if columns else None)
-
-    def check(column: str) -> None:
-        if not layout.independent(design(treated))[-1]:
-            together = " together with the terms before it" if column != (block or covariates[0]) else ""
-            raise InputError(
-                f"The condition is fully confounded with {quoted(column)}{together}, so no method can tell "
-                f"their effects apart:\n{_cross_table(sheet, column)}\n"
-                "Leave that column out only if it has no effect of its own, or add samples that mix the two."
+        found = code(replace(variable, function=variable.function or "factor" * named), sheet, notes)
+        if header in plan.reference and found.levels:
+            found = rebased(found, find_level(plan.reference[header], cells, header, "--reference", notes))
+        elif variable in involved and found.levels:
+            found = rebased(found, None)
+            notes.append(
+                f"{quoted(header)} is measured from {quoted(found.levels[0])}; --reference changes that."
             )
+        elif not variable.function:
+            reading = f"categorical, with levels {listed(found.levels)}" if found.levels else None
+            notes.append(f"The covariate {quoted(header)} is {reading or 'numeric: it enters as one slope'}.")
+        coded[variable] = found
+    return coded
 
-    if block is not None:
-        codes, levels = _codes(complete_column(sheet, block), block, notes)
-        if len(levels) == 1:
-            notes.append(f"The block {quoted(block)} has one level among these samples and was left out.")
-            codes = None
-        check(block)
-    for column in covariates:
-        coded = _covariate(sheet, column, notes)
-        full = design(*coded.values())
-        limits.check("blocks and covariate levels", full.shape[1], "The design")
-        new = layout.independent(full)[full.shape[1] - len(coded) :]
-        terms |= {name: values for (name, values), keep in zip(coded.items(), new, strict=True) if keep}
-        if not new.any():
-            notes.append(f"The covariate {quoted(column)} adds nothing to the other terms and was left out.")
-        check(column)
 
-    full = design()
-    if treated.size - full.shape[1] - 1 < 1:
-        raise InputError(
-            f"The design has {full.shape[1] + 1} terms for {treated.size} samples, which leaves nothing to "
-            "estimate the noise from. Use fewer blocks or covariates, or add samples."
+def _numbered_levels(header: str, sheet: Sheet) -> bool:
+    """Batches 1, 2 and 3 are names, not doses: a slope through them would leave the batch effect in."""
+    stem = folded(header).removesuffix("id").removesuffix("number").removesuffix("no")
+    numeric = _BATCH_LIKE.fullmatch(stem) and all(map(is_number, sheet.columns[header]))
+    return bool(numeric) and not (sheet.numbers(header) % 1).any()
+
+
+def _nuisance(plan: Plan, question: Question, coded: dict[Variable, Coded]) -> list[_Nuisance]:
+    """The terms that are not tested. A block that the user named is the first."""
+    terms, involved = [], set(formula.involved(plan.tested, plan.formula))
+    for term in plan.terms:
+        if term in plan.tested:
+            continue
+        written = term in plan.formula
+        margin = any(set(term) < set(other) for other in plan.formula)
+        factor = len(term) == 1 and coded[term[0]].levels and (written or term[0] == plan.block)
+        codes = coded[term[0]].codes if factor else None
+        shown = not (written and set(term) <= involved)
+        terms.append(
+            _Nuisance(name_of(term), expand(term, plan.terms, coded), codes, written and not margin, shown)
         )
-    _report_overlap(full, treated, codes, [c for c in (block, *covariates) if c is not None], notes)
-    return codes, terms
+    rest = [_Nuisance(c.name, c.contrasts, c.codes if c.levels else None, shown=False) for c in question.rest]
+    return [*terms, *rest]
 
 
-def _report_overlap(
-    design: np.ndarray, treated: np.ndarray, block: np.ndarray | None, columns: list[str], notes: Notes
-) -> None:
-    rest = treated - design @ np.linalg.lstsq(design, treated)[0]
-    lost = 1 - rest.var() / treated.var()
+def _matrix(terms: list[_Nuisance], last: np.ndarray) -> np.ndarray:
+    columns = np.column_stack([*(column for term in terms for column in term.columns.values()), last])
+    return layout.terms(len(columns), None, columns * (np.ptp(columns, axis=0) > 0))
+
+
+def _colliding(terms: list[_Nuisance], columns: np.ndarray) -> list[str]:
+    """Name a smallest set of the terms that explains as much of `columns` as all of them do."""
+
+    def left(among: list[_Nuisance]) -> int:
+        return layout.independent(_matrix(among, columns))[-columns.shape[1] :].sum()
+
+    least = left(terms)
+    for term in reversed(terms):
+        if left(fewer := [other for other in terms if other is not term]) == least:
+            terms = fewer
+    return list(dict.fromkeys(term.name for term in terms))
+
+
+def _estimable(
+    terms: list[_Nuisance], question: Question, tested: np.ndarray, sheet: Sheet, notes: Notes
+) -> list[_Nuisance]:
+    """Keep the columns that those before them do not explain. The tested ones come last, and must all stay."""
+    limits.check("blocks and covariate levels", 1 + sum(len(term.columns) for term in terms), "The design")
+    new = iter(layout.independent(_matrix(terms, tested))[1:])
+    kept: list[_Nuisance] = []
+    for term in terms:
+        if columns := {key: column for key, column in term.columns.items() if next(new)}:
+            kept.append(replace(term, columns=columns))
+        elif not any(map(np.ptp, term.columns.values())):
+            notes.append(f"{quoted(term.name)} adds nothing, as it never varies here, and was left out.")
+        elif term.shown:
+            others = listed(_colliding(kept, np.column_stack(list(term.columns.values()))))
+            if term.required:
+                raise InputError(
+                    f"The term {quoted(term.name)} cannot be estimated, because it follows from {others}. "
+                    "Take it out of the formula."
+                )
+            notes.append(f"The covariate {quoted(term.name)} adds nothing to {others} and was left out.")
+    if not all(new):
+        raise _confounded(question, _colliding(kept, tested), sheet)
+    return kept
+
+
+def _confounded(question: Question, names: list[str], sheet: Sheet) -> InputError:
+    if question.empty:
+        return InputError(
+            f"{question.name} cannot be estimated, because no sample has {listed(question.empty)}. "
+            "Test a smaller term, or give each combination a condition of its own and use --contrast."
+        )
+    if not names:
+        return InputError(
+            f"{question.name} cannot be estimated, because its columns collide: {listed(question.tested)}. "
+            "Give an interaction its main effects, as 'a * b' does, and test nothing twice."
+        )
+    *before, last = names
+    text = f"{question.name} is fully confounded with {quoted(last)}"
+    text += f" together with {listed(before)}" * bool(before) + ", so their effects cannot be told apart"
+    remedy = "Leave that column out only if it has no effect of its own, or add samples that mix the two."
+    if question.group is None or last not in sheet.columns:
+        return InputError(f"{text}. {remedy}")
+    table = pd.crosstab(
+        pd.Series(sheet.columns[last], name=last), pd.Series(question.group, name="condition")
+    )
+    if ((table > 0).sum() > 1).all() and not before:
+        remedy = (
+            f"If {quoted(last)} names individuals that were sampled repeatedly, give it as --subject instead, "
+            f"or as --merge if the repeats are technical. {remedy}"
+        )
+    return InputError(f"{text}:\n{table.to_string(max_rows=12)}\n{remedy}")
+
+
+def _standard(column: np.ndarray) -> np.ndarray:
+    """Leave an indicator as it is, and give numbers a mean of 0 and an sd of 1."""
+    return column if np.isin(column, (0, 1)).all() else (column - column.mean()) / column.std()
+
+
+def _subjects(
+    sheet: Sheet, header: str, design: Design, question: Question, notes: Notes
+) -> np.ndarray | None:
+    """Number the subjects, if the design leaves any variance between them to learn."""
+    codes, subjects = pd.factorize(np.array(sheet.columns[header], dtype=object))
+    if len(subjects) == design.samples:
+        notes.append(f"Every sample has its own {quoted(header)}, so the samples are independent.")
+        return None
+
+    def between(matrix: np.ndarray) -> int:
+        """The degrees of freedom between subjects that are left by the columns of a full-rank matrix."""
+        matrix = matrix / np.linalg.norm(matrix, axis=0)
+        within = matrix - pd.DataFrame(matrix).groupby(codes).transform("mean").to_numpy()
+        return len(subjects) + np.linalg.matrix_rank(within, tol=1e-7) - matrix.shape[1]
+
+    if not between(design.nuisance):
+        notes.append(f"The other terms already give each {quoted(header)} a level of its own.")
+        return None
+    if not between(np.column_stack([design.nuisance, design.hypothesis.columns])):
+        raise InputError(
+            f"{question.name} cannot be told from the differences between the {len(subjects)} subjects in "
+            f"{quoted(header)}, however often each was sampled. Each condition needs at least 2 subjects."
+        )
+    text = f"The {design.samples} samples come from {len(subjects)} subjects in {quoted(header)}"
+    if question.group is not None:
+        spanning = (pd.Series(question.group).groupby(codes).nunique() > 1).sum()
+        text += f", of which {spanning or 'none'} are in more than one condition"
+    notes.append(text + ".")
+    return codes.astype(np.int64)
+
+
+def _report_overlap(design: Design, question: Question, terms: list[_Nuisance], notes: Notes) -> None:
+    """Say how much of the information on the tested columns is lost by adjusting."""
+    if not (names := [term.name for term in terms if term.shown]):
+        return
+    tested = design.hypothesis.columns
+
+    def information(matrix: np.ndarray) -> np.ndarray:
+        return np.square(tested - matrix @ np.linalg.lstsq(matrix, tested)[0]).sum(axis=0)
+
+    unadjusted = _matrix([term for term in terms if not term.shown], np.empty((design.samples, 0)))
+    lost = 1 - np.mean(information(design.nuisance) / information(unadjusted))
     if lost < 0.005:
         return
     text = (
-        f"The condition is partly confounded with {listed(columns)}: "
+        f"{question.name} is partly confounded with {listed(names)}: "
         f"adjusting costs {lost:.0%} of the information on the contrast."
     )
-    if block is not None:
-        sizes = zip(
-            np.bincount(block).tolist(), np.bincount(block, treated).astype(int).tolist(), strict=True
-        )
-        ways = math.prod(math.comb(size, chosen) for size, chosen in sizes)
+    if design.block is not None and (treated := design.hypothesis.groups) is not None:
+        sizes = np.bincount(design.block).tolist(), np.bincount(design.block, treated).astype(int).tolist()
+        ways = math.prod(map(math.comb, *sizes))
         text += f" {f'{ways:,}' if ways <= 10**6 else 'Over a million'} labellings remain within blocks."
     (notes.warn if lost >= 0.1 else notes.append)(text)
-
-
-def _cross_table(sheet: Sheet, column: str) -> str:
-    conditions = [sheet.treatment if treated else sheet.control for treated in sheet.treated]
-    table = pd.crosstab(
-        pd.Series(sheet.columns[column], name=column), pd.Series(conditions, name="condition")
-    )
-    return table.to_string(max_rows=12)

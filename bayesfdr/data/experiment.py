@@ -1,8 +1,8 @@
 """The experiment: a matrix and a sample sheet, checked and joined into the one Dataset that models read."""
 
 import json
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,29 +10,36 @@ import pandas as pd
 import pyarrow as pa
 import xarray as xr
 
-from bayesfdr.data import design, limits, outliers, scale, status
+from bayesfdr.data import assemble, limits, outliers, scale, single_cells, status
 from bayesfdr.data import size_factors as depth
+from bayesfdr.data.design import encode
 from bayesfdr.data.matrix import parse_matrix
+from bayesfdr.data.merge import Merger
 from bayesfdr.data.notes import Notes, listed, quoted
+from bayesfdr.data.plan import make_plan
 from bayesfdr.data.readers.annotated import from_anndata
-from bayesfdr.data.sheet import Sheet, parse_sheet
-from bayesfdr.design import Design, Hypothesis
+from bayesfdr.data.sheet import Sheet, complete, parse_sheet
+from bayesfdr.design import Design
 from bayesfdr.errors import InputError
-
-_OWN_NAMES = {"expression", "treated", "present", "size_factor", "block", "covariates", "covariate", "status"}
-_OWN_NAMES |= {"gene", "sample", "row", "input_row", "input_gene", "resample", "r", "p_r", "effect"}
 
 
 def experiment(
     matrix: Any,
     samples: pd.DataFrame | None = None,
     *,
-    control: object,
-    treatment: object,
+    control: object = None,
+    treatment: object = None,
+    contrast: str | None = None,
+    design: str | None = None,
+    test: str | None = None,
+    reference: Mapping[str, object] | None = None,
     values: str,
     normalize: str = "auto",
     block: str | None = None,
     covariates: str | Sequence[str] | None = None,
+    subject: str | None = None,
+    merge: str | None = None,
+    drop_incomplete: bool = False,
     size_factors: str | None = None,
     min_count: float = 10,
     gene_covariates: str | Sequence[str] | None = None,
@@ -52,6 +59,14 @@ def experiment(
         A row for each sample, joined to the matrix by name. An AnnData's ``obs`` serves by default.
     control, treatment : str
         The conditions to compare. Effects are log2(treatment / control).
+    contrast : str, optional
+        In their place, a weighted sum of conditions such as ``"(B + C)/2 - A"``, or several between commas
+        to be tested jointly. All the sheet's conditions inform the variances.
+    design, test : str, optional
+        A formula over the sheet's columns, such as ``"~ batch + genotype * drug"``, and the term to test.
+        A term of several columns is tested jointly.
+    reference : dict, optional
+        The base level of each factor of the formula; by default the first in the alphabet.
     values : {"log2", "linear", "counts"}
         The scale of the matrix. Linear values are logged, and those at or below zero become missing.
     normalize : str
@@ -61,10 +76,17 @@ def experiment(
         The sheet's column of pairs or batches.
     covariates : str or sequence of str, optional
         The sheet's columns to adjust for, numeric or categorical.
+    subject : str, optional
+        The sheet's column of individuals that gave several samples, in one condition or in several.
+    merge : str, optional
+        The sheet's column of samples with technical replicates. Counts are summed, and log2 values averaged.
+    drop_incomplete : bool
+        Whether to leave out the samples that have a blank in a column of the design.
     size_factors : str, optional
         The sheet's column of your own size factors or library sizes, for counts.
     min_count : float
-        A gene is tested if as many samples as the smaller group has reach this normalised count.
+        A gene is tested if as many samples as the smaller group has reach this normalised count, or if most
+        of that number reach five times as much.
     gene_covariates : str or sequence of str, optional
         Numeric columns of the matrix that describe genes, such as length, for a model to read.
     sample_column, condition_column : str, optional
@@ -77,10 +99,11 @@ def experiment(
     Returns
     -------
     xarray.Dataset
-        The testable genes: ``expression(gene, sample)``, ``treated(sample)`` and, where they apply,
-        ``present``, ``size_factor``, ``block``, ``covariates`` and the gene covariates. Samples are sorted
-        by name. Coordinates on ``input_row`` give every input row's id, status and annotations, and
-        ``attrs["notes"]`` lists, as JSON, each default applied.
+        The testable genes: ``expression(gene, sample)``, the tested column ``treated(sample)`` or, for a
+        joint test, ``tested(sample, coefficient)`` and, where they apply, ``present``, ``size_factor``,
+        ``block``, ``covariates``, ``subject`` and the gene covariates. Samples are sorted by name, and
+        ``sheet_<column>`` holds their sheet. Coordinates on ``input_row`` give every input row's
+        id, status and annotations, and ``attrs["notes"]`` lists, as JSON, each default applied.
 
     Raises
     ------
@@ -91,19 +114,29 @@ def experiment(
     matrix, samples = _frames(matrix, samples, layer)
     limits.check_shape(len(matrix), matrix.shape[1], "The matrix")
     notes = Notes([*matrix.attrs.get("notes", []), *samples.attrs.get("notes", [])])
+    attrs = {key: matrix.attrs[key] for key in ["feature"] if key in matrix.attrs}
+    counts = values == "counts"
 
-    covariates = _names(covariates)
-    wanted = {block: "--block", size_factors: "--size-factors"} | dict.fromkeys(covariates, "--covariate")
-    sheet = parse_sheet(
-        samples,
+    sheet, plan = make_plan(
+        parse_sheet(samples, sample_column, notes),
+        notes,
         control=control,
         treatment=treatment,
-        sample_column=sample_column,
+        contrast=contrast,
+        design=design,
+        test=test,
+        reference=reference,
+        block=block,
+        covariates=_names(covariates),
+        subject=subject,
         condition_column=condition_column,
-        wanted={column: option for column, option in wanted.items() if column is not None},
-        notes=notes,
     )
-    blocks, terms = design.encode(sheet, block, covariates, notes)
+    merge = None if merge is None else sheet.header(merge, "--merge")
+    size_factors = None if size_factors is None else sheet.header(size_factors, "--size-factors")
+    sheet = complete(sheet, [*plan.headers, *filter(None, [merge, size_factors])], drop_incomplete, notes)
+    merger = None if merge is None else Merger.of(sheet, merge, plan.defining, plan.headers, notes)
+    limits.check("samples", len((merger.sheet if merger else sheet).names), "The comparison")
+
     table = parse_matrix(
         matrix,
         sheet,
@@ -115,62 +148,96 @@ def experiment(
     del matrix  # the text of a large file takes more memory than its numbers
     if table.values.size > 10**6:
         pa.default_memory_pool().release_unused()
+    if merger is None:
+        single_cells.refuse(table.values, sheet.names, samples)
     expression = scale.convert(table.values, values, table.genes, sheet.names, notes)
+    given = None if size_factors is None else _own_size_factors(sheet, size_factors)
+    if merger:
+        sheet, expression = merger.sheet, (merger.summed if counts else merger.averaged)(expression)
+        given = None if given is None else merger.summed(given)
 
-    treated = np.array(sheet.treated)
-    variables: dict[str, Any] = {"treated": ("sample", treated.astype(np.int64))}
-    adjusted = np.column_stack([np.empty((treated.size, 0)), *terms.values()])
-    codes = status.classify(expression, treated, blocks, adjusted, counts=values == "counts")
-    nuisance = Design(Hypothesis(treated[:, None] * 1.0), blocks, adjusted).nuisance
-    factors = None
-    if values == "counts":
-        if size_factors is None:
-            factors, normalize = depth.estimate(expression, treated, nuisance, normalize, notes)
-        else:
-            factors, normalize = _own_size_factors(sheet, size_factors), "given"
-        variables["size_factor"] = ("sample", factors)
-        enough = status.enough_counts(expression, factors, min(treated.sum(), (~treated).sum()), min_count)
-        codes[(codes == 0) & ~enough] = status.STATUSES.index("low count")
-        if (far := outliers.outlier_counts(expression, factors, treated, sheet.names, notes)) is not None:
+    encoded = encode(sheet, plan, notes)
+    group = encoded.question.group
+    codes = status.classify(expression, encoded.design, counts=counts)
+    _check_testable(codes)
+    by_sample, normalize = _adjust(expression, codes == 0, encoded.design, counts, normalize, given, notes)
+    factors = by_sample.get("size_factor")
+    groups = np.zeros(len(sheet.names)) if group is None else group
+    rule = "enough values to estimate the effect and the noise"
+    if factors is not None:
+        count_filter = status.CountFilter.of(min_count, encoded.design, group)
+        codes[(codes == 0) & ~count_filter.passed(expression, factors)] = status.STATUSES.index("low count")
+        rule = str(count_filter)
+        if (far := outliers.outlier_counts(expression, factors, groups, sheet.names, notes)) is not None:
             table.annotations["outlier_in"] = far
-    rows = _testable(codes, notes)
+    _check_testable(codes)
+    _note_untested(codes, notes)
 
-    coords: dict[str, Any] = {
-        "gene": table.genes[rows],
-        "sample": np.array(sheet.names, dtype=object),
-        "row": ("gene", rows),
-        "input_gene": ("input_row", table.genes),
-        "status": ("input_row", np.array(status.STATUSES, dtype=object)[codes]),
+    data = assemble.of_genes(table, expression, codes, encoded.design).merge(
+        assemble.of_samples(sheet, encoded)
+    )
+    data = data.assign({name: ("sample", array) for name, array in by_sample.items()})
+    outliers.inspect_samples(data["expression"].values, factors, groups, sheet.names, notes)
+    if plan.comparison and contrast is None:
+        attrs["control"], attrs["treatment"] = plan.comparison.levels
+    terms = {
+        "block": encoded.block,
+        "covariates": encoded.adjusted,
+        "subject": plan.subject if "subject" in data else None,
+        "merge": merge,
+        "formula": design,
+        "predictor": encoded.question.predictor,
+        "filter": rule,
     }
-    coords |= {f"annotation_{name}": ("input_row", cells) for name, cells in table.annotations.items()}
-    if not (present := ~np.isnan(expression)).all():
-        coords["present_control"] = ("input_row", present[:, ~treated].sum(axis=1))
-        coords["present_treatment"] = ("input_row", present[:, treated].sum(axis=1))
-    if rows.size < codes.size:
-        expression, present = expression[rows], present[rows]
-    if values != "counts" and normalize != "none":
-        normalize = _normalize(expression, treated, nuisance, normalize, notes)
-    outliers.inspect_samples(expression, factors, treated, sheet.names, notes)
+    return data.assign_attrs(
+        values="counts" if counts else "log2",
+        input_values=values,
+        **attrs,
+        hypothesis=json.dumps(asdict(encoded.question.wording)),
+        terms=json.dumps(terms),
+        normalize=normalize,
+        notes=json.dumps(notes),
+        cautions=json.dumps(notes.cautions),
+    )
 
-    variables["expression"] = (("gene", "sample"), expression)
-    if not present.all():
-        variables["present"] = (("gene", "sample"), present)
-    if blocks is not None:
-        variables["block"] = ("sample", blocks)
-    if terms:
-        variables["covariates"] = (("sample", "covariate"), adjusted)
-        coords["covariate"] = np.array(list(terms), dtype=object)
-    for name, column in table.gene_covariates.items():
-        variables[name] = ("gene", _gene_covariate(name, column[rows], coords["gene"]))
-    attrs = {
-        "values": "counts" if values == "counts" else "log2",
-        "input_values": values,
-        "control": sheet.control,
-        "treatment": sheet.treatment,
-        "normalize": normalize,
-        "notes": json.dumps(notes),
-    }
-    return xr.Dataset(variables, coords, attrs)
+
+def _adjust(
+    expression: np.ndarray,
+    testable: np.ndarray,
+    design: Design,
+    counts: bool,
+    method: str,
+    given: np.ndarray | None,
+    notes: Notes,
+) -> tuple[dict[str, np.ndarray], str]:
+    """Learn about the samples from all genes, and level log2 values in place.
+
+    Gives the experiment's variables on ``sample``, and the name of the normalisation that was applied.
+    """
+    if given is not None:
+        return {"size_factor": depth.centred(given)}, "given"
+    treated = design.hypothesis.groups
+    if treated is None:
+        treated = np.zeros(design.samples, dtype=bool)
+        method = ("median_of_ratios" if counts else "median") if method in ("auto", "unchanged") else method
+    if counts:
+        factors, method = depth.estimate(expression, treated, design.nuisance, method, notes)
+        return {"size_factor": factors}, method
+    if method == "none":
+        return {}, method
+    from bayesfdr.data import normalize
+
+    if method == "auto" and testable.sum() < depth.FEWEST_GENES:
+        notes.append("With too few genes to tell loading from change, the samples were not normalised.")
+        return {}, "none"
+    rows = expression if testable.all() else expression[testable]
+    offsets = normalize.offsets(rows, treated.astype(np.int64), method, design.nuisance)
+    expression -= offsets
+    applied = normalize.METHODS[0] if method == "auto" else method
+    notes.append(
+        f"Normalised by the method {applied!r}: log2 offsets from {offsets.min():.2f} to {offsets.max():.2f}."
+    )
+    return {}, applied
 
 
 def _check_options(values: str, normalize: str, size_factors: str | None, min_count: float) -> None:
@@ -205,49 +272,21 @@ def _names(columns: str | Sequence[str] | None) -> list[str]:
 
 
 def _own_size_factors(sheet: Sheet, column: str) -> np.ndarray:
-    factors = design.numeric_column(sheet, column)
+    factors = sheet.numbers(column)
     if bad := [cell for cell, factor in zip(sheet.columns[column], factors, strict=True) if factor <= 0]:
         raise InputError(f"Size factors must be numbers above zero, but {quoted(column)} has {listed(bad)}.")
-    return depth.centred(factors)
+    return factors
 
 
-def _testable(codes: np.ndarray, notes: Notes) -> np.ndarray:
-    rows = np.flatnonzero(codes == 0)
-    tally = Counter(dict(zip(status.STATUSES[1:], np.bincount(codes)[1:].tolist(), strict=False)))
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in tally.most_common() if count)
-    if not rows.size:
-        raise InputError(f"No gene can be tested ({reasons}). Check the matrix, --values and --min-count.")
-    if reasons:
-        notes.append(f"{codes.size - rows.size:,} of {codes.size:,} genes are not tested: {reasons}.")
-    if rows.size < 50:
-        notes.append(f"Only {rows.size} gene(s) are tested, so the priors are weak and the null is coarse.")
-    return rows
-
-
-def _gene_covariate(name: str, column: np.ndarray, genes: np.ndarray) -> np.ndarray:
-    if name in _OWN_NAMES or "/" in name:
-        raise InputError(f"A gene covariate cannot be called {quoted(name)}. Rename that column.")
-    if (gaps := ~np.isfinite(column)).any():
+def _check_testable(codes: np.ndarray) -> None:
+    if codes.all():
         raise InputError(
-            f"The gene covariate {quoted(name)} has no value for {listed(genes[gaps])}. "
-            "Fill it in, or remove those genes."
+            f"No gene can be tested ({status.tally(codes)}). Check the matrix, --values and --min-count."
         )
-    return column
 
 
-def _normalize(
-    expression: np.ndarray, treated: np.ndarray, nuisance: np.ndarray, method: str, notes: Notes
-) -> str:
-    """Level the samples in place, and give the name of the method that was applied."""
-    from bayesfdr.data import normalize
-
-    if method == "auto" and len(expression) < depth.FEWEST_GENES:
-        notes.append("With too few genes to tell loading from change, the samples were not normalised.")
-        return "none"
-    offsets = normalize.offsets(expression, treated.astype(np.int64), method, nuisance)
-    expression -= offsets
-    applied = normalize.METHODS[0] if method == "auto" else method
-    notes.append(
-        f"Normalised by the method {applied!r}: log2 offsets from {offsets.min():.2f} to {offsets.max():.2f}."
-    )
-    return applied
+def _note_untested(codes: np.ndarray, notes: Notes) -> None:
+    if untested := np.count_nonzero(codes):
+        notes.append(f"{untested:,} of {codes.size:,} genes are not tested: {status.tally(codes)}.")
+    if (tested := codes.size - untested) < 50:
+        notes.append(f"Only {tested} gene(s) are tested, so the priors are weak and the null is coarse.")

@@ -11,7 +11,7 @@ from bayesfdr.data.notes import Notes, listed
 def inspect_samples(
     expression: np.ndarray,
     factors: np.ndarray | None,
-    treated: np.ndarray,
+    groups: np.ndarray,
     names: Sequence[str],
     notes: Notes,
 ) -> None:
@@ -30,8 +30,8 @@ def inspect_samples(
     some = some[~np.isnan(some).any(axis=1)]
     if factors is not None:
         some = np.log2(some[np.median(some, axis=1) >= 30] / factors + 0.5)
-    far = np.zeros(treated.size, dtype=bool)
-    for group in (treated, ~treated):
+    far = np.zeros(groups.size, dtype=bool)
+    for group in groups == np.unique(groups)[:, None]:
         if group.sum() >= 3 and len(some) >= 50:
             residual = some[:, group] - np.median(some[:, group], axis=1, keepdims=True)
             distance = np.abs(residual - residual.mean(axis=0)).mean(axis=0)
@@ -44,10 +44,10 @@ def inspect_samples(
 
 
 def outlier_counts(
-    counts: np.ndarray, factors: np.ndarray, treated: np.ndarray, names: Sequence[str], notes: Notes
+    counts: np.ndarray, factors: np.ndarray, groups: np.ndarray, names: Sequence[str], notes: Notes
 ) -> np.ndarray | None:
     """Name, for each gene, a sample whose count is over ten times every other's. None if no gene has one."""
-    if min(treated.sum(), (~treated).sum()) < 3:
+    if np.unique_counts(groups).counts.min() < 3:
         return None
     scaled = np.nan_to_num(counts / factors, copy=False)
     top = scaled.argmax(axis=1)

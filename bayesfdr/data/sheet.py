@@ -1,17 +1,17 @@
-"""The sample sheet: its columns, and the two groups to compare."""
+"""The sample sheet: one row for each sample, and its columns as text."""
 
-import difflib
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 
+import numpy as np
 import pandas as pd
 
 from bayesfdr.data import limits
-from bayesfdr.data.cells import LEVELS, MISSING, folded, label
+from bayesfdr.data.cells import LEVELS, MISSING, folded, is_number, label
 from bayesfdr.data.notes import Notes, listed, quoted
+from bayesfdr.data.numbers import numbers
 from bayesfdr.errors import InputError
 
 SAMPLE_HEADERS = ("sample", "sampleid", "samplename", "samples", "id", "name", "")
@@ -22,14 +22,50 @@ OBS_NAMES = "obs_names"
 
 @dataclass(frozen=True)
 class Sheet:
-    """The compared samples, in an order that depends on their names alone."""
+    """The samples, in an order that depends on their names alone."""
 
     names: list[str]
-    treated: list[bool]
-    control: str
-    treatment: str
     columns: dict[str, list[str]]
-    others: list[str]  # in the sheet, but in neither group
+    faults: dict[str, str]  # why a column cannot be part of a design; it can still describe the samples
+    others: list[str]  # in the sheet, but not in the experiment
+
+    def header(self, wanted: str, option: str) -> str:
+        """Find the column that `option` names, and refuse one that cannot be used."""
+        headers = list(self.columns)
+        header = headers[find_column(headers, wanted, "sample sheet", option)]
+        if header in self.faults:
+            raise InputError(self.faults[header])
+        return header
+
+    def take(self, keep: Sequence[bool]) -> "Sheet":
+        """Leave out the samples that are not marked."""
+        return replace(
+            self,
+            names=list(compress(self.names, keep)),
+            columns={header: list(compress(cells, keep)) for header, cells in self.columns.items()},
+            others=sorted([*self.others, *compress(self.names, np.logical_not(keep))]),
+        )
+
+    def blanks(self, header: str) -> list[str]:
+        """The samples that have no value in a column."""
+        cells = self.columns[header]
+        gaps = MISSING if any(map(is_number, set(cells))) else MISSING - LEVELS
+        return [name for name, cell in zip(self.names, cells, strict=True) if cell.lower() in gaps]
+
+    def numbers(self, header: str) -> np.ndarray:
+        """Give a column as finite numbers."""
+        cells = self.columns[header]
+        try:
+            values = numbers(pd.DataFrame({header: cells}), small="," not in "".join(cells))[:, 0]
+            if np.isfinite(values).all():
+                return values
+        except InputError:
+            pass
+        odd = [cell for cell in cells if not is_number(cell)] or [c for c in cells if not c.isdecimal()]
+        raise InputError(
+            f"Column {quoted(header)} of the sample sheet must hold plain numbers, but has {listed(odd)}. "
+            "Write them with a decimal point, and with nothing between the thousands."
+        )
 
 
 def find_column(headers: Sequence[str], wanted: str, where: str, option: str) -> int:
@@ -79,132 +115,65 @@ def sample_names(frame: pd.DataFrame, column: str | None, notes: Notes) -> list[
     return [label(cell) for cell in cells[position]]
 
 
-def _condition_column(headers: list[str], cells: list[list], levels: set[str], notes: Notes) -> str:
-    """Take the column called condition, or else the only one that holds both conditions."""
-    folds = [folded(header) for header in headers]
-    if "condition" in folds:
-        return "condition"
-    holding = [h for h, column in zip(headers, cells, strict=True) if levels <= set(map(label, column))]
-    if levels & set(headers) & set(holding):
-        raise InputError(f"The sample sheet starts with {listed(headers)}. Add a header: sample, condition.")
-    column = "group" if "group" in folds else holding[0] if len(holding) == 1 else "condition"
-    notes.append(f"Conditions were taken from the sheet's column {quoted(column)}.")
-    return column
-
-
-def parse_sheet(
-    frame: pd.DataFrame,
-    *,
-    control: object,
-    treatment: object,
-    sample_column: str | None,
-    condition_column: str | None,
-    wanted: dict[str, str],
-    notes: Notes,
-) -> Sheet:
-    """Pick the samples of the two groups. `wanted` maps each further column to the option that named it."""
+def parse_sheet(frame: pd.DataFrame, sample_column: str | None, notes: Notes) -> Sheet:
+    """Read every sample of a sheet. The rows of one that is listed once for each lane become one."""
     headers, cells = _columns(frame)
-    control, treatment = label(control), label(treatment)
+    rows: dict[str, list[int]] = {}
+    for row, name in enumerate(sample_names(frame, sample_column, notes)):
+        rows.setdefault(name, []).append(row)
+    nameless = rows.pop("", [])
+    if repeats := len(frame) - len(nameless) - len(rows):
+        notes.append(f"{repeats} row(s) of the sample sheet repeat a sample and agree with it; merged.")
+    rows = {name: rows[name] for name in sorted(rows, key=natural)}
 
-    def column(name: str, option: str) -> list[str]:
-        return [label(cell) for cell in cells[find_column(headers, name, "sample sheet", option)]]
-
-    if condition_column is None:
-        condition_column = _condition_column(headers, cells, {control, treatment}, notes)
-    conditions = [
-        "" if cell.lower() in MISSING - LEVELS and cell not in (control, treatment) else cell
-        for cell in column(condition_column, "--condition-column")
-    ]
-    names = sample_names(frame, sample_column, notes)
-    columns = {name: column(name, option) for name, option in wanted.items()}
-
-    rows = _one_row_each(names, [(condition_column, conditions), *columns.items()], notes)
-    sizes = Counter(conditions[row] for row in rows.values() if conditions[row])
-    control, treatment = _levels(control, treatment, sizes, condition_column, notes)
-    chosen = sorted((n for n, row in rows.items() if conditions[row] in (control, treatment)), key=_natural)
-    limits.check("samples", len(chosen), "The comparison")
-    if blank := [name for name, row in rows.items() if not conditions[row]]:
-        notes.warn(f"Samples with a blank condition were left out: {listed(blank)}.")
-    if rest := [f"{quoted(c)} ({sizes[c]})" for c in sorted(sizes) if c not in (control, treatment)]:
-        notes.append(f"Samples of other conditions were left out: {', '.join(rest[:10])}.")
-    for level in sorted(sizes.keys() - {control, treatment}):
-        close = [c for c in (control, treatment) if len(c) > 1 and c in level]
-        close += difflib.get_close_matches(level[:200], [control[:200], treatment[:200]], 1, 0.75)
-        if sizes[level] == 1 and close:
-            notes.warn(
-                f"One sample is left out for its condition {quoted(level)}. Is that {quoted(close[0])}?"
+    columns, faults = {}, {}
+    for header, column in zip(headers, cells, strict=True):
+        texts = [label(cell) for cell in column]
+        columns[header], clash = collapse(texts, rows)
+        if (count := headers.count(header)) > 1:
+            faults[header] = (
+                f"The sample sheet has {count} columns named {quoted(header)}. Rename all but one."
             )
-    return Sheet(
-        names=chosen,
-        treated=[conditions[rows[name]] == treatment for name in chosen],
-        control=control,
-        treatment=treatment,
-        columns={key: [values[rows[name]] for name in chosen] for key, values in columns.items()},
-        others=sorted(rows.keys() - set(chosen)),
-    )
+        elif filled := [row for row in nameless if texts[row].lower() not in MISSING - LEVELS]:
+            faults[header] = (
+                f"Row {filled[0] + 1} of the sample sheet has {quoted(texts[filled[0]])} under "
+                f"{quoted(header)} but no sample name. Fill it in or delete the row."
+            )
+        elif clash:
+            faults[header] = (
+                f"The sample sheet lists {quoted(clash[0])} twice, with {quoted(header)} as "
+                f"{quoted(clash[1])} and as {quoted(clash[2])}. Correct one of the rows."
+            )
+    return Sheet(list(rows), columns, faults, [])
 
 
-def _natural(name: str) -> tuple[list[str], str]:
+def collapse(cells: list[str], rows: dict[str, list[int]]) -> tuple[list[str], list[str]]:
+    """Give one cell for each set of rows; and, of the first set whose cells differ, its name and those cells."""
+    distinct = {name: list(dict.fromkeys(cells[row] for row in members)) for name, members in rows.items()}
+    clash = next(([name, *texts] for name, texts in distinct.items() if len(texts) > 1), [])
+    return ["; ".join(texts) if len(texts) <= 4 else "various" for texts in distinct.values()], clash
+
+
+def complete(sheet: Sheet, headers: Iterable[str], drop: bool, notes: Notes) -> Sheet:
+    """Refuse, or else leave out, the samples that lack a value in a column which the design needs."""
+    gaps = {header: names for header in headers if (names := sheet.blanks(header))}
+    if not gaps:
+        return sheet
+    text = "; ".join(f"{quoted(h)} has no value for {listed(names, len(names))}" for h, names in gaps.items())
+    lost = set().union(*gaps.values())
+    if len(lost) == len(sheet.names):
+        raise InputError(
+            f"No sample has a value in every column of the design: {listed(gaps)}. Fill them in."
+        )
+    if not drop:
+        raise InputError(
+            f"In the sample sheet, {text}. "
+            f"Fill them in, or leave these {len(lost)} sample(s) out with --drop-incomplete."
+        )
+    notes.append(f"{len(lost)} sample(s) were left out, because {text}.")
+    return sheet.take([name not in lost for name in sheet.names])
+
+
+def natural(name: str) -> tuple[list[str], str]:
     """Sort key that puts s2 before s10."""
     return [part.rjust(20, "0") if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))], name
-
-
-def _one_row_each(names: list[str], columns: list[tuple[str, list[str]]], notes: Notes) -> dict[str, int]:
-    """Merge the rows of a sample that is listed once per lane."""
-    rows: dict[str, int] = {}
-    for row, name in enumerate(names):
-        if not name:
-            if condition := columns[0][1][row]:
-                raise InputError(
-                    f"Row {row + 1} of the sample sheet has the condition {quoted(condition)} "
-                    "but no sample name. Fill it in or delete the row."
-                )
-            continue
-        first = rows.setdefault(name, row)
-        for header, values in columns:
-            if values[first] != values[row]:
-                raise InputError(
-                    f"The sample sheet lists {quoted(name)} twice, with {quoted(header)} as "
-                    f"{quoted(values[first])} and as {quoted(values[row])}. Correct one of the rows."
-                )
-    if repeats := sum(map(bool, names)) - len(rows):
-        notes.append(f"{repeats} row(s) of the sample sheet repeat a sample and agree with it; merged.")
-    return rows
-
-
-def _levels(control: str, treatment: str, sizes: Counter[str], column: str, notes: Notes) -> tuple[str, str]:
-    """Check that the two conditions exist, differ, are spelt one way each and have replicates."""
-    found = ", ".join(f"{quoted(level)} ({size})" for level, size in sorted(sizes.items())[:12]) or "nothing"
-    holds = f"Column {quoted(column)} of the sample sheet holds {found}."
-    if not control or not treatment:
-        raise InputError(f"Name the two conditions to compare with --control and --treatment. {holds}")
-    levels = []
-    for option, level in (("--control", control), ("--treatment", treatment)):
-        alike = [other for other in sizes if _spelling(other) == _spelling(level)]
-        if level not in sizes:
-            if len(alike) != 1:
-                raise InputError(f"No sample has the condition {quoted(level)} given as {option}. {holds}")
-            notes.append(f"{option} {quoted(level)} was matched to the sheet's {quoted(alike[0])}.")
-            level = alike[0]
-        elif variants := [other for other in alike if other not in (control, treatment)]:
-            raise InputError(
-                f"The condition {quoted(level)} is also spelt {listed(variants)}. {holds} "
-                "Spell it one way, or give different conditions clearly different names."
-            )
-        levels.append(level)
-    if levels[0] == levels[1]:
-        raise InputError(f"--control and --treatment are both {quoted(control)}; they must differ. {holds}")
-    for level in levels:
-        if sizes[level] < 2:
-            raise InputError(
-                f"The condition {quoted(level)} has 1 sample and needs at least 2 to estimate the noise. "
-                f"{holds} Add replicates, or look for a misspelt label."
-            )
-    return levels[0], levels[1]
-
-
-def _spelling(level: str) -> str:
-    """Ignore case, spacing and a trailing point or .0, but not signs: CD4+ and CD4- are different."""
-    level = unicodedata.normalize("NFKC", level).rstrip(".")
-    level = re.sub(r"^(-?\d+)[.,]0+$", r"\1", level)
-    return re.sub(r"(?<=\w)[\s_-]+(?=[^\W\d])|(?<=[^\W\d])[\s_]+(?=\w)", "", level).casefold()

@@ -1,6 +1,11 @@
 """Which genes can be tested, and why the others cannot."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
+
+from bayesfdr.design import Design
 
 MIN_PER_GROUP = 2
 """The fewest values present in each group with which a gene is tested."""
@@ -22,36 +27,43 @@ STATUSES = (
 )
 
 
-def classify(
-    matrix: np.ndarray, treated: np.ndarray, block: np.ndarray | None, covariates: np.ndarray, *, counts: bool
-) -> np.ndarray:
+def classify(matrix: np.ndarray, design: Design, *, counts: bool) -> np.ndarray:
     """Give each gene its position in `STATUSES`: the first reason that applies, or 0."""
     low, high = np.fmin.reduce(matrix, axis=1), np.fmax.reduce(matrix, axis=1)
-    reasons = {"all zero": (high == 0) & counts, "constant": low == high}
     present = ~np.isnan(matrix)
+    reasons = {}
     if not present.all():
-        in_control, in_treatment = present[:, ~treated].sum(axis=1), present[:, treated].sum(axis=1)
-        few = np.minimum(in_control, in_treatment) < MIN_PER_GROUP
-        reasons = {
-            "all missing": in_control + in_treatment == 0,
-            ONLY_IN[0]: (in_control == (~treated).sum()) & (in_treatment == 0),
-            ONLY_IN[1]: (in_treatment == treated.sum()) & (in_control == 0),
-            "absent from control": in_control == 0,
-            "absent from treatment": in_treatment == 0,
-            "too few values": few | ~_estimable(present, treated, block, covariates),
-        } | reasons
+        reasons["all missing"] = ~present.any(axis=1)
+        few = ~_estimable(present, design)
+        if (treated := design.hypothesis.groups) is not None:
+            in_control, in_treatment = present[:, ~treated].sum(axis=1), present[:, treated].sum(axis=1)
+            few |= np.minimum(in_control, in_treatment) < MIN_PER_GROUP
+            reasons |= {
+                ONLY_IN[0]: (in_control == (~treated).sum()) & (in_treatment == 0),
+                ONLY_IN[1]: (in_treatment == treated.sum()) & (in_control == 0),
+                "absent from control": in_control == 0,
+                "absent from treatment": in_treatment == 0,
+            }
+        reasons["too few values"] = few
+    reasons |= {"all zero": (high == 0) & counts, "constant": low == high}
     return np.select(list(reasons.values()), [STATUSES.index(reason) for reason in reasons], 0)
 
 
-def _estimable(
-    present: np.ndarray, treated: np.ndarray, block: np.ndarray | None, covariates: np.ndarray
-) -> np.ndarray:
-    """Among a gene's values, the contrast must be told from the design, with one left over for the noise."""
+def tally(codes: np.ndarray) -> str:
+    """Count the reasons why genes are not tested, the commonest first."""
+    counts = np.bincount(codes)
+    return ", ".join(
+        f"{counts[k]:,} {STATUSES[k]}" for k in np.argsort(-counts, stable=True) if k and counts[k]
+    )
+
+
+def _estimable(present: np.ndarray, design: Design) -> np.ndarray:
+    """Among a gene's values, each tested column must be told from the rest, with one left over for the noise."""
     estimable = np.ones(len(present), dtype=bool)
-    if block is None and not covariates.size:
-        return estimable
-    members = np.ones((treated.size, 1)) if block is None else (block[:, None] == np.unique(block)) * 1.0
-    terms = np.column_stack([covariates, treated])
+    block = np.zeros(design.samples) if design.block is None else design.block
+    members = (block[:, None] == np.unique(block)) * 1.0
+    tested = design.hypothesis.columns / design.hypothesis.columns.std(axis=0)
+    terms = tested if design.covariates is None else np.column_stack([design.covariates, tested])
     partial = np.flatnonzero(~present.all(axis=1))
     for rows in np.array_split(partial, 1 + partial.size * terms.size // 2**20):
         seen = present[rows] * 1.0
@@ -66,15 +78,44 @@ def _estimable(
             unit = (rest[:, j] / np.where(new, length, np.inf)[:, None])[:, None]
             rest[:, j + 1 :] -= (rest[:, j + 1 :] * unit).sum(axis=2, keepdims=True) * unit
             spare -= new
-        estimable[rows] = new & (spare >= 1)
+            estimable[rows] &= new | (j < terms.shape[1] - tested.shape[1])
+        estimable[rows] &= spare >= 1
     return estimable
 
 
-def enough_counts(counts: np.ndarray, size_factor: np.ndarray, smaller: int, min_count: float) -> np.ndarray:
-    """Mark the genes with `min_count` normalised reads in as many samples as the smaller group has.
+@dataclass(frozen=True)
+class CountFilter:
+    """A gene needs `count` normalised reads in `samples` samples, or five times as many in most of that number.
 
     The rule never sees which sample is in which group, so it selects the same genes under every relabelling.
-    As in edgeR's ``filterByExpr``, only 70% of the samples beyond the tenth are asked for.
+    Its second half keeps a gene that is switched on in most of one group, and silent elsewhere.
     """
-    needed = min(smaller, 10 + 0.7 * (smaller - 10))
-    return (counts >= min_count * size_factor).sum(axis=1) >= needed - 1e-9
+
+    count: float
+    samples: int
+
+    @classmethod
+    def of(cls, count: float, design: Design, group: np.ndarray | None) -> "CountFilter":
+        """Ask for the size of the smallest group that is compared, as edgeR's ``filterByExpr`` does.
+
+        As there, that size is one over the largest leverage, and only 70% of it beyond the tenth is needed.
+        """
+        tested = design.hypothesis.columns
+        cells = np.ones((len(tested), 1)) if group is None else group[:, None] == np.unique(group)
+        matrix = np.column_stack([cells, tested / tested.std(axis=0)])
+        leverage = np.vecdot(matrix, np.linalg.pinv(matrix, rtol=1e-9).T)
+        size = 1 / leverage[tested.any(axis=1) | (design.hypothesis.groups is not None)].max()
+        return cls(count, math.ceil(min(size, 10 + 0.7 * (size - 10)) - 1e-6))
+
+    @property
+    def rules(self) -> list[tuple[float, int]]:
+        most = self.samples // 2 + 1
+        return [(self.count, self.samples), (5 * self.count, most)][: 1 + (most < self.samples)]
+
+    def passed(self, counts: np.ndarray, size_factor: np.ndarray) -> np.ndarray:
+        """Mark the genes of a (gene, sample) matrix that are tested."""
+        return np.any([(counts >= count * size_factor).sum(axis=1) >= n for count, n in self.rules], axis=0)
+
+    def __str__(self) -> str:
+        rules = (f"at least {count:g} normalised reads in {n} or more samples" for count, n in self.rules)
+        return ", or ".join(rules)

@@ -9,6 +9,11 @@ import bayesfdr as bf
 NAMES = ["a1", "a2", "a3", "b1", "b2", "b3"]
 
 
+def without_sheet(data):
+    """Sheets that are written differently must give equal experiments, but for the copy of their text."""
+    return data.drop_vars([name for name in data.coords if name.startswith("sheet_")])
+
+
 @pytest.fixture
 def sheet():
     return pd.DataFrame({"sample": NAMES, "condition": list("AAABBB")})
@@ -33,7 +38,7 @@ def build(sheet):
 
     def build(matrix, samples=sheet, **options):
         defaults = {"control": "A", "treatment": "B", "values": "log2", "normalize": "none"}
-        return bf.experiment(matrix, samples, **(defaults | options))
+        return without_sheet(bf.experiment(matrix, samples, **(defaults | options)))
 
     return build
 
@@ -55,7 +60,7 @@ def read(sheet):
 
     def read(matrix, samples=sheet, **options):
         defaults = {"control": "A", "treatment": "B", "normalize": "none", "min_count": 0}
-        return bf.read(matrix, samples, **(defaults | options))
+        return without_sheet(bf.read(matrix, samples, **(defaults | options)))
 
     return read
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import bayesfdr as bf
 from bayesfdr.data import status
+from bayesfdr.design import Design, Hypothesis
 
 _ = np.nan
 ROWS = [
@@ -65,7 +66,8 @@ def test_a_gene_is_tested_when_least_squares_can_estimate_its_contrast_and_noise
         rank = np.linalg.matrix_rank(np.column_stack([others, treated])[seen])
         return np.linalg.matrix_rank(others[seen]) < rank < seen.sum()
 
-    codes = status.classify(values, treated, blocks and np.array(blocks), covariates, counts=False)
+    design = Design(Hypothesis(treated[:, None] * 1.0), blocks and np.array(blocks), covariates)
+    codes = status.classify(values, design, counts=False)
     assert (codes == 0).tolist() == [estimable(~np.isnan(row)) for row in values]
 
 

@@ -1,0 +1,84 @@
+"""The parts of the experiment's Dataset, under the names that models and saved results know."""
+
+import re
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesfdr.data.design import Encoded
+from bayesfdr.data.matrix import Matrix
+from bayesfdr.data.notes import listed, quoted
+from bayesfdr.data.sheet import Sheet
+from bayesfdr.data.status import STATUSES
+from bayesfdr.design import Design
+from bayesfdr.errors import InputError
+
+_OWN_NAMES = {"expression", "treated", "tested", "coefficient", "present", "size_factor", "block", "subject"}
+_OWN_NAMES |= {"covariates", "covariate", "group", "noise_level", "detection_limit", "weight", "status"}
+_OWN_NAMES |= {"gene", "sample", "row", "input_row", "input_gene", "resample", "r", "p_r", "effect"}
+
+
+def of_genes(table: Matrix, expression: np.ndarray, codes: np.ndarray, design: Design) -> xr.Dataset:
+    """The values of the genes that are tested, and the id, status and annotations of every row."""
+    rows = np.flatnonzero(codes == 0)
+    coords: dict[str, Any] = {
+        "gene": table.genes[rows],
+        "row": ("gene", rows),
+        "input_gene": ("input_row", table.genes),
+        "status": ("input_row", np.array(STATUSES, dtype=object)[codes]),
+    }
+    coords |= {f"annotation_{name}": ("input_row", cells) for name, cells in table.annotations.items()}
+    present = ~np.isnan(expression)
+    if not present.all() and (treated := design.hypothesis.groups) is not None:
+        coords["present_control"] = ("input_row", present[:, ~treated].sum(axis=1))
+        coords["present_treatment"] = ("input_row", present[:, treated].sum(axis=1))
+    if rows.size < codes.size:
+        expression, present = expression[rows], present[rows]
+    variables: dict[str, Any] = {"expression": (("gene", "sample"), expression)}
+    if not present.all():
+        variables["present"] = (("gene", "sample"), present)
+    for name, column in table.gene_covariates.items():
+        variables[name] = ("gene", _gene_covariate(name, column[rows], coords["gene"]))
+    return xr.Dataset(variables, coords)
+
+
+def of_samples(sheet: Sheet, encoded: Encoded) -> xr.Dataset:
+    """The design, and the sheet as text."""
+    design, question = encoded.design, encoded.question
+    coords: dict[str, Any] = {"sample": np.array(sheet.names, dtype=object)}
+    variables: dict[str, Any] = {}
+    if design.hypothesis.size > 1:
+        variables["tested"] = (("sample", "coefficient"), design.hypothesis.columns)
+        coords["coefficient"] = np.array(list(question.tested), dtype=object)
+    elif (groups := design.hypothesis.groups) is not None:
+        variables["treated"] = ("sample", groups.astype(np.int64))
+    else:
+        variables["treated"] = ("sample", design.hypothesis.columns[:, 0])
+    for name, codes in (("block", design.block), ("subject", design.subject)):
+        if codes is not None:
+            variables[name] = ("sample", codes)
+    if design.covariates is not None:
+        variables["covariates"] = (("sample", "covariate"), design.covariates)
+        coords["covariate"] = np.array(encoded.covariates, dtype=object)
+    if question.group is not None:
+        coords["group"] = ("sample", question.group)
+    for position, (header, cells) in enumerate(sheet.columns.items(), 1):
+        name = "sheet_" + re.sub(r"[/\x00-\x1f\x7f]", "_", header)[:60].rstrip()  # as netCDF allows
+        if header:
+            coords[f"{name}_{position}" if name in coords else name] = (
+                "sample",
+                np.array(cells, dtype=object),
+            )
+    return xr.Dataset(variables, coords)
+
+
+def _gene_covariate(name: str, column: np.ndarray, genes: np.ndarray) -> np.ndarray:
+    if name in _OWN_NAMES or "/" in name or name.startswith("sheet_"):
+        raise InputError(f"A gene covariate cannot be called {quoted(name)}. Rename that column.")
+    if (gaps := ~np.isfinite(column)).any():
+        raise InputError(
+            f"The gene covariate {quoted(name)} has no value for {listed(genes[gaps])}. "
+            "Fill it in, or remove those genes."
+        )
+    return column
