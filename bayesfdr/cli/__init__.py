@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from bayesfdr.cli.command import command
+from bayesfdr.cli.command import StrictCommand, command
 
 app = typer.Typer(
     name="bayesfdr",
@@ -23,7 +23,7 @@ app = typer.Typer(
 # Each command is the function of that name in the module of that name.
 COMMANDS = "run demo models check compare calibrate sensitivity reproduce adjust select".split()  # noqa: SIM905
 for name in COMMANDS:
-    app.command()(command(getattr(import_module(f"{__name__}.{name}"), name)))
+    app.command(cls=StrictCommand)(command(getattr(import_module(f"{__name__}.{name}"), name)))
 
 
 def _version(wanted: bool) -> None:

@@ -4,13 +4,27 @@ import dataclasses
 import functools
 import inspect
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from bayesfdr.cli.console import say
 from bayesfdr.errors import BayesFDRError, BayesFDRWarning
+
+
+class StrictCommand(TyperCommand):
+    """A command that refuses an option given twice, where the parser would keep the last value in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not option.multiple:
+                hint = " Give further columns as --covariate." if option.name == "block" else ""
+                ctx.fail(f"{option.opts[0]} is given {times} times, but takes one value.{hint}")
+        return super().parse_args(ctx, args)
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:

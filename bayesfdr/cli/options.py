@@ -8,18 +8,21 @@ import ast
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 from bayesfdr.cli.console import say
+from bayesfdr.data import limits
 from bayesfdr.errors import InputError
 from bayesfdr.output.atomic import check_destination
 
 if TYPE_CHECKING:
     import xarray as xr
+
+_QUESTIONS = ("treatment", "contrast", "test")  # each value of these is an analysis of its own
 
 
 def rate(value: float) -> float:
@@ -41,6 +44,15 @@ def _null(name: str) -> str:
     if name not in GENERATORS:
         raise BadParameter(f"{name!r} is not one of {', '.join(GENERATORS)}.")
     return name
+
+
+def _resamples(count: int | None) -> int | None:
+    if count is not None:
+        try:
+            limits.check("resamples", count, "The null")
+        except InputError as error:
+            raise BadParameter(str(error)) from error
+    return count
 
 
 def _pi0(text: str | None) -> float | str | None:
@@ -79,14 +91,40 @@ class DataOptions:
 
     matrix: Annotated[list[Path], Argument(help="Genes by samples, or one count file for each sample.")]
     samples: Annotated[Path | None, Option(metavar="SHEET", help="Table of each sample's condition.")] = None
-    control: Annotated[str, Option(metavar="LABEL", help="The reference condition.")]
-    treatment: Annotated[str, Option(metavar="LABEL", help="Fold changes are this over the control.")]
+    control: Annotated[str | None, Option(metavar="LABEL", help="The reference condition.")] = None
+    treatment: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL", help="Fold changes are this over the control; run takes several."),
+    ] = None
+    contrast: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SUM", help="Instead, a sum of conditions such as '(B + C)/2 - A'; run takes several."
+        ),
+    ] = None
+    design: Annotated[
+        str | None,
+        Option(metavar="FORMULA", help="Instead, sheet columns as in '~ batch + genotype * drug'."),
+    ] = None
+    test: Annotated[
+        list[str] | None, Option(metavar="TERM", help="The term of the formula to test; run takes several.")
+    ] = None
+    reference: Annotated[
+        list[str] | None, Option(metavar="COLUMN=LEVEL", help="Base level of a factor; repeatable.")
+    ] = None
     values: Annotated[str | None, Option(metavar="log2|linear|counts", help="What the matrix holds.")] = None
     normalize: Annotated[str, Option(metavar="auto|none|METHOD", help="How samples are levelled.")] = "auto"
     block: Annotated[str | None, _column("Sheet column of pairs or batches.")] = None
     covariates: Annotated[
         list[str] | None,
         Option("--covariate", metavar="COLUMN", help="Sheet column to adjust for; repeatable."),
+    ] = None
+    subject: Annotated[str | None, _column("Sheet column of individuals that gave several samples.")] = None
+    merge: Annotated[str | None, _column("Sheet column by which to join technical replicates or cells.")] = (
+        None
+    )
+    drop_incomplete: Annotated[
+        bool | None, Option("--drop-incomplete", help="Leave out samples with a blank in the design.")
     ] = None
     size_factors: Annotated[
         str | None, _column("Sheet column of your own size factors or library sizes.")
@@ -112,7 +150,11 @@ class DataOptions:
         str | None, Option(metavar="unstranded|forward|reverse", help="Column of STAR's counts.")
     ] = None
     intensity: Annotated[
-        str | None, Option(metavar="FAMILY", help="MaxQuant's columns, such as 'LFQ intensity'.")
+        str | None, Option(metavar="FAMILY", help="Quantity of a proteomics table, such as 'LFQ intensity'.")
+    ] = None
+    tx2gene: Annotated[
+        Path | None,
+        Option(metavar="TABLE", help="Each transcript's gene, for Salmon's or kallisto's tables."),
     ] = None
     decimal: Decimal = None
 
@@ -132,11 +174,27 @@ class DataOptions:
         }
         return json.dumps(texts)
 
+    def each(self) -> dict[str, "DataOptions"]:
+        """The options of each treatment, contrast or tested term, by its text."""
+        for key in _QUESTIONS:
+            if len(texts := getattr(self, key) or []) > 1:
+                if len(set(texts)) < len(texts):
+                    raise InputError(f"--{key} gives {max(texts, key=texts.count)!r} twice. Give it once.")
+                return {text: replace(self, **{key: [text]}) for text in texts}  # type: ignore[arg-type]
+        return {"": self}
+
     def read(self) -> "xr.Dataset":
         """Read the experiment."""
+        given = {key: value for key, value in asdict(self).items() if value is not None}
+        for key in given.keys() & _QUESTIONS:
+            given[key], *more = given[key]
+            if more:
+                raise InputError(
+                    f"Only 'bayesfdr run' takes several --{key}, and one kind at a time. Give one."
+                )
+        given["reference"] = split_assignments(self.reference, "--reference", "genotype=WT")
         from bayesfdr.data.read import read
 
-        given = {key: value for key, value in asdict(self).items() if value is not None}
         matrix = given.pop("matrix")
         return read(matrix[0] if len(matrix) == 1 else matrix, given.pop("samples", None), **given)
 
@@ -174,7 +232,12 @@ class AnalysisOptions:
     null: Annotated[
         str, Option(callback=_null, metavar="NAME", help="How null data are made; auto suits the design.")
     ] = "auto"
-    resamples: Annotated[int, Option(min=1, metavar="N", help="Number of null data sets.")] = 100
+    resamples: Annotated[
+        int | None,
+        Option(
+            min=1, callback=_resamples, metavar="N", help="Number of null data sets.  [default: until stable]"
+        ),
+    ] = None
     pi0: Pi0 = None
     seed: Seed = 0
     threads: Threads = None
@@ -182,7 +245,7 @@ class AnalysisOptions:
     @property
     def keywords(self) -> dict[str, Any]:
         """To pass on to the analysis or the study."""
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if value is not None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,13 +272,13 @@ class StudyOptions:
         return {"executor": self.scheduler or self.workers, "checkpoint": self.checkpoint, "progress": say}
 
 
-def split_assignments(assignments: list[str] | None, option: str) -> dict[str, str]:
+def split_assignments(assignments: list[str] | None, option: str, example: str = "prior=1") -> dict[str, str]:
     """Split each KEY=VALUE given to `option`."""
     pairs: dict[str, str] = {}
     for assignment in assignments or []:
         key, _, text = (part.strip() for part in assignment.partition("="))
         if not key or not text:
-            raise InputError(f"{option} takes KEY=VALUE, such as prior=1, but got {assignment!r}.")
+            raise InputError(f"{option} takes KEY=VALUE, such as {example}, but got {assignment!r}.")
         if key in pairs:
             raise InputError(f"{option} gives {key} twice ({pairs[key]} and {text}). Give it once.")
         pairs[key] = text

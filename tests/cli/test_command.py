@@ -10,13 +10,14 @@ import typer
 from typer.testing import CliRunner
 
 import bayesfdr as bf
-from bayesfdr.cli.command import command
+from bayesfdr.cli import app
+from bayesfdr.cli.command import StrictCommand, command
 from bayesfdr.cli.options import DataOptions, ModelOptions
 
 
 def invoke(function, *arguments):
     app = typer.Typer()
-    app.command()(command(function))
+    app.command(cls=StrictCommand)(command(function))
     return CliRunner().invoke(app, arguments)
 
 
@@ -52,6 +53,15 @@ def test_settings_are_read_as_values():
     assert done.stdout == "{'a': 1, 'b': 0.01, 'c': None, 'd': 'wide'}\n"
     assert "takes KEY=VALUE" in invoke(settings, "--set", "a").stderr
     assert "gives a twice" in invoke(settings, "--set", "a=1", "--set", "a=2").stderr
+
+
+def test_no_option_keeps_its_last_value_in_silence():
+    for name, subcommand in typer.main.get_command(app).commands.items():
+        for option in subcommand.params:
+            if option.param_type_name == "option" and not option.multiple:
+                once = [option.opts[0], *["1"] * (0 if option.is_flag else option.nargs)]
+                done = CliRunner().invoke(app, [name, *once, *once])
+                assert (done.exit_code, f"{option.opts[0]} is given 2 times" in done.stderr) == (2, True)
 
 
 def test_the_data_options_are_the_keywords_of_read():

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 import bayesfdr as bf
 from bayesfdr.cli import app
+from bayesfdr.cli.run import folder_names
 
 OWN_MODEL = """
 import pymc as pm
@@ -91,20 +92,36 @@ def test_demo_and_models(tmp_path):
 @pytest.mark.parametrize(
     ("extra", "message"),
     [
-        (["--control", "C"], "'C'"),
+        (["--treatment", "C"], "'C'"),
+        (["--treatment", "B"], "'B' twice"),
+        (["--resamples", "1000000000"], "limit"),
+        (["--reference", "WT"], "genotype=WT"),
         (["--model", "nobody"], "nobody"),
         (["--model", "cao", "--set", "colour=1"], "colour"),
         (["--null", "nothing"], "permutation"),
         (["--fdr", "5"], "give 0.05"),
         (["--pi0", "2"], "pi0"),
         (["--pi0", "0,9"], "'0,9'"),
-        (["--out", "matrix.csv"], "Cannot write"),
     ],
 )
 def test_bad_input_gets_a_message(given, earlier, extra, message):
     done = invoke("run", *given, *earlier, *extra)
     assert done.exit_code in (1, 2)
     assert message in done.stderr
+
+
+def test_a_file_is_no_folder_for_results(given):
+    assert "Cannot write" in invoke("run", *given, "--out", "matrix.csv").stderr
+
+
+def test_only_run_takes_several_treatments(given, earlier):
+    assert "Only 'bayesfdr run'" in invoke("compare", *given, *earlier, "--treatment", "C").stderr
+
+
+def test_every_contrast_gets_a_safe_folder_of_its_own():
+    texts = ["KO - WT", "ko - wt", "CD4+", "CD4-", "../..", "a:b", "nul", "report.html"]
+    wanted = ["KO_vs_WT", "ko_vs_wt_2", "CD4_plus", "CD4", "contrast", "a_x_b", "nul_2", "report_html"]
+    assert folder_names(texts) == wanted
 
 
 def test_the_backend_of_a_calling_notebook_does_not_matter(given):
