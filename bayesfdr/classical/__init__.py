@@ -3,17 +3,15 @@
 Whatever a statistic tunes is estimated once, on the observed genes, and held fixed for the null genes.
 """
 
-from collections.abc import Callable
 from functools import partial
-
-import xarray as xr
 
 from bayesfdr.classical.discovery import odp
 from bayesfdr.classical.fudge import sam
 from bayesfdr.classical.moderated import b_statistic, limma_p_values, moderated_t
 from bayesfdr.classical.plain_t import student_t, welch
+from bayesfdr.classical.scoring import Statistic, scores
 
-STATISTICS: dict[str, Callable[[xr.Dataset, xr.Dataset], xr.Dataset]] = {
+STATISTICS: dict[str, Statistic] = {
     "student_t": student_t,
     "welch": welch,
     "sam": sam,
@@ -23,4 +21,15 @@ STATISTICS: dict[str, Callable[[xr.Dataset, xr.Dataset], xr.Dataset]] = {
     "odp": odp,
 }
 
-__all__ = ["STATISTICS", "b_statistic", "limma_p_values", "moderated_t", "odp", "sam", "student_t", "welch"]
+__all__ = [
+    "STATISTICS",
+    "Statistic",
+    "b_statistic",
+    "limma_p_values",
+    "moderated_t",
+    "odp",
+    "sam",
+    "scores",
+    "student_t",
+    "welch",
+]

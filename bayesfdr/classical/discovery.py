@@ -5,13 +5,15 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from bayesfdr.classical.linear import BLOCK, Block, Fit, least_squares, observed_fit, scores
-from bayesfdr.classical.variance_prior import floored
+from bayesfdr.classical.scoring import fitter, refuse_beyond_one_effect, scores
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_share import check_pi0
+from bayesfdr.linear.regression import Fit
+from bayesfdr.linear.variance_prior import floored
 
 MAX_GENES = 100_000
 EXACT_TERMS = 1e7  # genes times scores up to which every sum is taken in full
+_TERMS_AT_ONCE = 1 << 17
 T_LIMIT = 6.0  # genes beyond it may well be called, so their sums are always taken in full
 
 Surface = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -19,7 +21,7 @@ Surface = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def _summaries(fit: Fit) -> list[np.ndarray]:
     """All that the densities need of a gene: its length along the contrast, and its squared residual."""
-    return list(np.broadcast_arrays(fit.effect / np.sqrt(fit.unscaled), fit.variance * fit.df))
+    return [fit.effect[:, 0] / np.sqrt(fit.unscaled[:, 0, 0]), fit.rss]
 
 
 def _mixture(centre: np.ndarray, variance: np.ndarray, samples: int) -> Surface:
@@ -30,7 +32,7 @@ def _mixture(centre: np.ndarray, variance: np.ndarray, samples: int) -> Surface:
     def log_density(along: np.ndarray, rss: np.ndarray) -> np.ndarray:
         features = np.stack([rss + along**2, along, np.ones_like(along)], axis=1)
         result = np.empty(along.size)
-        step = max(1, BLOCK // 8 // variance.size)
+        step = max(1, _TERMS_AT_ONCE // variance.size)
         for start in range(0, along.size, step):
             terms = features[start : start + step] @ coefficients
             peak = terms.max(axis=1, keepdims=True)
@@ -102,7 +104,9 @@ def odp(data: xr.Dataset, null: xr.Dataset, *, pi0: float = 1.0, exact: bool = F
             f"The ODP compares each gene with every other and takes at most {MAX_GENES:,} genes, but there "
             f"are {genes:,}. Use moderated_t."
         )
-    fit = observed_fit(data)
+    refuse_beyond_one_effect("The ODP", data, null)
+    fit_of = fitter(data)
+    fit = fit_of(data)
     along, rss = _summaries(fit)
     df, variance = float(fit.df[0]), floored(fit.variance)
     dullest = np.argsort(along**2 / variance)[: max(1, round(pi0 * genes))]
@@ -115,9 +119,4 @@ def odp(data: xr.Dataset, null: xr.Dataset, *, pi0: float = 1.0, exact: bool = F
 
     small = genes * null.sizes["gene"] * null.sizes.get("resample", 1) <= EXACT_TERMS
     surface = log_ratio if exact or small else _tabulated(log_ratio, rss, df, samples)
-
-    def statistic(block: Block) -> np.ndarray:
-        along, rss = _summaries(least_squares(block))
-        return surface(along.ravel(), rss.ravel()).reshape(along.shape)
-
-    return scores(data, null, statistic, signed=False)
+    return scores(data, null, lambda one: surface(*_summaries(fit_of(one))))

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from bayesfdr.classical.linear import Block, least_squares, observed_fit, ratio, scores
+from bayesfdr.classical.scoring import fitter, ratio, ratio_scores
 from bayesfdr.errors import InputError
 
 MIN_GENES_TO_SEARCH = 500  # with fewer, samr takes the 5% quantile
@@ -49,15 +49,17 @@ def sam(data: xr.Dataset, null: xr.Dataset, *, s0: float | None = None) -> xr.Da
     Dataset
         Scores, which are the statistic's size, with the signed ``statistic(gene)`` and the attribute ``s0``.
     """
+    fit = fitter(data)
+
+    def parts(one: xr.Dataset, fudge: float) -> tuple[np.ndarray, np.ndarray]:
+        found = fit(one)
+        effect, unscaled = found.single
+        return effect, np.sqrt(unscaled * found.variance) + fudge
+
     if s0 is None:
-        fit = observed_fit(data)
-        known = ~np.isnan(fit.variance)
-        s0 = fudge_factor(fit.effect[known], np.sqrt(fit.unscaled * fit.variance)[known])
+        effect, error = parts(data, 0)
+        known = ~np.isnan(effect + error)
+        s0 = fudge_factor(effect[known], error[known])
     elif not 0 <= s0 < np.inf:
         raise InputError(f"SAM's s0 must be finite and at least 0, but is {s0}. Leave it out to estimate it.")
-
-    def statistic(block: Block) -> np.ndarray:
-        fit = least_squares(block)
-        return ratio(fit.effect, np.sqrt(fit.unscaled * fit.variance) + s0)
-
-    return scores(data, null, statistic, s0=s0)
+    return ratio_scores(data, null, lambda one: parts(one, s0), s0=s0)

@@ -4,22 +4,23 @@ import math
 
 import numpy as np
 import xarray as xr
-from scipy.special import stdtr, stdtrit
+from scipy.special import fdtrc, stdtr, stdtrit
 
-from bayesfdr.classical.linear import Block, Fit, is_counts, least_squares, observed_fit, ratio, scores
-from bayesfdr.classical.variance_prior import VariancePrior, fit_prior
+from bayesfdr.classical.scoring import fitter, ratio, ratio_scores, refuse_beyond_one_effect, scores
 from bayesfdr.errors import InputError
+from bayesfdr.linear.regression import Fit
+from bayesfdr.linear.variance_prior import VariancePrior, fit_prior
 
 EFFECT_VARIANCE_LIMITS = np.array([0.01, 16])  # of a changed gene's log2 fold change, as in limma
 
 
-def _prior(data: xr.Dataset, trend: bool | None) -> tuple[Fit, VariancePrior]:
-    fit = observed_fit(data)
-    return fit, fit_prior(fit, trend=is_counts(data) if trend is None else trend)
+def _prior(data: xr.Dataset, fit: Fit, trend: bool | None) -> VariancePrior:
+    return fit_prior(fit, trend="size_factor" in data if trend is None else trend)
 
 
-def _t(fit: Fit, prior: VariancePrior) -> np.ndarray:
-    return ratio(fit.effect, np.sqrt(fit.unscaled * prior.variance(fit)))
+def _parts(fit: Fit, prior: VariancePrior) -> tuple[np.ndarray, np.ndarray]:
+    effect, unscaled = fit.single
+    return effect, np.sqrt(unscaled * prior.variance(fit))
 
 
 def moderated_t(data: xr.Dataset, null: xr.Dataset, *, trend: bool | None = None) -> xr.Dataset:
@@ -28,7 +29,7 @@ def moderated_t(data: xr.Dataset, null: xr.Dataset, *, trend: bool | None = None
     .. math:: \tilde t = d / \sqrt{k \tilde s^2}, \quad \tilde s^2 = (d_0 s_0^2 + \nu s^2) / (d_0 + \nu)
 
     The prior :math:`(d_0, s_0^2)` is fitted to the observed genes and then held fixed for the null genes.
-    Blocks, covariates and missing cells are allowed.
+    Every design is allowed; for a joint test this is the root of the moderated F.
 
     Parameters
     ----------
@@ -43,14 +44,15 @@ def moderated_t(data: xr.Dataset, null: xr.Dataset, *, trend: bool | None = None
         Scores, which are :math:`|\tilde t|`, with the signed ``statistic(gene)``. The attributes
         ``prior_df`` and ``prior_variance`` (the median, under a trend) hold the prior.
     """
-    fit, prior = _prior(data, trend)
-    scale = float(np.median(prior.scale(fit.level)))
-    return scores(
-        data, null, lambda block: _t(least_squares(block), prior), prior_df=prior.df, prior_variance=scale
+    fit = fitter(data)
+    prior = _prior(data, observed := fit(data), trend)
+    scale = float(np.median(prior.scale(observed.level)))
+    return ratio_scores(
+        data, null, lambda one: _parts(fit(one), prior), prior_df=prior.df, prior_variance=scale
     )
 
 
-def limma_p_values(data: xr.Dataset, *, trend: bool | None = None) -> xr.DataArray:
+def limma_p_values(data: xr.Dataset, *, trend: bool | None = None, min_lfc: float = 0.0) -> xr.DataArray:
     """The two-sided p-values that limma reports: the moderated t, referred to Student's t.
 
     They assume normal noise and use no null data.
@@ -61,22 +63,28 @@ def limma_p_values(data: xr.Dataset, *, trend: bool | None = None) -> xr.DataArr
         The experiment.
     trend : bool, optional
         As for :func:`moderated_t`.
+    min_lfc : float
+        A threshold on the size of the effect, as in limma's ``treat``.
 
     Returns
     -------
     DataArray
         One p-value for each gene.
     """
-    fit, prior = _prior(data, trend)
-    p = 2 * stdtr(prior.total_df(fit), -np.abs(_t(fit, prior)))
+    prior = _prior(data, fit := fitter(data)(data), trend)
+    (effect, error), df, size = _parts(fit, prior), prior.total_df(fit), fit.effect.shape[1]
+    if size > 1:
+        p = fdtrc(size, df, ratio(effect, error) ** 2)
+    else:
+        p = sum(stdtr(df, -ratio(np.abs(effect) + edge, error)) for edge in (-min_lfc, min_lfc))
     return xr.DataArray(p, coords=data["gene"].coords, dims="gene", name="p_value")
 
 
 def _effect_variance(fit: Fit, prior: VariancePrior, share: float) -> float:
     """Choose v0 so that the largest statistics sit at their expected quantiles of the mixture."""
-    t, df = np.abs(_t(fit, prior)), prior.total_df(fit)
+    t, df = np.abs(ratio(*_parts(fit, prior))), prior.total_df(fit)
     known = ~np.isnan(t)
-    t, df, unscaled = t[known], df[known], fit.unscaled[known]
+    t, df, unscaled = t[known], df[known], fit.single[1][known]
     most = df.max()
     fewer = df < most
     t[fewer] = np.abs(stdtrit(most, stdtr(df[fewer], -t[fewer])))
@@ -119,16 +127,18 @@ def b_statistic(
     """
     if not 0 < proportion < 1:
         raise InputError(f"The proportion of changed genes must lie between 0 and 1, but is {proportion}.")
-    observed, prior = _prior(data, trend)
+    refuse_beyond_one_effect("The B statistic", data, null)
+    fit_of = fitter(data)
+    prior = _prior(data, observed := fit_of(data), trend)
     v0 = _effect_variance(observed, prior, proportion)
 
-    def log_odds(block: Block) -> np.ndarray:
-        fit = least_squares(block)
-        square, df, spread = _t(fit, prior) ** 2, prior.total_df(fit), 1 + v0 / fit.unscaled
+    def log_odds(one: xr.Dataset) -> np.ndarray:
+        fit = fit_of(one)
+        square, df, spread = ratio(*_parts(fit, prior)) ** 2, prior.total_df(fit), 1 + v0 / fit.single[1]
         if prior.df > 1e6:  # the limit for infinite df, from where limma takes it
             evidence = square * (1 - 1 / spread) / 2
         else:
             evidence = (df + 1) / 2 * np.log((square + df) / (square / spread + df))
         return math.log(proportion / (1 - proportion)) - np.log(spread) / 2 + evidence
 
-    return scores(data, null, log_odds, signed=False, effect_variance=v0)
+    return scores(data, null, log_odds, effect_variance=v0)

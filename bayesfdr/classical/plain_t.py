@@ -3,23 +3,17 @@
 import numpy as np
 import xarray as xr
 
-from bayesfdr.classical.linear import (
-    Block,
-    centred,
-    dot,
-    group_sizes,
-    least_squares,
-    ratio,
-    remainder,
-    scores,
-)
+from bayesfdr.classical.scoring import fitter, ratio_scores
+from bayesfdr.design import Design, Hypothesis
 from bayesfdr.errors import InputError
+from bayesfdr.linear.regression import regress
+from bayesfdr.linear.values import log2_values
 
 
 def student_t(data: xr.Dataset, null: xr.Dataset) -> xr.Dataset:
     r"""Score genes by the ordinary t, :math:`d / \sqrt{k s^2}`, with one variance for both groups.
 
-    Blocks, covariates and missing cells are allowed; with pairs this is the paired t.
+    Every design is allowed; with pairs this is the paired t, and for a joint test the root of F.
 
     Parameters
     ----------
@@ -31,23 +25,26 @@ def student_t(data: xr.Dataset, null: xr.Dataset) -> xr.Dataset:
     Dataset
         Scores, which are :math:`|t|`, with the signed ``statistic(gene)``.
     """
+    fit = fitter(data)
 
-    def statistic(block: Block) -> np.ndarray:
-        fit = least_squares(block)
-        return ratio(fit.effect, np.sqrt(fit.unscaled * fit.variance))
+    def parts(one: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
+        found = fit(one)
+        effect, unscaled = found.single
+        return effect, np.sqrt(unscaled * found.variance)
 
-    return scores(data, null, statistic)
+    return ratio_scores(data, null, parts)
 
 
-def welch_statistic(block: Block) -> np.ndarray:
-    """Welch's t for each resample and gene of a block."""
-    values, _ = centred(block)
-    squares = values * values
-    means, errors = [], []
-    for size, members in zip(group_sizes(block), (1 - block.treated, block.treated), strict=True):
-        means.append(dot(values, members) / size)
-        errors.append(remainder(dot(squares, members), size * means[-1] ** 2) / (size * (size - 1)))
-    return ratio(means[1] - means[0], np.sqrt(errors[0] + errors[1]))
+def _welch_parts(one: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
+    values, treated = log2_values(one), one.variables["treated"].values == 1
+    control, treatment = (
+        regress(values[:, side], Design(Hypothesis(np.empty((side.sum(), 0)))))
+        for side in (~treated, treated)
+    )
+    variance = sum(fit.variance / (fit.df + 1) for fit in (control, treatment))
+    return np.where(
+        np.isclose(treatment.level, control.level, 1e-13, 0), 0, treatment.level - control.level
+    ), np.sqrt(variance)
 
 
 def welch(data: xr.Dataset, null: xr.Dataset) -> xr.Dataset:
@@ -65,9 +62,11 @@ def welch(data: xr.Dataset, null: xr.Dataset) -> xr.Dataset:
     Dataset
         Scores, which are :math:`|t|`, with the signed ``statistic(gene)``.
     """
-    if terms := [name for name in ("block", "covariates") if name in data]:
+    if terms := [name for name in ("block", "covariates", "subject") if name in data]:
         raise InputError(
             f"Welch's t compares two independent groups and cannot adjust for the experiment's "
             f"{' and '.join(terms)}. Use student_t or moderated_t, which can."
         )
-    return scores(data, null, welch_statistic)
+    if Hypothesis.of(data).groups is None:
+        raise InputError("Welch's t compares two groups only. Use student_t or moderated_t for this design.")
+    return ratio_scores(data, null, _welch_parts)

@@ -5,13 +5,14 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr.data.status import ONLY_IN
+from bayesfdr.linear.unshrunk import raw_effects
 from bayesfdr.output.levels import group, group_levels
 from bayesfdr.output.sweep import gene_columns
 
 COLUMNS = [
     "gene",
-    *("log2fc", "log2fc_low", "log2fc_high", "log2fc_raw"),
-    *("prob_de", "prob_up", "prob_down", "log_odds", "score", "bfdr"),
+    *("log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "log2fc_raw_se"),
+    *("prob_de", "prob_up", "prob_down", "log_odds", "score", "signed_score", "bfdr"),
     *("p_value", "q_value", "called", "status"),
     *("mean_log2", "n_control", "n_treatment", "flag"),
 ]
@@ -30,7 +31,8 @@ def table(result: xr.DataTree | xr.Dataset) -> pd.DataFrame:
     -------
     DataFrame
         ``gene``; ``log2fc``, ``log2fc_low`` and ``log2fc_high`` (posterior mean and 95% interval, treatment
-        over control); ``log2fc_raw``; ``prob_de``, ``prob_up``, ``prob_down``; ``log_odds``; ``bfdr``;
+        over control); ``log2fc_raw`` and ``log2fc_raw_se`` (least squares under the whole design, as in
+        limma); ``prob_de``, ``prob_up``, ``prob_down``; ``log_odds``; ``signed_score``; ``bfdr``;
         ``p_value``; ``q_value`` (the predictive FDR); ``called``; ``status``; ``mean_log2``; ``n_control``
         and ``n_treatment`` (cells present); ``flag`` (counts only); then the input's annotations. A model
         without ``effect`` gives no posterior effect columns. Genes that were not tested come last, with the
@@ -44,9 +46,14 @@ def table(result: xr.DataTree | xr.Dataset) -> pd.DataFrame:
         sources.append(group(result, "effects"))
     columns = {name: source[name].values for source in sources for name in COLUMNS[1:] if name in source}
     control, treatment = group_levels(data)
+    (raw, error), score = raw_effects(data), scores["observed"].values
+    # -log10 of the probability of no change: positive, and free of ties where prob_de has rounded to 1.
+    strength = np.logaddexp(0, score) / np.log(10) if "prob_de" in scores else score
     columns |= {
-        "log_odds" if "prob_de" in scores else "score": scores["observed"].values,
-        "log2fc_raw": treatment - control,
+        "log_odds" if "prob_de" in scores else "score": score,
+        "log2fc_raw": raw[:, 0],
+        "log2fc_raw_se": error[:, 0],
+        "signed_score": np.copysign(strength, columns.get("log2fc", raw[:, 0])),
         "mean_log2": (treatment + control) / 2,
     }
     by_row = {}
@@ -59,7 +66,7 @@ def table(result: xr.DataTree | xr.Dataset) -> pd.DataFrame:
             zero = ~(data["expression"].isel(sample=members) > 0).any("sample").values
             flag[data["row"].values[zero]] = f"all zero in {role}"
             by_row["flag"] = flag
-    return _input_rows(data, np.argsort(-scores["observed"].values, kind="stable"), columns, by_row)
+    return _input_rows(data, np.argsort(-score, kind="stable"), columns, by_row)
 
 
 def comparison_table(study: xr.Dataset) -> pd.DataFrame:

@@ -19,7 +19,7 @@ from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import ModelError
 from bayesfdr.generic import typical_variance
-from bayesfdr.output.levels import log2_values
+from bayesfdr.linear.values import log2_values
 
 _GENES = 400  # tried, besides the extreme ones
 _PLANTED = 12  # made-up genes with a known change

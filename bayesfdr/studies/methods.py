@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from bayesfdr import catalog, classical
+from bayesfdr.classical.scoring import is_statistic
 from bayesfdr.errors import InputError
 
 type Choice = str | Callable[..., Any] | None
-"""A name from ``bf.classical.STATISTICS`` or ``bayesfdr models``, ``FILE.py:FUNCTION``, or the function."""
+"""A name from ``bf.classical.STATISTICS`` or ``bayesfdr models``, ``FILE.py:FUNCTION``, or a model function or
+a ``bf.classical.Statistic``."""
 
 
 class Method(NamedTuple):
@@ -21,7 +23,7 @@ class Method(NamedTuple):
 
     def scores(self, data: xr.Dataset, null: xr.Dataset, seed: int) -> xr.Dataset:
         """Score the observed and the null genes."""
-        if getattr(self.function, "func", self.function) in classical.STATISTICS.values():
+        if is_statistic(self.function):
             return self.function(data, null, **self.settings)
         model = catalog.build(self.function, data, self.settings)
         from bayesfdr import fit, score

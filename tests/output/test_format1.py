@@ -39,6 +39,9 @@ def test_every_stored_array_and_attribute_is_loaded(name):
 @pytest.mark.parametrize(("saved", "table"), [("result", "results"), ("sensitivity", "sensitivity")])
 def test_the_table_has_the_values_written_then(saved, table):
     expected, found = written(f"{table}.tsv"), bf.table(bf.load(FOLDER / f"{saved}.nc"))
+    expected = expected.drop(
+        columns="log2fc_raw", errors="ignore"
+    )  # not stored, and now under the whole design
     pd.testing.assert_frame_equal(found[expected.columns], expected, check_dtype=False, rtol=1e-12)
 
 

@@ -33,7 +33,11 @@ def test_best_genes_come_first_and_untested_ones_last(result):
 
 def test_a_model_without_an_effect_has_no_effect_columns(result):
     table = bf.table(result.drop_nodes("effects"))
-    assert [name for name in table if name.startswith(("log2fc", "prob_"))] == ["log2fc_raw", "prob_de"]
+    assert [name for name in table if name.startswith(("log2fc", "prob_"))] == [
+        "log2fc_raw",
+        "log2fc_raw_se",
+        "prob_de",
+    ]
 
 
 def test_counts_are_levelled_and_a_silent_group_is_flagged(result_for):
@@ -43,7 +47,9 @@ def test_counts_are_levelled_and_a_silent_group_is_flagged(result_for):
     matrix = pd.DataFrame(counts, [f"g{i}" for i in range(60)], list("abcdef"))
     data = bf.experiment(matrix, sheet, control="A", treatment="B", values="counts", size_factors="size")
     table = bf.table(result_for(data)).set_index("gene")
-    assert table["log2fc_raw"]["g0"] == pytest.approx(np.log2(80.5 / 20.5))
+    assert table["log2fc_raw"]["g0"] == pytest.approx(
+        np.log2([40.5 / 10.5, 80.5 / 20.5, 160.5 / 40.5]).mean()
+    )
     assert table["flag"][table["flag"] != ""].to_dict() == {"g1": "all zero in control"}
 
 

@@ -6,7 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesfdr.errors import InputError
-from bayesfdr.output.levels import fold_changes, group, group_levels, log2_values
+from bayesfdr.linear.values import log2_values
+from bayesfdr.output.levels import fold_changes, group, group_levels
 from bayesfdr.output.plots.style import BLUE, GREY, INK, RED, SKY, axes, cloud, finish, new_figure, plain
 
 PCA_GENES = 2000

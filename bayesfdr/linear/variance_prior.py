@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, polygamma
 
-from bayesfdr.classical.linear import Fit
+from bayesfdr.errors import InputError
+from bayesfdr.linear.regression import Fit
 
 
 class VariancePrior(NamedTuple):
@@ -19,10 +20,9 @@ class VariancePrior(NamedTuple):
     def variance(self, fit: Fit) -> np.ndarray:
         """Each gene's variance, shrunk toward the prior's."""
         if np.isinf(self.df):
-            return self.scale(fit.level)
-        own = np.where(fit.df > 0, fit.df * fit.variance, 0)
+            return self.scale(fit.level) + np.zeros(len(fit.level))
         with np.errstate(invalid="ignore"):
-            return (self.df * self.scale(fit.level) + own) / (self.df + fit.df)
+            return (self.df * self.scale(fit.level) + fit.rss) / (self.df + fit.df)
 
     def total_df(self, fit: Fit) -> np.ndarray:
         """The degrees of freedom of each gene's moderated t."""
@@ -64,7 +64,11 @@ def _natural_spline(level: np.ndarray, columns: int) -> Callable[[np.ndarray], n
 
 def fit_prior(fit: Fit, *, trend: bool) -> VariancePrior:
     """Match the mean and the variance of the log variances. With ``trend`` the mean follows the level."""
-    usable = ~np.isnan(fit.variance)
+    usable = fit.df > 0
+    if not usable.any():
+        raise InputError(
+            "No gene has residual degrees of freedom. Add replicates, or leave out a block or a covariate."
+        )
     variance, df, level = floored(fit.variance[usable]), fit.df[usable], fit.level[usable]
     genes, pooled_df = variance.size, float(df.sum())
     if genes == 1:

@@ -3,7 +3,8 @@ import pytest
 import xarray as xr
 
 from bayesfdr import InputError
-from bayesfdr.classical import STATISTICS, linear, student_t
+from bayesfdr.classical import STATISTICS, student_t
+from bayesfdr.data.status import MIN_PER_GROUP
 
 every_statistic = pytest.mark.parametrize("statistic", STATISTICS.values(), ids=STATISTICS)
 
@@ -13,7 +14,7 @@ every_statistic = pytest.mark.parametrize("statistic", STATISTICS.values(), ids=
     "moved", [["treated"], ["expression", "present"], ["treated", "block", "covariates"]]
 )
 def test_a_resample_scores_as_the_experiment_that_it_stands_for(case, monkeypatch, name, moved):
-    monkeypatch.setattr(linear, "BLOCK", 1500)
+    monkeypatch.setattr("bayesfdr.linear.regression.PIECE", 200)
     data, other = (part.isel(gene=slice(61)) for part in case(name))
     rng = np.random.default_rng(0)
     moved = [variable for variable in moved if variable in data]
@@ -40,7 +41,7 @@ def test_a_relabelling_that_leaves_a_group_too_small_is_nan(case, name):
     treated = np.array([[1, 1, 0, 0, 0, 1, 1, 0, 1, 1], [0, 0, 1, 1, 0, 0, 0, 1, 0, 0]])
     null["treated"] = ("resample", "sample"), treated
     present = data["present"].values.astype(int)
-    too_small = np.minimum(treated @ present.T, (1 - treated) @ present.T) < linear.MIN_PER_GROUP
+    too_small = np.minimum(treated @ present.T, (1 - treated) @ present.T) < MIN_PER_GROUP
     assert too_small.any()
     np.testing.assert_array_equal(STATISTICS[name](data, null)["null"].isnull(), too_small)
 

@@ -1,0 +1,53 @@
+"""What null scores need beside their values, in order to give p-values and an FDR.
+
+A `Null` travels as the coordinates ``weight`` and ``rules`` of the null data and then of the null scores, so it
+stays with them when they are sliced, saved or put into another Dataset.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The defaults are those of Cao & Zhang (2010)."""
+
+    own_weight: float = 1.0  # what an observed gene counts as, among the null genes that score as high
+    # The share of unchanged genes that is taken to have p-values above 1/2. None asks for the usual smoother.
+    upper_half: float | None = None
+    threshold: float = 0.0  # null genes have effects up to this size
+    # In nine experiments of ten, the share of unchanged genes below each of ``levels`` in p is at most ``shares``.
+    levels: list[float] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Null:
+    """``weight`` (resample, gene) undoes a preference for the tail. Without it a resample moves whole samples."""
+
+    rules: Rules = field(default_factory=Rules)
+    weight: xr.Variable | None = None
+
+    @classmethod
+    def of(cls, holder: xr.Dataset | xr.DataArray) -> "Null":
+        """The record of null data or of null scores."""
+        coords = holder.coords
+        rules = Rules(**json.loads(coords["rules"].item())) if "rules" in coords else Rules()
+        return cls(rules, coords["weight"].variable if "weight" in coords else None)
+
+    def coords(self, genes: str = "gene") -> dict[str, Any]:
+        """The coordinates that hold it, where the dim of the null genes has this name."""
+        found: dict[str, Any] = {} if self.rules == Rules() else {"rules": json.dumps(asdict(self.rules))}
+        if self.weight is not None:
+            weight = self.weight.transpose("resample", ...)
+            found["weight"] = weight if genes in weight.dims else (("resample", genes), np.asarray(weight))
+        return found
+
+
+def null_scores(values: np.ndarray, null: xr.Dataset) -> xr.DataArray:
+    """The scores (resample, gene) of some null data, with their record."""
+    return xr.DataArray(values, Null.of(null).coords("null_gene"), ("resample", "null_gene"))

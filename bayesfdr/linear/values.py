@@ -1,0 +1,58 @@
+"""An experiment's values on the log2 scale, and ways to pick among its genes."""
+
+import numpy as np
+import xarray as xr
+
+PRIOR_COUNT = 0.5
+
+
+def depths(data: xr.Dataset) -> np.ndarray | None:
+    """The size factors, which only counts have."""
+    return data.variables["size_factor"].values if "size_factor" in data else None
+
+
+def log_counts(counts: np.ndarray, depth: np.ndarray | float) -> np.ndarray:
+    """Counts from libraries of this relative ``depth``, on the log2 scale."""
+    return np.log2((counts + PRIOR_COUNT) / depth)
+
+
+def log2_values(data: xr.Dataset) -> np.ndarray:
+    """The normalised log2 values of an experiment."""
+    values, depth = data.variables["expression"].transpose("gene", "sample").values, depths(data)
+    return values if depth is None else log_counts(values, depth)
+
+
+def counting_variance(expected: np.ndarray) -> np.ndarray:
+    """The variance that Poisson noise gives the log2 of a count of this mean, to first order."""
+    return 1 / (expected * np.log(2) ** 2)
+
+
+def levels(values: np.ndarray) -> np.ndarray:
+    """Each gene's mean over the cells that are present."""
+    means = values @ np.full(values.shape[1], 1 / values.shape[1])  # many times quicker than nanmean
+    gaps = np.isnan(means)
+    means[gaps] = np.nansum(values[gaps], axis=1) / np.maximum((~np.isnan(values[gaps])).sum(axis=1), 1)
+    return means
+
+
+def by_level(values: np.ndarray) -> np.ndarray:
+    """The genes from the lowest to the highest, in an order that that of the input does not change."""
+    # The squares break ties in centred data, and the rounding hides the order of the samples.
+    return np.argsort(levels(values + 1e-4 * values**2).round(11), kind="stable")
+
+
+def evenly(order: np.ndarray, most: int) -> np.ndarray:
+    """At most this many entries, evenly spaced."""
+    return order[:: -(-len(order) // most)]
+
+
+def fullest(values: np.ndarray) -> np.ndarray:
+    """The rows with the fewest missing cells: a quarter or more, and 50 with a value in each sample."""
+    present = ~np.isnan(values)
+    gaps = values.shape[1] - present.sum(axis=1)
+    if not gaps.any():
+        return values
+    wanted = np.minimum(present.sum(axis=0), 50)
+    limits = np.unique(gaps[gaps >= np.quantile(gaps, 0.25, method="lower")])
+    most = next(most for most in limits if (present[gaps <= most].sum(axis=0) >= wanted).all())
+    return values[gaps <= most]
