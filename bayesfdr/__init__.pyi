@@ -33,6 +33,9 @@ from .output.report import report as report
 from .output.store import load as load
 from .output.store import save as save
 from .output.table import table as table
+from .slabs import noise_level as noise_level
+from .slabs import slab_scale as slab_scale
+from .slabs import widened as widened
 from .studies import simulate as simulate
 from .studies.calibrate import calibrate as calibrate
 from .studies.check import check as check

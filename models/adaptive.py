@@ -12,7 +12,8 @@ def adaptive(
 ) -> pm.Model:
     """Normal noise, and effects from a learned mixture of normals: many small ones and a few large, say.
 
-    The four components have 0.5, 1.25, 3 and 8 times the typical noise sd, and Dirichlet ``weights``.
+    The four components have 0.5, 1.25, 3 and 8 times the typical noise sd, and Dirichlet ``weights``. One change
+    in a hundred comes from a fifth, of 50 times that sd.
     """
     with bf.two_condition(data, p_r=p_r) as model:
         typical = bf.typical_variance(data)
@@ -22,10 +23,17 @@ def adaptive(
         scale = pm.LogNormal("prior_variance", np.log(typical), 2)
 
         variance = pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene")
-        shift = pm.NormalMixture("shift", weights, 0, np.sqrt(typical) * np.array(widths), dims="gene")
+        sds = bf.widened(model, np.sqrt(typical) * np.array([*widths, 50])[:, None], typical)
+        shift = pm.NormalMixture(
+            "shift", pm.math.concatenate([0.99 * weights, [0.01]]), 0, sds.T, dims="gene"
+        )
         effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
         mu = bf.baseline(model, pm.Flat.dist()) + effect[:, None] * model["treated"]
         pm.Normal(
-            "y", mu, pm.math.sqrt(variance)[:, None], observed=model["expression"], dims=("gene", "sample")
+            "y",
+            mu,
+            pm.math.sqrt(variance)[:, None] * bf.noise_level(model),
+            observed=model["expression"],
+            dims=("gene", "sample"),
         )
     return model

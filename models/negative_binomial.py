@@ -12,17 +12,21 @@ def negative_binomial(
 ) -> pm.Model:
     """Negative binomial counts whose dispersions scatter around a learned trend, ``floor + rise / mean``.
 
-    ``slab_sd`` is the sd of the log2 effects, and ``dispersion_sd`` that of the log dispersions about the trend.
+    ``slab_sd`` is the scale of the log2 effects, which have the tails of a t, and ``dispersion_sd`` the sd of the log
+    dispersions about the trend.
     """
     with bf.two_condition(data, p_r=p_r, values="counts") as model:
         slab_sd = bf.prior("slab_sd", slab_sd, default=pm.LogNormal.dist(0, 0.4))
         spread = bf.prior("dispersion_sd", dispersion_sd, default=pm.LogNormal.dist(np.log(0.7), 0.3))
-        floor = pm.LogNormal("dispersion_floor", np.log(bf.typical_variance(data) / 2), 1.5)
+        typical = bf.typical_variance(data)
+        floor = pm.LogNormal("dispersion_floor", np.log(typical / 2), 1.5)
         rise = pm.LogNormal("dispersion_rise", 0, 1.5)
         mean_count = bf.gene_mean(model, model["expression"] / model["size_factor"]) + 0.1
 
         dispersion = pm.LogNormal("dispersion", pm.math.log(floor + rise / mean_count), spread, dims="gene")
-        shift = pm.Normal("shift", 0, slab_sd, dims="gene")
+        log_counts = pm.math.log((model["expression"] + 0.5) / model["size_factor"]) / np.log(2)
+        slab = bf.widened(model, slab_sd, typical + 2 / mean_count, log_counts)
+        shift = pm.StudentT("shift", 3, sigma=slab, dims="gene")
         effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
         log2_mu = bf.baseline(model) + effect[:, None] * (model["treated"] - 0.5)
         mu, alpha = model["size_factor"] * 2**log2_mu, 1 / dispersion[:, None]

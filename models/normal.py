@@ -12,28 +12,34 @@ def normal(
     *,
     p_r: bf.Setting = None,
     slab_ratio: bf.Setting = None,
+    slab_power: bf.Setting = None,
     prior_df: bf.Setting = None,
     prior_variance: bf.Setting = None,
     trend: bool = True,
 ) -> pm.Model:
     """Normal noise, with variances shrunk toward a learned trend in the mean. The default for log2 values.
 
-    A gene's variance is worth ``prior_df`` observations of ``prior_variance``, times the trend. Effects have
-    ``slab_ratio`` times the gene's own sd. All three are learned unless given.
+    A gene's variance is worth ``prior_df`` observations of ``prior_variance``, times the trend. Effects come
+    in several widths, from about ``slab_ratio`` times the gene's sd; see ``bf.slab_scale``. All are learned
+    unless given.
     """
     with bf.two_condition(data, p_r=p_r) as model:
-        ratio = bf.prior("slab_ratio", slab_ratio, default=pm.LogNormal.dist(np.log(2), 0.5))
+        typical = bf.typical_variance(data)
         df = bf.prior("prior_df", prior_df, default=pm.LogNormal.dist(np.log(5), 1.5))
-        centre = np.log(bf.typical_variance(data))
-        scale = bf.prior("prior_variance", prior_variance, default=pm.LogNormal.dist(centre, 2))
+        scale = bf.prior("prior_variance", prior_variance, default=pm.LogNormal.dist(np.log(typical), 2))
         if trend:
             scale = scale * pm.math.exp(bf.trend("trend", bf.gene_mean(model)))
 
         variance = pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene")
-        shift = pm.Normal("shift", 0, ratio * pm.math.sqrt(variance), dims="gene")
+        sd, slab = pm.math.sqrt(variance), bf.slab_scale(model, typical, ratio=slab_ratio, power=slab_power)
+        shift = pm.Normal("shift", 0, slab * sd, dims="gene")
         effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
         mu = bf.baseline(model, pm.Flat.dist()) + effect[:, None] * model["treated"]
         pm.Normal(
-            "y", mu, pm.math.sqrt(variance)[:, None], observed=model["expression"], dims=("gene", "sample")
+            "y",
+            mu,
+            sd[:, None] * bf.noise_level(model),
+            observed=model["expression"],
+            dims=("gene", "sample"),
         )
     return model

@@ -10,19 +10,28 @@ import bayesfdr as bf
 def student(
     data: xr.Dataset, *, p_r: bf.Setting = None, nu: bf.Setting = 4.0, slab_sd: bf.Setting = None
 ) -> pm.Model:
-    """Student t noise on ``nu`` degrees of freedom, which tolerates outliers, with lognormal scales."""
+    """Student t noise on ``nu`` degrees of freedom, which tolerates outliers, with lognormal scales.
+
+    Effects have the tails of a t, so that large ones stay whole; ``slab_sd`` is their scale.
+    """
     with bf.two_condition(data, p_r=p_r) as model:
-        log_sd = np.log(bf.typical_variance(data)) / 2
+        typical = bf.typical_variance(data)
+        log_sd = np.log(typical) / 2
         slab_sd = bf.prior("slab_sd", slab_sd, default=pm.LogNormal.dist(log_sd + np.log(2), 0.4))
         centre = pm.Normal("log_noise_mean", log_sd, 1)
         spread = pm.LogNormal("log_noise_sd", np.log(0.4), 0.4)
 
         noise = pm.LogNormal("noise", centre, spread, dims="gene")
-        shift = pm.Normal("shift", 0, slab_sd, dims="gene")
+        shift = pm.StudentT("shift", 3, sigma=bf.widened(model, slab_sd, typical), dims="gene")
         effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
         mu = bf.baseline(model) + effect[:, None] * (model["treated"] - 0.5)
         nu = bf.prior("nu", nu)
         pm.StudentT(
-            "y", nu, mu=mu, sigma=noise[:, None], observed=model["expression"], dims=("gene", "sample")
+            "y",
+            nu,
+            mu=mu,
+            sigma=noise[:, None] * bf.noise_level(model),
+            observed=model["expression"],
+            dims=("gene", "sample"),
         )
     return model

@@ -28,6 +28,10 @@ def three_way(
         effect = pm.Deterministic("effect", model["r"] * (2 * up - 1) * size, dims="gene")
         mu = bf.baseline(model, pm.Flat.dist()) + effect[:, None] * model["treated"]
         pm.Normal(
-            "y", mu, pm.math.sqrt(variance)[:, None], observed=model["expression"], dims=("gene", "sample")
+            "y",
+            mu,
+            pm.math.sqrt(variance)[:, None] * bf.noise_level(model),
+            observed=model["expression"],
+            dims=("gene", "sample"),
         )
     return model
