@@ -16,8 +16,9 @@ from bayesfdr.engine.inference.effects import summarise_effects
 from bayesfdr.engine.inference.fit import checked_seed, fit_shared
 from bayesfdr.engine.inference.score import Scorer, with_null
 from bayesfdr.engine.inference.thin import thin
-from bayesfdr.engine.integrate.likelihood import Likelihood, Method
+from bayesfdr.engine.integrate.likelihood import Likelihood, Method, checked_threshold
 from bayesfdr.estimators.significance import check_level, check_pi0, significance
+from bayesfdr.progress import reporting
 
 
 def analyze(
@@ -28,6 +29,7 @@ def analyze(
     null: str | xr.Dataset = "auto",
     resamples: int = 100,
     fdr: float = 0.05,
+    min_lfc: float = 0.0,
     pi0: float | str | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -49,10 +51,14 @@ def analyze(
         The name of a generator in ``bf.nulls`` and how many resamples it makes, or null data of your own.
     fdr, pi0
         As for :func:`bayesfdr.significance`.
+    min_lfc
+        A call is false unless the true log2 fold change is further than this from 0. Genes are ranked by the
+        posterior probability of that, which is then ``prob_de`` and the basis of ``bfdr``.
     seed, threads, method
         As for :func:`bayesfdr.fit`.
     progress
-        Called with a short text as each step begins.
+        Called with a short text as each step begins, and with the time left during a long one. Without it,
+        only long steps speak, on standard error.
 
     Returns
     -------
@@ -63,18 +69,20 @@ def analyze(
     check_level(fdr)
     check_pi0(pi0)
     checked_seed(seed)
+    checked_threshold(min_lfc)
     say = progress or (lambda text: None)
     function = catalog.resolve(model, data)
     with workers(threads):
         built = catalog.build(function, data, settings)
         if isinstance(null, str):
             null = nulls.generator(null)(data, resamples=resamples, seed=seed)
-    with workers(threads), _announcing_compilation(say):
+    with workers(threads), reporting(progress), _announcing_compilation(say):
         likelihood = Likelihood(built, method)
+        likelihood.beyond(min_lfc)  # a refusal should not wait for the fit
         say("Fitting the shared parameters")
         idata = fit_shared(likelihood, seed)
         say("Scoring observed and null genes")
-        thinned = thin(likelihood, idata)
+        thinned = thin(likelihood.beyond(min_lfc), idata)
         scorer = Scorer(thinned, seed)
         scores = with_null(scorer.observed(), scorer.null(null))
         groups = {

@@ -24,7 +24,7 @@ class Integrand:
     scales: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Branch:
     """One smooth piece of a gene's likelihood, times its prior probability.
 
@@ -47,7 +47,7 @@ class Branch:
         return self.effects[0]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     terms: Terms
     branches: tuple[Branch, ...]

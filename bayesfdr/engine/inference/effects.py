@@ -1,29 +1,34 @@
 """The posterior of each gene's effect: a mixture, over branches and nodes, of normals and of points."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import xarray as xr
+from numpy.polynomial.hermite_e import hermegauss
 
-from bayesfdr.cores import in_parallel, slices, workers
+from bayesfdr.cores import slices, workers
 from bayesfdr.engine.compile.cache import kernel
 from bayesfdr.engine.compile.evaluate import Evaluator
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.compile.reduce import log_add
 from bayesfdr.engine.compile.vector_math import exp
-from bayesfdr.engine.graph import expr as x
-from bayesfdr.engine.graph.collect import polynomial
-from bayesfdr.engine.graph.expr import ONE, ZERO, Expr
+from bayesfdr.engine.graph.expr import ZERO, Expr
 from bayesfdr.engine.graph.plan import Branch
 from bayesfdr.engine.inference.fit import checked_seed
-from bayesfdr.engine.inference.points import evaluate_at, innovations, normalised
+from bayesfdr.engine.inference.points import evaluate_at, normalised
 from bayesfdr.engine.inference.thin import Fitted, Thinned, Thinning, thin
-from bayesfdr.engine.integrate.likelihood import Cloud, Likelihood, Method
+from bayesfdr.engine.integrate.blocks import Block
+from bayesfdr.engine.integrate.laws import Normal, Student, innovations, law_of
+from bayesfdr.engine.integrate.likelihood import NO_EFFECT, Cloud, Likelihood, Method
+from bayesfdr.engine.integrate.pieces import by_branch
 from bayesfdr.engine.integrate.rules import rung, scattered
 from bayesfdr.errors import ModelError
+from bayesfdr.progress import tracked
 
 _POINTS = 512  # for an effect that is not normal at each node
+_PRECISIONS = 4  # normals that stand for a Student's t
 _MOST_GENES = 4096  # in a piece of work, with up to a dozen draws
 _COLUMNS = ("log2fc", "log2fc_low", "log2fc_high", "prob_up", "prob_down")
 
@@ -46,7 +51,7 @@ def effects(
     -------
     xarray.Dataset
         By gene: the mean ``log2fc``, the central 95% interval ``log2fc_low`` to ``log2fc_high``, and
-        ``prob_up`` and ``prob_down``.
+        ``prob_up`` and ``prob_down``. For a joint test they have the dims (gene, coefficient).
     """
     checked_seed(seed)
     with workers(threads):
@@ -55,66 +60,74 @@ def effects(
 
 def summarise_effects(thinned: Thinned, seed: int) -> xr.Dataset:
     """`effects`, for a model that is already bound."""
-    likelihood, chosen, weights = thinned.likelihood, thinned.draws, thinned.weights
-    if not likelihood.plan.has_effect:
-        raise ModelError("The model has no 'effect'. Declare pm.Deterministic('effect', ..., dims='gene').")
-    forms = {
-        b: _normal_form(branch)
-        for b, branch in enumerate(likelihood.plan.branches)
-        if branch.effect is not ZERO
-    }
-    few_nodes = likelihood.plan.dimensions < 2 and not likelihood.nested and all(forms.values())
+    likelihood = thinned.likelihood.over(by_branch(plan := thinned.likelihood.plan))
+    if not plan.has_effect:
+        raise ModelError(NO_EFFECT)
+    laws = (law_of(b, effect) for b in plan.branches for effect in b.effects if effect is not ZERO)
+    few_nodes = plan.dimensions < 2 and not likelihood.nested and all(laws)
     most = _MOST_GENES if few_nodes else _MOST_GENES // 16
-    parts = slices(likelihood.observed.genes, min(most, max(16, 12 * most // len(chosen))))
-    summaries = in_parallel(lambda genes: _summarise(likelihood, forms, genes, chosen, weights, seed), parts)
-    columns = zip(_COLUMNS, np.concatenate(summaries, 1), strict=True)
-    return xr.Dataset({name: ("gene", values) for name, values in columns}, {"gene": likelihood.source.genes})
+    parts = slices(likelihood.observed.genes, min(most, max(16, 12 * most // len(thinned.draws))))
 
+    def summarise(genes: slice) -> np.ndarray:
+        rng = np.random.default_rng([seed, genes.start])
+        return _summarise(likelihood, likelihood.observed.block(genes), thinned.draws, thinned.weights, rng)
 
-def _normal_form(branch: Branch) -> list[Expr] | None:
-    """The mean and variance of a branch's effect, if that is normal at each node."""
-    effect, standards = branch.effect, innovations(branch, [branch.effect])
-    form = polynomial(effect, standards, 1) if standards else None
-    return None if form is None else [form.pop(ONE, ZERO), x.add(*(slope**2 for slope in form.values()))]
+    columns = np.concatenate(tracked("Estimating effects", summarise, parts), 1)
+    coords: dict[str, Any] = {"gene": likelihood.source.genes}
+    if dim := plan.coefficients:
+        coords[dim] = list(likelihood.source.model.coords[dim])
+    named = zip(_COLUMNS, columns if dim else columns[..., 0], strict=True)
+    return xr.Dataset({name: (tuple(coords), values) for name, values in named}, coords)
 
 
 def _summarise(
-    likelihood: Likelihood,
-    forms: dict[int, list[Expr] | None],
-    genes: slice,
-    draws: Draws,
-    weights: np.ndarray,
-    seed: int,
+    likelihood: Likelihood, data: Block, draws: Draws, weights: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The columns of the result for some genes, as (column, gene). ``forms`` has each branch with an effect."""
-    rng, branches = np.random.default_rng([seed, genes.start]), likelihood.plan.branches
-    data = likelihood.observed.block(genes)
+    """The columns of the result for some genes, as (column, gene, coefficient)."""
+    branches = likelihood.plan.branches
     masses = likelihood.masses(data, draws, weights, rng)
-    shares = normalised(np.array(masses.branches)[:, :, 0], 0) * weights[:, None]
-    evidence = log_add(masses.branches)[:, 0]
-    rules = {}
-    for b, form in forms.items():
-        size = len(branches[b].conditional.coordinates)
-        standards = innovations(branches[b], [branches[b].effect])
-        grid = rung(size, 1)[0] if size else scattered(2, 0)[0]
-        rules[b] = grid if form else scattered(_POINTS, size, len(standards))[0]
+    shares = normalised(np.array(masses.pieces)[:, :, 0], 0) * weights[:, None]
+    evidence = log_add([masses.unchanged, masses.changed])[:, 0]
+    summaries = np.empty((len(branches[0].effects), len(_COLUMNS), data.genes))
+    for c, summary in enumerate(summaries):
+        # Components are rows of (weight, mean, sd) by gene. The first is the point at zero.
+        components, rules = [np.zeros((3, 1, data.genes))], {}
+        for b, branch in enumerate(branches):
+            effect, size = branch.effects[c], len(branch.conditional.coordinates)
+            if effect is ZERO:
+                components[0][0, 0] += shares[b].sum(0)
+            elif isinstance(law := law_of(branch, effect), Student):
+                components.append(_students(law, data, draws, shares[b]))
+            elif law:
+                rules[b] = rung(size, 1)[0] if size else scattered(2, 0)[0]
+            else:
+                rules[b] = scattered(_POINTS, size, len(innovations(branch, [effect])))[0]
+        for cloud in likelihood.clouds(data, draws, rules, rng) if rules else ():
+            branch, share = branches[cloud.branch], shares[cloud.branch][cloud.draws][:, cloud.genes]
+            if isinstance(law := law_of(branch, branch.effects[c]), Normal):
+                total, centre, spread = _normals(cloud, branch, law, data, draws, share)
+            else:
+                total, centre = _points(cloud, branch, branch.effects[c], data, draws, weights, evidence)
+                total, spread = total * share.sum(0), np.zeros(1)
+            components.append(np.zeros((3, len(cloud.nodes), data.genes)))
+            components[-1][:, :, cloud.genes] = np.broadcast_arrays(total, centre, spread)
+        _describe(np.concatenate(components, 1).transpose(2, 1, 0).copy(), summary)
+    return summaries.transpose(1, 2, 0)
 
-    # Components are rows of (weight, mean, sd) by gene. The first is the point at zero.
-    components = [np.zeros((3, 1, data.genes))]
-    components[0][0, 0] = shares[[b not in forms for b in range(len(branches))]].sum((0, 1))
-    for cloud in likelihood.clouds(data, draws, rules, rng):
-        b = cloud.branch
-        share = shares[b][cloud.draws][:, cloud.genes]
-        if form := forms[b]:
-            total, centre, spread = _normals(cloud, branches[b], form, data, draws, share)
-        else:
-            total, centre = _points(cloud, branches[b], data, draws, weights, evidence)
-            total, spread = total * share.sum(0), np.zeros(1)
-        components.append(np.zeros((3, len(cloud.nodes), data.genes)))
-        components[-1][:, :, cloud.genes] = np.where(total > 0, np.broadcast_arrays(total, centre, spread), 0)
-    summary = np.empty((len(_COLUMNS), data.genes))
-    _describe(np.concatenate(components, 1).transpose(2, 1, 0).copy(), summary)
-    return summary
+
+def _students(law: Student, data: Block, draws: Draws, share: np.ndarray) -> np.ndarray:
+    """Normals that mix to one t, which has the moments of all the draws: ([weight, mean, sd], node, gene)."""
+    which, genes = np.arange(len(draws))[:, None], np.arange(data.genes)
+    mean, spread, shape = evaluate_at([law.mean, law.spread, law.shape], data, genes, draws, which, {})
+    total = share.sum(0)
+    centre, pooled = ((share * value).sum(0) / total for value in (mean, shape))
+    variance = (share * (spread / shape + (mean - centre) ** 2)).sum(0) / total
+    # The cube root of a gamma variate is nearly normal (Wilson & Hilferty).
+    z, weights = hermegauss(_PRECISIONS)
+    precision = np.maximum(1 - 1 / (9 * pooled) + z[:, None] / (3 * pooled**0.5), 0.1) ** 3
+    return np.array(
+        np.broadcast_arrays(weights[:, None] / weights.sum() * total, centre, np.sqrt(variance / precision))
+    )
 
 
 def _latents(cloud: Cloud, branch: Branch) -> dict[Expr, np.ndarray]:
@@ -122,11 +135,12 @@ def _latents(cloud: Cloud, branch: Branch) -> dict[Expr, np.ndarray]:
 
 
 def _normals(
-    cloud: Cloud, branch: Branch, form: list[Expr], data: Evaluator, draws: Draws, share: np.ndarray
+    cloud: Cloud, branch: Branch, law: Normal, data: Evaluator, draws: Draws, share: np.ndarray
 ) -> np.ndarray:
     """One normal for each node, with the mean and variance of all its draws: ([weight, mean, sd], node, gene)."""
     density = cloud.density.at(draws[cloud.draws], cloud.nodes)
-    moments = evaluate_at(form, data, cloud.genes, draws, cloud.draws[:, None, None], _latents(cloud, branch))
+    which, latents = cloud.draws[:, None, None], _latents(cloud, branch)
+    moments = evaluate_at([law.mean, law.variance], data, cloud.genes, draws, which, latents)
     mean, variance = (np.broadcast_to(m, density.shape) for m in moments)
     arrays, merged = (density, cloud.log_weight, share, mean, variance), np.zeros((3, *density.shape[1:]))
     _merge(*(np.require(array, float, ["C", "W"]) for array in arrays), merged)
@@ -134,7 +148,13 @@ def _normals(
 
 
 def _points(
-    cloud: Cloud, branch: Branch, data: Evaluator, draws: Draws, weights: np.ndarray, evidence: np.ndarray
+    cloud: Cloud,
+    branch: Branch,
+    effect: Expr,
+    data: Evaluator,
+    draws: Draws,
+    weights: np.ndarray,
+    evidence: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The probability and the effect at each (node, gene). Nodes share out the draws, by the draws' weights."""
     nodes, own, latents = len(cloud.nodes), draws[cloud.draws], _latents(cloud, branch)
@@ -144,11 +164,11 @@ def _points(
     density = np.concatenate(
         [cloud.density.at(own[[i]], cloud.nodes[picks == i])[0] for i in np.unique(picks)]
     )
-    standards = innovations(branch, [branch.effect])
+    standards = innovations(branch, [effect])
     extra = scattered(_POINTS, len(latents), len(standards))[1]
     latents |= {e: np.resize(column, nodes)[:, None] for e, column in zip(standards, extra.T, strict=True)}
-    (effect,) = evaluate_at([branch.effect], data, cloud.genes, draws, which[:, None], latents)
-    return normalised(density + cloud.log_weight - evidence[which][:, cloud.genes], 0), effect
+    (values,) = evaluate_at([effect], data, cloud.genes, draws, which[:, None], latents)
+    return normalised(density + cloud.log_weight - evidence[which][:, cloud.genes], 0), values
 
 
 @kernel("void(f8[:, :, ::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, :, ::1], f8[:, :, ::1])")
@@ -194,7 +214,12 @@ def _merge(
 def _describe(mixtures: np.ndarray, out: np.ndarray) -> None:
     """Summarise mixtures given as (gene, component, [weight, mean, sd])."""
     for gene in range(len(mixtures)):
-        parts = mixtures[gene]
+        parts, count = mixtures[gene], 0
+        for k in range(len(parts)):  # keep those that matter
+            if parts[k, 0] > 1e-7:
+                parts[count, 0], parts[count, 1], parts[count, 2] = parts[k, 0], parts[k, 1], parts[k, 2]
+                count += 1
+        parts = parts[:count]
         whole = mean = square = up = down = 0.0
         for k in range(len(parts)):
             weight, centre, sd = parts[k, 0], parts[k, 1], parts[k, 2]

@@ -1,19 +1,11 @@
 """Evaluate functions of a gene's latents at the points of a cloud."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from bayesfdr.engine.compile.evaluate import Evaluator
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import Expr
-from bayesfdr.engine.graph.plan import Branch
-
-
-def innovations(branch: Branch, expressions: Iterable[Expr]) -> list[Expr]:
-    """The standard normal variates that the expressions need beside the branch's coordinates."""
-    return x.ordered(set().union(*(e.latents for e in expressions)) - set(branch.conditional.coordinates))
 
 
 def evaluate_at(

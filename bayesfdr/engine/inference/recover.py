@@ -15,9 +15,11 @@ from bayesfdr.engine.graph.expr import Expr
 from bayesfdr.engine.graph.source import Source, redrawn
 from bayesfdr.engine.graph.terms import Parameter
 from bayesfdr.engine.inference.fit import checked_seed
-from bayesfdr.engine.inference.points import evaluate_at, innovations, normalised
+from bayesfdr.engine.inference.points import evaluate_at, normalised
 from bayesfdr.engine.inference.thin import Fitted, posterior_of
+from bayesfdr.engine.integrate.laws import innovations
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
+from bayesfdr.engine.integrate.pieces import by_branch
 from bayesfdr.engine.integrate.rules import scattered
 from bayesfdr.engine.integrate.space import labelled
 from bayesfdr.errors import InputError
@@ -137,8 +139,10 @@ def _draw(
     """Values as (cell, draw, gene), NaN where the branch that was drawn has no use for the latent."""
     rng, branches = np.random.default_rng(seed), likelihood.plan.branches
     data = likelihood.observed.block(rows)
-    masses = likelihood.masses(data, draws, np.full(len(draws), 1 / len(draws)), rng)
-    drawn = _pick(normalised(np.array(masses.branches)[:, :, 0], 0), 0, rng)
+    masses = likelihood.over(by_branch(likelihood.plan)).masses(
+        data, draws, np.full(len(draws), 1 / len(draws)), rng
+    )
+    drawn = _pick(normalised(np.array(masses.pieces)[:, :, 0], 0), 0, rng)
     sizes = {int(b): len(branches[b].conditional.coordinates) for b in np.unique(drawn)}
     rules = {b: scattered(_POINTS if size else 2, size)[0] for b, size in sizes.items()}
     result = np.full((len(cells), *drawn.shape), np.nan)

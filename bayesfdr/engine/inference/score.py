@@ -9,13 +9,14 @@ import pymc as pm
 import xarray as xr
 from scipy.special import expit
 
-from bayesfdr.cores import in_parallel, slices, workers
+from bayesfdr.cores import slices, workers
 from bayesfdr.engine.inference.fit import checked_seed
 from bayesfdr.engine.inference.thin import Fitted, Thinned, Thinning, thin
 from bayesfdr.engine.integrate.blocks import Table
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.engine.integrate.nested import PROMISED
 from bayesfdr.errors import BayesFDRWarning, ModelError
+from bayesfdr.progress import tracked
 
 _VALUES_AT_ONCE = 1 << 19  # draws times items in a block
 
@@ -25,6 +26,7 @@ def score(
     idata: Fitted,
     null: xr.Dataset | None = None,
     *,
+    min_lfc: float = 0.0,
     draws: Thinning = "auto",
     method: Method = "auto",
     seed: int = 0,
@@ -47,6 +49,9 @@ def score(
     null
         Null data: a Dataset like the experiment, with a ``resample`` dim on the variables that change. Its genes
         may differ from the observed ones. Without it only the observed genes are scored.
+    min_lfc
+        A gene counts as changed only if its ``effect`` is further than this from 0, and ``prob_de`` is the
+        posterior probability of that. The null data should then have effects within the threshold.
     draws
         ``"auto"`` uses a few draws, weighted to match the posterior's moments; ``"all"`` uses every draw.
     method
@@ -65,7 +70,7 @@ def score(
     """
     checked_seed(seed)
     with workers(threads):
-        scorer = Scorer(thin(Likelihood(model, method), idata, draws), seed)
+        scorer = Scorer(thin(Likelihood(model, method).beyond(min_lfc), idata, draws), seed)
         scores = scorer.observed()
         return scores if null is None else with_null(scores, scorer.null(null))
 
@@ -102,6 +107,7 @@ class Scorer:
             )
         variables = {"observed": observed, "prob_de": expit(observed), "prob_de_error": error}
         attrs = {"draws": len(self.thinned.draws), "nested": nested}
+        attrs |= {"min_lfc": likelihood.min_lfc} if likelihood.min_lfc else {}
         return xr.Dataset({name: ("gene", v) for name, v in variables.items()}, {"gene": genes}, attrs)
 
     def null(self, null: xr.Dataset, batch: int = 0) -> xr.DataArray:
@@ -122,7 +128,13 @@ class Scorer:
             odds[resamples, genes], error[genes] = masses.log_odds, masses.error[0]
             return int(masses.nested.sum())
 
-        return odds, error, sum(in_parallel(score_block, range(len(blocks))))
+        return (
+            odds,
+            error,
+            sum(
+                tracked(f"Scoring {'null' if stream else 'observed'} genes", score_block, range(len(blocks)))
+            ),
+        )
 
 
 def _blocks(likelihood: Likelihood, table: Table, draws: int) -> list[tuple[slice, slice]]:
@@ -130,7 +142,7 @@ def _blocks(likelihood: Likelihood, table: Table, draws: int) -> list[tuple[slic
     items = _VALUES_AT_ONCE // max(draws, 8)
     if likelihood.nested:
         items = min(items, 512)
-    elif likelihood.plan.dimensions > 1:
+    elif likelihood.dimensions > 1:
         items = min(items, 4096)
     resamples = slices(table.resamples, max(1, min(128, items // 16)))
     genes = min(items // (resamples[0].stop - resamples[0].start), 8192)

@@ -15,6 +15,7 @@ from scipy.optimize import nnls
 from scipy.special import expit
 
 from bayesfdr.engine.compile.kernel import Draws
+from bayesfdr.engine.compile.reduce import log_odds
 from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import InputError
@@ -103,8 +104,7 @@ def _checked_weights(
     nearest = np.abs(np.nan_to_num(odds) - _PROBES[:, None]).argmin(1)
     probes = some[np.unique([*nearest, *spaced(len(some), 8)])]
     masses = likelihood.masses(table.block(probes), pool, standard, rng)
-    unchanged, changed = likelihood.by_state(masses.branches)
-    gaps = np.nan_to_num(changed - unchanged)[:, 0].T
+    gaps = np.nan_to_num(masses.changed - masses.unchanged)[:, 0].T
     # Each state's probability counts relative to its mean, so that the rarer state is matched too.
     responses = np.vstack([expit(gaps), expit(-gaps)])
     responses = responses / np.maximum(responses @ standard, _PROBABILITY_ERROR)[:, None]
@@ -113,7 +113,7 @@ def _checked_weights(
     for count in (0, 3, 6, 12, 24):
         features = np.vstack([moments, patterns[:count]])
         weights = _matching(features, features @ standard)
-        odds = likelihood.log_odds(masses.branches, weights)
+        odds = log_odds(masses.unchanged, masses.changed, weights)
         close = np.abs(expit(odds) - expit(masses.log_odds)) < _PROBABILITY_ERROR
         allowed = np.maximum(_ODDS_ERROR, _RELATIVE_ODDS_ERROR * np.abs(odds))
         if np.all(close & (np.abs(odds - masses.log_odds) < allowed)):

@@ -1,7 +1,10 @@
 """Each gene's likelihood with its own latents integrated out: all that inference needs from a model."""
 
-from collections.abc import Callable, Iterator
+import copy
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -10,12 +13,13 @@ import xarray as xr
 
 from bayesfdr.engine.compile.kernel import Density, Draws, kernel_for
 from bayesfdr.engine.compile.reduce import log_add, log_odds
-from bayesfdr.engine.graph.plan import plan_for
-from bayesfdr.engine.graph.source import read
+from bayesfdr.engine.graph.plan import Integrand, plan_for
+from bayesfdr.engine.graph.source import Source, read
 from bayesfdr.engine.integrate import nested
 from bayesfdr.engine.integrate.blocks import Block, Table
 from bayesfdr.engine.integrate.cells import cells
 from bayesfdr.engine.integrate.peaks import locate
+from bayesfdr.engine.integrate.pieces import THRESHOLD, Piece, by_branch, by_threshold, merged
 from bayesfdr.engine.integrate.quadrature import Quadrature, patches
 from bayesfdr.engine.integrate.rules import MOST_DIMENSIONS, Rule
 from bayesfdr.engine.integrate.space import Space
@@ -29,16 +33,25 @@ _UNRESOLVED = 5  # tolerances by which a gene's last two rules differ, if quadra
 _ODDS_ERROR, _RELATIVE_ODDS_ERROR = 0.04, 0.01
 # Rounds of nested chains: as the only route, and as a second try after quadrature.
 _ROUNDS, _FALLBACK_ROUNDS = 200, 10
+NO_EFFECT = "The model has no 'effect'. Declare pm.Deterministic('effect', ..., dims='gene')."
+
+
+def checked_threshold(min_lfc: float) -> float:
+    if isinstance(min_lfc, bool) or not isinstance(min_lfc, Real) or not 0 <= min_lfc < math.inf:
+        raise InputError(f"min_lfc must be a log2 fold change, 0 or more, not {min_lfc!r}. Twofold is 1.")
+    return min_lfc
 
 
 @dataclass(frozen=True)
 class Masses:
-    """Each branch's log mass as (draw, resample or 1, gene). The nested route leaves out a constant of each item.
+    """Each piece's log mass as (draw, resample or 1, gene). The nested route leaves out a constant of each item.
 
     ``error`` is that of the probability of a change, and ``nested`` marks the items that took that route.
     """
 
-    branches: list[np.ndarray]
+    pieces: list[np.ndarray]
+    unchanged: np.ndarray
+    changed: np.ndarray
     log_odds: np.ndarray
     error: np.ndarray
     nested: np.ndarray
@@ -64,14 +77,14 @@ class Likelihood:
             raise InputError(f"Unknown method {method!r}. Use 'auto' or 'nested'.")
         self.source = source = read(model)
         self.plan = plan_for(source, closed_forms=method == "auto", absorb=absorb)
-        self.nested = method == "nested" or self.plan.dimensions > MOST_DIMENSIONS
+        self.pieces, self.min_lfc = merged(by_branch(self.plan)), 0.0
+        self.nested = method == "nested" or self.dimensions > MOST_DIMENSIONS
         terms = self.plan.terms
         self._fixed: dict[str, Any] = dict(source.numbers.values())
         self._fixed |= {f"#{axis}": source.length(axis) for axis in ("gene", "sample")}
         self._fixed |= terms.freeze(source.data | self._fixed)
         self.observed = self.table(None)
         self.space = Space(model, terms, self.observed.constants)
-        self.changed = [branch.changed for branch in self.plan.branches]
         for name, value in terms.discrete_data:
             if np.any((values := self.observed.block(slice(None))(value)) % 1 > 0):
                 raise ModelError(
@@ -80,12 +93,40 @@ class Likelihood:
                     "with bf.two_condition(data, values='counts')."
                 )
 
-    def table(self, null: xr.Dataset | None) -> Table:
-        return Table(self.source, self.plan.terms, self._fixed, null)
+    @property
+    def dimensions(self) -> int:
+        """The most latents that any piece leaves to numerical integration."""
+        return max(len(piece.integrand.coordinates) for piece in self.pieces)
 
-    def densities(self, block: Block, conditional: bool = False) -> list[Density]:
-        """Each branch's integrand, bound to a block's data."""
-        integrands = (branch.conditional if conditional else branch.marginal for branch in self.plan.branches)
+    def over(self, pieces: tuple[Piece, ...]) -> "Likelihood":
+        """The same model and data, with the likelihood cut into other pieces."""
+        other = copy.copy(self)
+        other.pieces = pieces
+        other.nested |= other.dimensions > MOST_DIMENSIONS
+        return other
+
+    def beyond(self, min_lfc: float) -> "Likelihood":
+        """The same likelihood, in which a gene counts as changed only if its effect is larger than this."""
+        if not checked_threshold(min_lfc):
+            return self
+        if not self.plan.has_effect:
+            raise ModelError(f"min_lfc is a threshold on the model's 'effect'. {NO_EFFECT}")
+        if self.plan.coefficients:
+            raise InputError(
+                "min_lfc needs one fold change for each gene, and a joint test has several. Test one contrast."
+            )
+        other = self.over(merged(by_threshold(self.plan)))
+        other.min_lfc, other._fixed = float(min_lfc), self._fixed | {THRESHOLD.data[0]: min_lfc}
+        other.observed = other.table(None)
+        other.space = Space(self.source.model, self.plan.terms, other.observed.constants)
+        return other
+
+    def table(self, null: xr.Dataset | None, source: Source | None = None) -> Table:
+        return Table(source or self.source, self.plan.terms, self._fixed, null)
+
+    def densities(self, block: Block, integrands: Iterable[Integrand] | None = None) -> list[Density]:
+        """Each piece's integrand, or these, bound to a block's data."""
+        integrands = integrands or (piece.integrand for piece in self.pieces)
         densities = [kernel_for(integrand).bind(block, block.genes) for integrand in integrands]
         if not block.is_null and any(np.isnan(density.item).any() for density in densities):
             raise ModelError(
@@ -108,7 +149,7 @@ class Likelihood:
             Quadrature(density, anchors.first, "fit" if effort else "search", first) for density in densities
         ]
         local = Local(list(integrals), [])
-        if effort and self.plan.dimensions:
+        if effort and self.dimensions:
             local(anchors)
             local.unresolved = int(np.any([i.error > _UNRESOLVED * i.tolerance for i in integrals], 0).sum())
         return local
@@ -123,8 +164,8 @@ class Likelihood:
         else:
             integrals = [Quadrature(density, draws.first, "score") for density in densities]
             branches = [integral(draws).reshape(len(draws), -1, count) for integral in integrals]
-            odds = self.log_odds(branches, weights)
-            if self.plan.dimensions:
+            odds = log_odds(*(states := self._by_state(branches)), weights)
+            if self.dimensions:
                 error = self._quadrature_error(integrals, branches) + error
                 redo = error > np.maximum(_ODDS_ERROR, _RELATIVE_ODDS_ERROR * np.abs(odds))
                 error *= 0.25 / np.cosh(odds / 2) ** 2  # p (1 - p), which carries it over to the probability
@@ -138,14 +179,14 @@ class Likelihood:
             branches = [np.broadcast_to(branch, (len(draws), *shape)).copy() for branch in branches]
             for branch, values in zip(branches, found, strict=True):
                 branch[:, redo] = values
-            odds = self.log_odds(branches, weights)
-        return Masses(branches, odds, error, redo)
+            odds = log_odds(*(states := self._by_state(branches)), weights)
+        return Masses(branches, *states, odds, error, redo)
 
     def _nested_masses(
         self, densities: list[Density], draws: Draws, weights: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         rounds = _ROUNDS if self.nested else _FALLBACK_ROUNDS
-        found, error = nested.masses(densities, self.changed, draws, weights, rng, rounds)
+        found, error = nested.masses(densities, [p.changed for p in self.pieces], draws, weights, rng, rounds)
         if self.nested and error.max() > nested.PROMISED:
             raise ConvergenceError(
                 f"Nested MCMC left a standard error of {error.max():.2g} on the probability of a change. "
@@ -153,24 +194,23 @@ class Likelihood:
             )
         return found, error
 
-    def log_odds(self, branches: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
-        return log_odds(*self.by_state(branches), weights)
-
-    def by_state(self, branches: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def _by_state(self, branches: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """The log masses of the unchanged and of the changed state."""
         no, yes = (
-            [b for b, c in zip(branches, self.changed, strict=True) if c == state] for state in (False, True)
+            [b for b, p in zip(branches, self.pieces, strict=True) if p.changed == state]
+            for state in (False, True)
         )
         return log_add(no), log_add(yes)
 
     def _quadrature_error(self, integrals: list[Quadrature], branches: list[np.ndarray]) -> Any:
         """The error of the log-odds: that of each branch, times its share of its state."""
-        states = self.by_state([branch[:1] for branch in branches])
+        states = self._by_state([branch[:1] for branch in branches])
         return sum(
             np.nan_to_num(
-                np.exp(branch[0] - states[changed][0]) * np.expm1(integral.error).reshape(branch[0].shape)
+                np.exp(branch[0] - states[piece.changed][0])
+                * np.expm1(integral.error).reshape(branch[0].shape)
             )
-            for integral, branch, changed in zip(integrals, branches, self.changed, strict=True)
+            for integral, branch, piece in zip(integrals, branches, self.pieces, strict=True)
             if integral.dimensions
         )
 
@@ -178,7 +218,8 @@ class Likelihood:
         self, block: Block, draws: Draws, rules: dict[int, Rule], rng: np.random.Generator
     ) -> Iterator[Cloud]:
         """Points for the ``conditional`` integrand of each branch that has a rule."""
-        densities, every = self.densities(block, conditional=True), np.arange(block.genes)
+        densities = self.densities(block, (branch.conditional for branch in self.plan.branches))
+        every = np.arange(block.genes)
         if self.nested:
             points = nested.points(densities, draws, 1, rng)
             yield from (Cloud(b, np.arange(len(draws)), every, densities[b], *points[b]) for b in rules)
