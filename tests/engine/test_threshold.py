@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 
 import bayesfdr as bf
 from bayesfdr.engine.compile import cache
+from bayesfdr.estimators.null_record import Null, Rules
 from tests.engine import oracle, zoo
 
 POSTERIOR = oracle.as_posterior(p_r=0.3)
@@ -91,9 +92,12 @@ def test_null_genes_get_the_same_score_and_another_threshold_compiles_nothing():
     data = genes([0.2, 1.4, 3])[0]
     bf.score(conjugate(data), POSTERIOR, min_lfc=1)
     before = len(cache._loaded)
-    found = bf.score(conjugate(data), POSTERIOR, data.isel(gene=[2, 0]), min_lfc=0.6)
+    null = data.isel(gene=[2, 0]).assign_coords(Null(Rules(threshold=0.6)).coords())
+    found = bf.score(conjugate(data), POSTERIOR, null, min_lfc=0.6)
     np.testing.assert_allclose(found["null"][0], found["observed"][[2, 0]])
     assert len(cache._loaded) == before
+    with pytest.raises(bf.InputError, match="made for 0.6"):
+        bf.score(conjugate(data), POSTERIOR, null)
 
 
 @pytest.mark.parametrize("value", [-1, np.nan, np.inf, "1", True])

@@ -2,6 +2,7 @@
 
 import itertools
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,16 +10,18 @@ import pymc as pm
 import xarray as xr
 from scipy.special import expit
 
-from bayesfdr.cores import slices, workers
+from bayesfdr.cores import in_parallel, slices, workers
 from bayesfdr.engine.inference.fit import checked_seed
 from bayesfdr.engine.inference.thin import Fitted, Thinned, Thinning, thin
 from bayesfdr.engine.integrate.blocks import Table
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.engine.integrate.nested import PROMISED
-from bayesfdr.errors import BayesFDRWarning, ModelError
-from bayesfdr.progress import tracked
+from bayesfdr.errors import BayesFDRWarning, InputError, ModelError
+from bayesfdr.estimators.null_record import Null, null_scores
+from bayesfdr.progress import Meter
 
 _VALUES_AT_ONCE = 1 << 19  # draws times items in a block
+_CELLS_AT_ONCE = 1 << 24  # of null data in memory
 
 
 def score(
@@ -78,7 +81,7 @@ def score(
 def with_null(scores: xr.Dataset, null: xr.DataArray) -> xr.Dataset:
     """The observed genes' scores together with the null's."""
     attrs = null.attrs | scores.attrs | {"nested": scores.attrs["nested"] + null.attrs["nested"]}
-    return scores.assign(null=(null.dims, null.values)).assign_attrs(attrs)
+    return scores.assign(null=null.drop_attrs(deep=False)).assign_attrs(attrs)
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,8 @@ class Scorer:
     def observed(self) -> xr.Dataset:
         """The result of `score` without null data."""
         likelihood = self.thinned.likelihood
-        (observed,), error, nested = self._score(likelihood.observed, 0)
+        meter = Meter("Scoring observed genes", likelihood.observed.genes)
+        (observed,), error, nested = self._score(likelihood.observed, meter, [0, 0])
         genes = likelihood.source.genes
         if np.isnan(observed).any():
             raise ModelError(
@@ -112,10 +116,21 @@ class Scorer:
 
     def null(self, null: xr.Dataset, batch: int = 0) -> xr.DataArray:
         """Log-odds as (resample, null_gene), with the null's attributes. Each ``batch`` has its own random numbers."""
-        odds, _, nested = self._score(self.thinned.likelihood.table(null), 1 + batch)
-        return xr.DataArray(odds, dims=("resample", "null_gene"), attrs=null.attrs | {"nested": nested})
+        likelihood = self.thinned.likelihood
+        whole = likelihood.table(null)
+        if (threshold := Null.of(null).rules.threshold) != likelihood.min_lfc:
+            raise InputError(
+                f"min_lfc is {likelihood.min_lfc:g}, but the null data were made for {threshold:g}. Give the "
+                "generator in bf.nulls the same min_lfc."
+            )
+        meter, odds, nested = Meter("Scoring null genes", whole.resamples * whole.genes), [], 0
+        for number, slab in enumerate(_slabs(null)):
+            found, _, count = self._score(likelihood.table(slab), meter, [1 + batch, number])
+            odds.append(found)
+            nested += count
+        return null_scores(np.concatenate(odds), null).assign_attrs(null.attrs | {"nested": nested})
 
-    def _score(self, table: Table, stream: int) -> tuple[np.ndarray, np.ndarray, int]:
+    def _score(self, table: Table, meter: Meter, stream: list[int]) -> tuple[np.ndarray, np.ndarray, int]:
         """Log-odds as (resample, gene), the errors in the first resample, and the count of nested scores."""
         likelihood, draws, weights = self.thinned.likelihood, self.thinned.draws, self.thinned.weights
         odds, error = np.empty((table.resamples, table.genes)), np.empty(table.genes)
@@ -123,18 +138,21 @@ class Scorer:
 
         def score_block(number: int) -> int:
             resamples, genes = blocks[number]
-            rng = np.random.default_rng([self.seed, stream, number])
+            rng = np.random.default_rng([self.seed, *stream, number])
             masses = likelihood.masses(table.block(genes, resamples), draws, weights, rng)
             odds[resamples, genes], error[genes] = masses.log_odds, masses.error[0]
+            meter.advance(odds[resamples, genes].size)
             return int(masses.nested.sum())
 
-        return (
-            odds,
-            error,
-            sum(
-                tracked(f"Scoring {'null' if stream else 'observed'} genes", score_block, range(len(blocks)))
-            ),
-        )
+        return odds, error, sum(in_parallel(score_block, range(len(blocks))))
+
+
+def _slabs(null: xr.Dataset) -> Iterator[xr.Dataset]:
+    """Load null data a few whole resamples at a time, which is how lazy ones are made."""
+    count, null = null.sizes.get("resample", 1), null.reset_coords(drop=True)
+    cells = sum(v.size for v in null.data_vars.values() if "resample" in v.dims) // count
+    for part in slices(count, _CELLS_AT_ONCE // max(cells, 1)):
+        yield null.isel(resample=part, missing_dims="ignore").compute()
 
 
 def _blocks(likelihood: Likelihood, table: Table, draws: int) -> list[tuple[slice, slice]]:
