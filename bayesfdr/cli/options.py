@@ -123,6 +123,10 @@ class DataOptions:
     merge: Annotated[str | None, _column("Sheet column by which to join technical replicates or cells.")] = (
         None
     )
+    independent: Annotated[
+        bool | None,
+        Option("--independent", help="The samples are independent, although some look like repeats."),
+    ] = None
     drop_incomplete: Annotated[
         bool | None, Option("--drop-incomplete", help="Leave out samples with a blank in the design.")
     ] = None
@@ -237,6 +241,9 @@ class AnalysisOptions:
         Option(
             min=1, callback=_resamples, metavar="N", help="Number of null data sets.  [default: until stable]"
         ),
+    ] = None
+    min_lfc: Annotated[
+        float | None, Option(min=0, metavar="LOG2", help="Call only changes larger than this; 1 is twofold.")
     ] = None
     pi0: Pi0 = None
     seed: Seed = 0

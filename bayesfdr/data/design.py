@@ -1,26 +1,21 @@
 """From a plan to a `Design`, and the checks that what is tested can be told from everything else."""
 
 import math
-import re
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from bayesfdr.data import conditions, formula, limits
-from bayesfdr.data.cells import folded, is_number
+from bayesfdr.data import conditions, formula, limits, numbered
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.plan import Plan
 from bayesfdr.data.question import Question
+from bayesfdr.data.residuals import Residuals
 from bayesfdr.data.sheet import Sheet
 from bayesfdr.data.terms import Coded, Columns, Variable, code, expand, find_level, name_of, rebased
 from bayesfdr.design import Design, Hypothesis, layout
-from bayesfdr.errors import InputError
-
-_BATCH_LIKE = re.compile(
-    "batch|run|lane|plate|chip|slide|flowcell|site|center|centre|patient|donor|subject|pair|block"
-    "|litter|cage|mouse|animal|individual|replicate|rep|cohort|operator|experiment|plex"
-)
+from bayesfdr.errors import BayesFDRWarning, InputError
 
 
 @dataclass(frozen=True)
@@ -43,9 +38,34 @@ class _Nuisance:
     shown: bool = True  # whether it is an adjustment, and not part of what the question means
 
 
-def encode(sheet: Sheet, plan: Plan, notes: Notes) -> Encoded:
-    """Code a design, and refuse one in which what is tested cannot be estimated."""
-    coded = _variables(sheet, plan, notes)
+def encode(sheet: Sheet, plan: Plan, values: np.ndarray | None, notes: Notes) -> Encoded:
+    """Code a design, and refuse one in which what is tested cannot be estimated.
+
+    `values` are some genes' log2 values. They help to tell numbered batches from quantities.
+    """
+    involved = formula.involved(plan.tested, plan.formula)
+    plain = (v.header for term in plan.terms for v in term if not v.function and v not in involved)
+    doubtful = numbered.doubtful(sheet, plain)
+    names = [header for header, numbers in doubtful.items() if numbered.counted(numbers)]
+    try:
+        if values is not None and len(names) < len(doubtful):
+            with warnings.catch_warnings(action="ignore", category=BayesFDRWarning):
+                residuals = Residuals(values, _encode(sheet, plan, names, Notes()).design)
+            names += [
+                h for h, numbers in doubtful.items() if h not in names and numbered.bent(numbers, residuals)
+            ]
+        return _encode(sheet, plan, names, notes)
+    except InputError as error:
+        if not names:
+            raise
+        raise InputError(
+            f"{error}\nThe numbers in {listed(names)} were read as the names of batches. "
+            f"For a quantity with one slope, write {quoted(f'numeric({names[0]})')}."
+        ) from None
+
+
+def _encode(sheet: Sheet, plan: Plan, categories: list[str], notes: Notes) -> Encoded:
+    coded = _variables(sheet, plan, categories, notes)
     if plan.comparison:
         question = conditions.question(plan.comparison, sheet)
     else:
@@ -78,14 +98,14 @@ def encode(sheet: Sheet, plan: Plan, notes: Notes) -> Encoded:
     )
 
 
-def _variables(sheet: Sheet, plan: Plan, notes: Notes) -> dict[Variable, Coded]:
+def _variables(sheet: Sheet, plan: Plan, categories: list[str], notes: Notes) -> dict[Variable, Coded]:
     """Code each variable once, and say how it was read."""
     involved = formula.involved(plan.tested, plan.formula)
     coded = {}
     for variable in dict.fromkeys(variable for term in plan.terms for variable in term):
         header, cells = variable.header, sheet.columns[variable.header]
         named = header in plan.reference or (
-            set(cells) == {"0", "1"} if variable in involved else _numbered_levels(header, sheet)
+            set(cells) == {"0", "1"} if variable in involved else header in categories
         )
         found = code(replace(variable, function=variable.function or "factor" * named), sheet, notes)
         if header in plan.reference and found.levels:
@@ -96,17 +116,14 @@ def _variables(sheet: Sheet, plan: Plan, notes: Notes) -> dict[Variable, Coded]:
                 f"{quoted(header)} is measured from {quoted(found.levels[0])}; --reference changes that."
             )
         elif not variable.function:
-            reading = f"categorical, with levels {listed(found.levels)}" if found.levels else None
-            notes.append(f"The covariate {quoted(header)} is {reading or 'numeric: it enters as one slope'}.")
+            reading = f"categorical, with levels {listed(found.levels)}"
+            if not found.levels:
+                reading = "numeric: it enters as one slope"
+            elif header in categories:
+                reading += f"; {quoted(f'numeric({header})')} would give it one slope"
+            notes.append(f"The column {quoted(header)} is {reading}.")
         coded[variable] = found
     return coded
-
-
-def _numbered_levels(header: str, sheet: Sheet) -> bool:
-    """Batches 1, 2 and 3 are names, not doses: a slope through them would leave the batch effect in."""
-    stem = folded(header).removesuffix("id").removesuffix("number").removesuffix("no")
-    numeric = _BATCH_LIKE.fullmatch(stem) and all(map(is_number, sheet.columns[header]))
-    return bool(numeric) and not (sheet.numbers(header) % 1).any()
 
 
 def _nuisance(plan: Plan, question: Question, coded: dict[Variable, Coded]) -> list[_Nuisance]:

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import xarray as xr
 
-from bayesfdr.data import assemble, limits, outliers, scale, single_cells, status
+from bayesfdr.data import assemble, limits, outliers, scale, single_cells, status, swaps, unused
 from bayesfdr.data import size_factors as depth
 from bayesfdr.data.design import encode
 from bayesfdr.data.matrix import parse_matrix
@@ -18,6 +18,7 @@ from bayesfdr.data.merge import Merger
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.plan import make_plan
 from bayesfdr.data.readers.annotated import from_anndata
+from bayesfdr.data.residuals import probe
 from bayesfdr.data.sheet import Sheet, complete, parse_sheet
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError
@@ -39,6 +40,7 @@ def experiment(
     covariates: str | Sequence[str] | None = None,
     subject: str | None = None,
     merge: str | None = None,
+    independent: bool = False,
     drop_incomplete: bool = False,
     size_factors: str | None = None,
     min_count: float = 10,
@@ -80,6 +82,8 @@ def experiment(
         The sheet's column of individuals that gave several samples, in one condition or in several.
     merge : str, optional
         The sheet's column of samples with technical replicates. Counts are summed, and log2 values averaged.
+    independent : bool
+        Declares that the samples are independent, although some look like repeats of one individual.
     drop_incomplete : bool
         Whether to leave out the samples that have a blank in a column of the design.
     size_factors : str, optional
@@ -156,8 +160,13 @@ def experiment(
         sheet, expression = merger.sheet, (merger.summed if counts else merger.averaged)(expression)
         given = None if given is None else merger.summed(given)
 
-    encoded = encode(sheet, plan, notes)
+    some = probe(expression, counts)
+    encoded = encode(sheet, plan, some, notes)
     group = encoded.question.group
+    if some is not None:
+        used = [*plan.defining, *plan.headers, *filter(None, [size_factors])]
+        unused.inspect(some, sheet, encoded.design, group, used, independent, notes)
+        swaps.inspect(some, sheet.names, encoded.design, group, notes)
     codes = status.classify(expression, encoded.design, counts=counts)
     _check_testable(codes)
     by_sample, normalize = _adjust(expression, codes == 0, encoded.design, counts, normalize, given, notes)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesfdr.design import Design
+from bayesfdr.linear.regression import regress
 
 MIN_PER_GROUP = 2
 """The fewest values present in each group with which a gene is tested."""
@@ -34,7 +35,7 @@ def classify(matrix: np.ndarray, design: Design, *, counts: bool) -> np.ndarray:
     reasons = {}
     if not present.all():
         reasons["all missing"] = ~present.any(axis=1)
-        few = ~_estimable(present, design)
+        few = ~_estimable(matrix, design)
         if (treated := design.hypothesis.groups) is not None:
             in_control, in_treatment = present[:, ~treated].sum(axis=1), present[:, treated].sum(axis=1)
             few |= np.minimum(in_control, in_treatment) < MIN_PER_GROUP
@@ -57,30 +58,10 @@ def tally(codes: np.ndarray) -> str:
     )
 
 
-def _estimable(present: np.ndarray, design: Design) -> np.ndarray:
+def _estimable(matrix: np.ndarray, design: Design) -> np.ndarray:
     """Among a gene's values, each tested column must be told from the rest, with one left over for the noise."""
-    estimable = np.ones(len(present), dtype=bool)
-    block = np.zeros(design.samples) if design.block is None else design.block
-    members = (block[:, None] == np.unique(block)) * 1.0
-    tested = design.hypothesis.columns / design.hypothesis.columns.std(axis=0)
-    terms = tested if design.covariates is None else np.column_stack([design.covariates, tested])
-    partial = np.flatnonzero(~present.all(axis=1))
-    for rows in np.array_split(partial, 1 + partial.size * terms.size // 2**20):
-        seen = present[rows] * 1.0
-        sizes = seen @ members
-        # (gene, term, sample): each term less its block means, and then less the terms before it
-        rest = seen[:, None] * terms.T
-        rest -= seen[:, None] * ((rest @ members / np.maximum(sizes, 1)[:, None]) @ members.T)
-        spare = seen.sum(axis=1) - (sizes > 0).sum(axis=1)
-        for j in range(terms.shape[1]):
-            length = np.linalg.norm(rest[:, j], axis=1)
-            new = length > 1e-7
-            unit = (rest[:, j] / np.where(new, length, np.inf)[:, None])[:, None]
-            rest[:, j + 1 :] -= (rest[:, j + 1 :] * unit).sum(axis=2, keepdims=True) * unit
-            spare -= new
-            estimable[rows] &= new | (j < terms.shape[1] - tested.shape[1])
-        estimable[rows] &= spare >= 1
-    return estimable
+    fit = regress(matrix, design)
+    return np.isfinite(fit.effect).all(axis=1) & (fit.df >= 1)
 
 
 @dataclass(frozen=True)
@@ -104,7 +85,7 @@ class CountFilter:
         cells = np.ones((len(tested), 1)) if group is None else group[:, None] == np.unique(group)
         matrix = np.column_stack([cells, tested / tested.std(axis=0)])
         leverage = np.vecdot(matrix, np.linalg.pinv(matrix, rtol=1e-9).T)
-        size = 1 / leverage[tested.any(axis=1) | (design.hypothesis.groups is not None)].max()
+        size = 1 / leverage[design.hypothesis.compared].max()
         return cls(count, math.ceil(min(size, 10 + 0.7 * (size - 10)) - 1e-6))
 
     @property

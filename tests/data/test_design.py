@@ -28,12 +28,6 @@ def test_codes_pairs_numbers_and_categories(build, matrix, sheet):
     assert data["covariate"].values.tolist() == ["age", "sex=f"]
 
 
-@pytest.mark.parametrize(("column", "terms"), [("batch", 2), ("Donor ID", 2), ("dose", 1)])
-def test_numbered_batches_are_levels_and_doses_are_slopes(build, matrix, sheet, column, terms):
-    data = build(matrix, sheet.assign(**{column: [1, 2, 3] * 2}), covariates=column)
-    assert data.sizes["covariate"] == terms
-
-
 @pytest.mark.parametrize("option", ["block", "covariates"])
 def test_full_confounding_shows_the_cross_table(build, matrix, sheet, option):
     with pytest.raises(bf.InputError, match=r"(?s)fully confounded with 'day'.*x +2 +0.*z +0 +3"):
