@@ -10,7 +10,7 @@ import pandas as pd
 # As R, pandas, GEO, Perseus and spreadsheets write them. Compared in lower case, and never applied to ids.
 MISSING = frozenset(
     ["", "na", "n/a", "n.a.", "nan", "-nan", "<na>", "null", "none", "nd", "n.d.", "missing", "filtered"]
-    + [".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"]
+    + ["no data", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"]
     + ["#n/a", "#na", "#num!", "#value!", "#div/0!", "#null!", "#ref!", "#name?"]
 )
 LEVELS = frozenset(["none", "-", "nd"])

@@ -16,7 +16,10 @@ def _as_r_name(name: str) -> str:
     return re.sub(r"[^\w.]", ".", name if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X" + name)
 
 
-_EXTENSIONS = r"(\.(bam|sam|cram|txt|tsv|csv|tab|out|counts?|htseq|gz))+$"
+_EXTENSIONS = (
+    r"(\.(bam|sam|cram|txt|tsv|csv|xlsx|tab|out|counts?|htseq|gz|genes|isoforms|results|sf"
+    r"|rna_seq|augmented_star_gene_counts|raw|d|mzml|mzxml|wiff2?|dia|htrms))+$"
+)
 
 
 def _file_stem(name: str, ending: str = "") -> str:
@@ -24,10 +27,12 @@ def _file_stem(name: str, ending: str = "") -> str:
 
 
 def _loose(name: str) -> str:
-    return re.sub(r"[\s_.-]+", ".", name.casefold())
+    return re.sub(r"[\s_.:,-]+", ".", name.casefold())
 
 
-_ADDED = r"([._-]?(Aligned|ReadsPerGene)(\.\w+){0,3}?|([._-](sorted|sort|markdup|dedup|htseq|counts?)){1,4})"
+_ADDED = (
+    r"([._-]?(Aligned|ReadsPerGene)(\.\w+){0,3}?|([._-](sorted|sort|markdup|dedup|htseq|counts?|quant)){1,4})"
+)
 
 # Ways in which tools alter a sample's name, mildest first.
 _RESPELLINGS: tuple[Callable[[str], str], ...] = (
@@ -37,6 +42,9 @@ _RESPELLINGS: tuple[Callable[[str], str], ...] = (
     lambda name: _loose(_file_stem(name)),
     lambda name: _loose(_file_stem(_file_stem(name, _ADDED))),
     lambda name: PureWindowsPath(name).parent.name or name,
+    lambda name: _loose(
+        re.sub(r"[._-](quant|salmon|kallisto|out)$", "", PureWindowsPath(name).parent.name or name)
+    ),
     lambda name: re.sub(r"^(GSM\d+)[_.].*", r"\1", PureWindowsPath(name).name),
 )
 
@@ -60,7 +68,23 @@ def match_samples(sheet: Sheet, headers: Sequence[str]) -> dict[str, int]:
                 respell is not _as_r_name or key in (name, headers[places[key]])
             ):
                 found[name] = places[key]
-    return found
+    return found or _in_one_folder(names, headers)
+
+
+def _in_one_folder(names: Sequence[str], headers: Sequence[str]) -> dict[str, int]:
+    """R turns a path's slashes into dots. Find the one folder in which every name is a file."""
+    paths = {
+        _loose(stem): i
+        for i, header in enumerate(headers)
+        if len(header) < 1000
+        and (stem := _file_stem(_file_stem(header, _ADDED))) != PureWindowsPath(header).name
+    }
+    endings = ["." + _loose(re.sub(r"\W", ".", name)) for name in names]
+    folders = [path.removesuffix(endings[0]) for path in paths if path.endswith(endings[0])]
+    folders = [folder for folder in folders if all(folder + ending in paths for ending in endings)]
+    if len(folders) != 1 or len(set(endings)) < len(names):
+        return {}
+    return {name: paths[folders[0] + ending] for name, ending in zip(names, endings, strict=True)}
 
 
 def locate_samples(sheet: Sheet, headers: Sequence[str], notes: Notes) -> dict[str, int]:

@@ -93,6 +93,7 @@ def parse_matrix(
         )
 
     values = read([found[name] for name in sheet.names], small)
+    gene_covariates = [*gene_covariates, *frame.attrs.get("gene_covariates", [])]
     described = {name: find_column(headers, name, "matrix", "--gene-covariate") for name in gene_covariates}
     covariates = {name: read([column], False)[:, 0] for name, column in described.items()}
     annotations = _annotations(frame, headers, [j for j in rest if j != id_column], described, notes)

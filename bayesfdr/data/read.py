@@ -12,6 +12,7 @@ import xarray as xr
 from bayesfdr.data.experiment import experiment
 from bayesfdr.data.matrix import holds_numbers
 from bayesfdr.data.notes import Notes
+from bayesfdr.data.readers import geo
 from bayesfdr.data.readers.contents import Contents, Request
 from bayesfdr.data.readers.formats import read_matrix
 from bayesfdr.data.readers.gct import is_cls, read_cls
@@ -42,13 +43,13 @@ def read(
     Parameters
     ----------
     matrix : path or sequence of paths
-        Delimited text, a workbook, h5ad, a GEO series matrix, GCT, or the output of featureCounts, HTSeq,
-        STAR, nf-core or MaxQuant; text may be gzipped. Several files, or a folder of them, are joined by
-        gene id.
+        Delimited text, a workbook, Parquet, h5ad, a GEO series matrix, GCT, or the output of a read counter
+        or a proteomics program; text may be gzipped. Several files, a folder of them or a folder of
+        per-sample folders are joined by gene id.
     samples : path or pandas.DataFrame, optional
-        The sample sheet, or a CLS file. h5ad, GEO and GCT 1.3 files carry their own.
+        The sample sheet, a CLS file or a GEO series matrix. Some formats carry their own.
     values : {"log2", "linear", "counts"}, optional
-        The scale of the matrix. It may be left out for featureCounts, HTSeq, STAR and MaxQuant.
+        The scale of the matrix. It may be left out where the format settles it.
     layer : str, optional
         The layer of an h5ad file to read, or "raw"; by default ``X``.
     worksheet, samples_worksheet : str, optional
@@ -56,7 +57,9 @@ def read(
     strand : {"unstranded", "forward", "reverse"}, optional
         The column of STAR's counts to read.
     intensity : str, optional
-        The family of MaxQuant's columns to read, such as "LFQ intensity" or "iBAQ".
+        The quantity to read from a proteomics table, such as "LFQ intensity" or "iBAQ".
+    tx2gene : path or pandas.DataFrame, optional
+        Each transcript and its gene, to sum Salmon's or kallisto's estimates as tximport's lengthScaledTPM.
     decimal : {".", ","}, optional
         The decimal mark, for a matrix whose numbers can be read both ways.
     **options
@@ -72,7 +75,10 @@ def read(
     sheet = samples if isinstance(samples, pd.DataFrame) else None
     sheet_file = samples if isinstance(samples, str | os.PathLike) else None
     source = None if sheet_file is None else load(sheet_file)
-    if source is not None and not is_cls(source):
+    series = source is not None and geo.is_geo(source)
+    if source is not None and series:
+        sheet = geo.read_sheet(source)
+    elif source is not None and not is_cls(source):
         named = map(options.get, ("sample_column", "condition_column", "block"))
         headers = [*SAMPLE_HEADERS, *CONDITION_HEADERS, *named]
         sheet = parse_table(source, filter(None, headers), samples_worksheet, "--samples-worksheet")
@@ -80,11 +86,18 @@ def read(
     if sheet is not None:
         names = frozenset(sample_names(sheet, options.get("sample_column"), Notes()))
 
-    contents = read_matrix(matrix, Request(names, worksheet, layer, strand, intensity), sheet_file)
+    described = options.get("gene_covariates")
+    columns = [options.get("gene_column"), *([described] if isinstance(described, str | None) else described)]
+    request = Request(
+        names, frozenset(filter(None, columns)), worksheet, layer, strand, intensity, decimal, tx2gene
+    )
+    contents = read_matrix(matrix, request, sheet_file)
     if sheet is None:
         sheet = contents.samples if source is None else read_cls(source, _sample_names(contents))
     if sheet is None:
         raise InputError("Give a sample sheet with --samples: a table with the columns sample and condition.")
+    if series and options.get("sample_column") is None and geo.named_by_title(sheet, contents.matrix):
+        options["sample_column"] = "title"
     if values is None and contents.values is not None:
         contents.note(f"The values were read as {contents.values}, as {contents.format} writes them.")
     if decimal is not None:

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayesfdr.data import mean_variance
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.errors import InputError
 
 VALUES = ("log2", "linear", "counts")
 LARGEST_LOG2 = 64  # mass spectrometry reaches about 40
+_FAR_FROM_ZERO = 3  # log2(count + 1) and log2(TPM + 1) come closer, and their zeros are measurements
+_GIVE_COUNTS = "Give the raw counts, or use --values linear."
 
 
 def convert(
@@ -22,9 +25,8 @@ def convert(
 
     if gaps := np.isnan(matrix).sum():
         notes.append(f"{gaps:,} of {matrix.size:,} cells are missing. Nothing is imputed.")
-    if values == "log2" and (zero := matrix == -np.inf).any():
-        notes.append(f"{zero.sum():,} value(s) of -inf, the log of zero, are treated as missing.")
-        matrix[zero] = np.nan
+    if values == "log2":
+        _blank_undetected(matrix, notes)
     if (infinite := np.isinf(matrix)).any():
         raise InputError(f"{first(infinite)}. Correct it, or leave the cell empty if it is missing.")
     low, high = np.fmin.reduce(matrix, axis=None), np.fmax.reduce(matrix, axis=None)
@@ -35,7 +37,7 @@ def convert(
             "intensities or --values counts for read counts. If it marks a missing value, empty the cell."
         )
     if values == "linear":
-        if high <= LARGEST_LOG2 and _looks_logged(matrix):
+        if high <= LARGEST_LOG2 and (_spread_like_logs(matrix) or mean_variance.is_flat(matrix)):
             raise InputError(
                 f"The values run from {low:.3g} to {high:.3g} and look logged already, so --values linear "
                 "would log them twice. Use --values log2."
@@ -52,7 +54,11 @@ def convert(
             )
         if high > 2**53:
             raise InputError(f"{first(matrix > 2**53)}, which is too large for a count. Correct it.")
-        _round_counts(matrix, high, notes)
+        if fractional := int((matrix % 1 > 0).sum()):
+            _check_fractions(matrix, high)
+            notes.append(f"{fractional:,} fractional count(s) were rounded.")
+        _check_noise(matrix)
+        np.rint(matrix, out=matrix)
 
     measured = (matrix > 0) if values == "counts" else ~np.isnan(matrix)
     if empty := [name for name, some in zip(samples, measured.any(axis=0), strict=True) if not some]:
@@ -64,7 +70,22 @@ def convert(
     return matrix
 
 
-def _looks_logged(matrix: np.ndarray) -> bool:
+def _blank_undetected(matrix: np.ndarray, notes: Notes) -> None:
+    """Among log2 values, "not detected" may be written as the log of zero, or as zero itself."""
+    if (infinite := matrix == -np.inf).any():
+        notes.append(f"{infinite.sum():,} value(s) of -inf, the log of zero, are treated as missing.")
+        matrix[infinite] = np.nan
+    if (zero := matrix == 0).any() and (others := matrix[~zero & np.isfinite(matrix)]).size:
+        lowest = np.quantile(others, 0.001, method="lower")  # a few stray values do not close the gap
+        if lowest > _FAR_FROM_ZERO:
+            notes.append(
+                f"{zero.sum():,} zero(s) lie far below the other log2 values, which start near {lowest:.3g}. "
+                "They are taken to mean 'not detected', and treated as missing."
+            )
+            matrix[zero] = np.nan
+
+
+def _spread_like_logs(matrix: np.ndarray) -> bool:
     """Log ratios are often negative; log intensities lie well above zero, without a long right tail."""
     some = matrix[:: max(1, len(matrix) // 5000)]
     some = some[~np.isnan(some) & (some != 0)]
@@ -74,20 +95,30 @@ def _looks_logged(matrix: np.ndarray) -> bool:
     return bool((some < 0).mean() > 0.2 or (middle > 3 and top < 3 * middle))
 
 
-def _round_counts(matrix: np.ndarray, largest: float, notes: Notes) -> None:
-    fractional = int((matrix % 1 > 0).sum())
-    if not fractional:
-        return
+def _check_fractions(matrix: np.ndarray, largest: float) -> None:
+    """Salmon and RSEM give fractions too, but not such small ones, nor the same sum in every sample."""
     if largest < 30:
         raise InputError(
             f"The values are fractional and the largest is {largest:.3g}, so they look logged, not like "
             "counts. Give the raw counts, or use --values log2."
         )
     totals = np.nansum(matrix, axis=0)
-    if np.ptp(totals) < 1e-3 * totals.mean():
+    # Filtering the genes leaves each sum a little short of its million.
+    if np.ptp(totals) < 1e-3 * totals.mean() or (totals.min() > 0.9e6 and totals.max() < 1.001e6):
         raise InputError(
-            f"The values are fractional and every sample sums to {totals.mean():,.0f}, so they look like "
-            "TPM or CPM, not counts. Give the raw counts, or use --values linear."
+            f"The values are fractional and every sample sums to about {totals.mean():,.0f}, so they look "
+            f"like TPM or CPM, not counts. {_GIVE_COUNTS}"
         )
-    notes.append(f"{fractional:,} fractional count(s) were rounded.")
-    np.rint(matrix, out=matrix)
+
+
+def _check_noise(matrix: np.ndarray) -> None:
+    if (ratio := mean_variance.below_poisson(matrix)) is not None:
+        raise InputError(
+            f"The weak genes' variance is {ratio:.2g} of their mean, and that of counts is at least their "
+            f"mean. So the values look like FPKM, TPM or CPM, not counts. {_GIVE_COUNTS}"
+        )
+    if (step := mean_variance.far_above_poisson(matrix)) is not None:
+        raise InputError(
+            f"The values vary as if each read added about {step:,.0f}, so they look like sums of base coverage "
+            "(as from recount), not counts. Give read counts, or divide the values by the read length."
+        )

@@ -1,6 +1,7 @@
 """AnnData objects and h5ad files: samples by genes, with the sample sheet in ``obs``."""
 
 import io
+import warnings
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,14 @@ def read_h5ad(source: Source, layer: str | None) -> Contents:
             sizes: list[int] = []
             file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
             limits.check("unpacked bytes", sum(sizes), source.name)
-            data = anndata.io.read_elem(file) if file.attrs.get("encoding-type") == "anndata" else None
+            if "obs" not in file or "var" not in file:
+                raise InputError(
+                    f"{source.name} is HDF5 but not h5ad. Save it with anndata, or give a table of counts."
+                )
+        with warnings.catch_warnings(action="ignore"):  # of old layouts and of repeated gene ids
+            data = anndata.read_h5ad(io.BytesIO(source.data))
     except (OSError, KeyError) as error:
         raise InputError(f"Cannot read {source.name}, which is damaged or cut short: {error}") from error
-    if data is None:
-        raise InputError(f"{source.name} is HDF5 but not h5ad as anndata 0.8 or later writes it. Save it so.")
     return from_anndata(data, layer)
 
 

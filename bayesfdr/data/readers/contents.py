@@ -4,16 +4,24 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bayesfdr.data.readers.source import File
+
 
 @dataclass(frozen=True)
 class Request:
-    """The user's choices among what a file holds. `names` are the cells of the sample sheet."""
+    """The user's choices among what a file holds.
+
+    `names` are the sheet's samples, and `columns` the matrix's other columns that an option names.
+    """
 
     names: frozenset[str] = frozenset()
+    columns: frozenset[str] = frozenset()
     worksheet: str | None = None
     layer: str | None = None
     strand: str | None = None
     intensity: str | None = None
+    decimal: str | None = None
+    tx2gene: File | pd.DataFrame | None = None
 
 
 @dataclass

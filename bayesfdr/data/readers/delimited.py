@@ -51,7 +51,6 @@ def rows(source: Source, separator: str, start: int = 0) -> Iterator[tuple[int, 
 def read_delimited(source: Source, expected: Collection[str] = (), start: int = 0) -> pd.DataFrame:
     """Read the table that begins at or after line `start`, with every cell as text."""
     breaks = source.data.count(b"\n") or source.data.count(b"\r")
-    limits.check("rows", breaks - HEAD, source.name)
     separator = find_separator(source, start)
     head = list(islice(rows(source, separator, start), len(_head(source, start))))
     layout = find_layout([row for _, row in head], source.name, expected)

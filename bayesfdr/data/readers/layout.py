@@ -18,6 +18,9 @@ from bayesfdr.errors import InputError
 HEAD = 200
 """The number of rows from which the layout is judged."""
 
+ANNOTATION = "#!{"
+"""How Perseus starts the rows, below the header, that describe the columns."""
+
 _ID_LIKE = re.compile("^(gene|probe|protein|feature|symbol|name|ensembl|id$|idref)")
 
 type Row = list[str]
@@ -55,7 +58,7 @@ def find_layout(head: list[Row], name: str, expected: Collection[str] = ()) -> L
     if not rows:
         raise InputError(f"{name} holds no table. Export or download it again.")
     limits.check("columns", max(len(head[i]) for i in rows), name)
-    top = max(rows[:50], key=lambda i: matches(head[i], expected))
+    top = max(rows[:50], key=lambda i: 0 if head[i][0].startswith(ANNOTATION) else matches(head[i], expected))
     if matches(head[top], expected) < 2:
         top = _first_full_row(head, rows)
     headers = [label(cell) for cell in head[top]]
@@ -95,6 +98,12 @@ def _first_full_row(head: list[Row], rows: list[int]) -> int:
 
     def words(i: int) -> bool:
         return all(not is_number(cell) for cell in head[i][1:] or head[i])
+
+    # HTSeq leaves the header blank above the ids and each of their attributes.
+    above = next((head[i] for i in reversed(rows) if i < full[0]), [])
+    names = filled(above)
+    if len(above) == len(head[full[0]]) and 0 < names == filled(above[-names:]) and not words(full[0]):
+        return rows[rows.index(full[0]) - 1]
 
     # A comment that holds separators, or a title above a narrow table, gives way to a header below it.
     for this, below in zip(full, full[1:20], strict=False):
@@ -137,6 +146,14 @@ def from_rows(rows: Iterable[tuple[int, Row]], layout: Layout, name: str, notes:
         limits.check_shape(len(batches) * size + len(batch), width, name)
         batches.append(pa.record_batch([list(cells) for cells in zip(*batch, strict=True)], schema=schema))
     return pa.Table.from_batches(batches, schema)
+
+
+def with_header(table: pd.DataFrame, headers: Sequence[str]) -> pd.DataFrame:
+    """Name the columns of a file that has no header, and put back the row that was taken for one."""
+    first = pd.DataFrame([table.columns], columns=headers)
+    matrix = pd.concat([first, table.set_axis(headers, axis=1)], ignore_index=True)
+    matrix.attrs = table.attrs
+    return matrix
 
 
 def to_frame(table: pa.Table, layout: Layout, name: str, notes: Sequence[str]) -> pd.DataFrame:

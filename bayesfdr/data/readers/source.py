@@ -6,15 +6,22 @@ import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import charset_normalizer
 
 from bayesfdr.data import limits
+from bayesfdr.data.readers.layout import HEAD
 from bayesfdr.errors import InputError
 
 type File = str | os.PathLike[str]
 
-_KINDS = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"\x89HDF": "hdf5"}
+_KINDS = {
+    b"PK\x03\x04": "workbook",
+    b"\xd0\xcf\x11\xe0": "workbook",
+    b"\x89HDF": "hdf5",
+    b"PAR1\x15": "parquet",
+}
 _FOREIGN = {
     b"BZh9": "packed with bzip2; unpack it, or use gzip",
     b"\xfd7zXZ": "packed with xz; unpack it, or use gzip",
@@ -22,17 +29,16 @@ _FOREIGN = {
     b"X\n\0\0\0": "an R data file; save the table with write.csv()",
     b"RDX2\n": "an R data file; save the table with write.csv()",
     b"RDX3\n": "an R data file; save the table with write.csv()",
-    b"PAR1\x15": "a Parquet file; load it with pandas and call bayesfdr.experiment",
     b"%PDF": "a PDF; give the table as text or as a workbook",
     b"BAM\x01": "a BAM file; count its reads by gene first",
-    b"%%MatrixMarket": "a Matrix Market file; sum its cells into one column per sample (pseudobulk)",
+    b"%%MatrixMarket": "a Matrix Market file; save it with its cells' samples as h5ad, and give --merge",
     b"<!DOCTYPE": "a web page; download the file that it links to",
 }
 
 
 @dataclass
 class Source:
-    """A file in memory. `kind` is "text", "workbook" or "hdf5"."""
+    """A file in memory. `kind` is "text", "workbook", "parquet" or "hdf5"."""
 
     name: str
     kind: str
@@ -70,20 +76,29 @@ def load(path: File) -> Source:
 
 
 def _unpacked(path: Path, name: str) -> bytes:
-    most = limits.LIMITS["unpacked bytes"]
-    size = path.stat().st_size
-    limits.check("unpacked bytes", size, name)
-    if path.is_file():
-        data = path.read_bytes()
-    else:
-        with path.open("rb") as pipe:
-            data = pipe.read(most + 1)
-    if data.startswith(b"\x1f\x8b"):
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as packed:
-            # Seeking unpacks without keeping anything, so a file past the limit costs no memory.
-            size = packed.seek(most + 1)
-            limits.check("unpacked bytes", size, name)
-            packed.seek(0)
-            data = packed.read(size)
-    limits.check("unpacked bytes", len(data), name)
-    return data
+    limits.check("unpacked bytes", path.stat().st_size, name)
+    with path.open("rb") as opened:
+        file = opened if opened.seekable() else io.BytesIO(opened.read(limits.LIMITS["unpacked bytes"] + 1))
+        packed = file.read(2) == b"\x1f\x8b"
+        file.seek(0)
+        content = gzip.GzipFile(fileobj=file) if packed else file
+        size = _measure(content, name)
+        content.seek(0)
+        return content.read(size)
+
+
+def _measure(content: BinaryIO | gzip.GzipFile, name: str) -> int:
+    """Go through the content without keeping it, so that a file is refused as soon as it passes a limit."""
+    size = rows = cells = 0
+    chunk = content.read(2**22)
+    text = not chunk.startswith((*_KINDS, *_FOREIGN))
+    ending, separator = b"\n" if b"\n" in chunk else b"\r", b"\t" if b"\t" in chunk else b","
+    while chunk:
+        size += len(chunk)
+        limits.check("unpacked bytes", size, name)
+        if text:
+            rows, cells = rows + chunk.count(ending), cells + chunk.count(separator)
+            limits.check("rows", rows - HEAD, name)
+            limits.check("cells", cells, name)
+        chunk = content.read(2**22)
+    return size

@@ -17,6 +17,9 @@ from bayesfdr.data.readers.layout import HEAD, Row, filled, find_layout, from_ro
 from bayesfdr.data.readers.source import Source
 from bayesfdr.errors import InputError
 
+_CORNER = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>\s*<(?!/)')
+
 
 def read_workbook(
     source: Source, expected: Collection[str] = (), worksheet: str | None = None, option: str = "--worksheet"
@@ -56,21 +59,29 @@ def _text(row: list) -> Row:
 
 
 def _check_size(source: Source) -> None:
-    """The parser lays out the whole rectangle of a sheet, so one stray far cell would fill the memory."""
+    """The parser lays out the rectangle around a sheet's values, so one stray far value would fill the memory."""
     if not source.data.startswith(b"PK"):
         return
     with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
         limits.check("unpacked bytes", sum(part.file_size for part in archive.infolist()), source.name)
         for part in archive.namelist():
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part):
-                with archive.open(part) as xml:
-                    corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', xml.read(4096))
-                if corner:
-                    columns = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(corner[1])))
-                    where = (
-                        f"A worksheet of {source.name}, which reaches to {(corner[1] + corner[2]).decode()},"
-                    )
-                    limits.check("cells", columns * int(corner[2]), where)
+            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", part):
+                continue
+            with archive.open(part) as xml:
+                stated = _CORNER.search(xml.read(4096))
+            if stated and _column(stated[1]) * int(stated[2]) <= limits.LIMITS["cells"]:
+                continue
+            # The stated corner counts cells that are only formatted, which the parser skips.
+            letters, row = b"A", 1
+            for cell in _FILLED_CELL.finditer(archive.read(part)):
+                letters = cell[1] if (len(cell[1]), cell[1]) > (len(letters), letters) else letters
+                row = max(row, int(cell[2]))
+            where = f"A worksheet of {source.name}, which reaches to {letters.decode()}{row},"
+            limits.check("cells", _column(letters) * row, where, "Delete any stray cells beyond the table.")
+
+
+def _column(letters: bytes) -> int:
+    return sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters)))
 
 
 def _choose(book: CalamineWorkbook, expected: Collection[str], file: str, option: str) -> str:

@@ -241,7 +241,7 @@ def test_single_cells_are_sent_to_pseudobulk(build):
         ("htseq_counts.txt", "HTSeq", "counts", (205, 2)),
         ("ReadsPerGene.out.tab", "STAR", "counts", (204, 2)),
         ("salmon.merged.gene_counts.tsv", "nf-core", "counts", (125, 7)),
-        ("proteinGroups.txt", "MaxQuant", "linear", (177, 31)),
+        ("proteinGroups.txt", "MaxQuant", "linear", (177, 32)),
     ],
 )
 def test_real_files(real_data, name, format, values, shape):

@@ -1,0 +1,119 @@
+"""The headers under which proteomics programs write their protein tables.
+
+Headers are compared as `folded` gives them, and patterns take any mark for a space, so R's dots match too.
+"""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Program:
+    """One program's table: wide, with a column for each sample, or long, with the sample named in a row."""
+
+    name: str
+    ids: tuple[str, ...]
+    annotations: tuple[str, ...]
+    wide: dict[str, str] = field(default_factory=dict)
+    """Each quantity, the preferred first, and its headers' pattern, whose groups are names of the sample."""
+    runs: tuple[str, ...] = ()
+    long: tuple[str, ...] = ()
+    """The headers of the quantities in a long table, the preferred first."""
+    values: str = "linear"
+    own_id: bool = True
+    """Whether the id's header alone tells the program."""
+    finer: tuple[str, ...] = ()
+    """Headers that show the rows of a wide table to be peptides."""
+    most: dict[str, float] = field(default_factory=dict)
+    """The q-values above which a row of a long table is no identification."""
+
+
+def _spaced(name: str) -> str:
+    return name.replace(" ", r"[\W_]")
+
+
+MAXQUANT = Program(
+    "MaxQuant",
+    ids=("Protein IDs", "Majority protein IDs"),
+    annotations=("Majority protein IDs", "Gene names", "Protein names"),
+    wide={
+        name: _spaced(name + r" (?!peptides$|count \d)(.+)")
+        for name in (
+            "LFQ intensity",
+            "Reporter intensity corrected",
+            "Reporter intensity",
+            "Intensity",
+            "iBAQ",
+        )
+    },
+)
+_FRAGPIPE = Program(
+    "FragPipe",
+    ids=("Protein ID", "Protein"),
+    annotations=("Protein", "Entry Name", "Gene", "Gene Names", "Description"),
+    wide={
+        name: _spaced(rf"(?!(?:Total|Unique|Razor) Intensity)(.+) {name}")
+        for kind in ("MaxLFQ ", "")
+        for name in (f"{kind}{which}Intensity" for which in ("", "Razor ", "Unique ", "Total "))
+    },
+    own_id=False,
+    finer=("Peptide Sequence", "Sequence", "Peptide"),
+)
+_DIANN = Program(
+    "DIA-NN",
+    ids=("Protein.Group",),
+    annotations=("Protein.Names", "Genes", "First.Protein.Description"),
+    runs=("Run", "File.Name"),
+    long=("PG.MaxLFQ", "PG.Normalised", "PG.Quantity"),
+    finer=("Precursor.Id",),
+    # As DIA-NN filters its own protein matrix.
+    most={"Q.Value": 0.01, "Global.Q.Value": 0.01, "Global.PG.Q.Value": 0.01, "PG.Q.Value": 0.05},
+)
+_QUANTITIES = ("PG.Quantity", "PG.MS2Quantity", "PG.MS1Quantity", "PG.IBAQ")
+_SPECTRONAUT = Program(
+    "Spectronaut",
+    ids=("PG.ProteinGroups", "PG.ProteinAccessions"),
+    annotations=("PG.Genes", "PG.ProteinNames", "PG.ProteinDescriptions"),
+    wide={name: rf"(?:X?\W\d+\W\W)?(.+)\.{name}" for name in _QUANTITIES},  # [1] run.raw.PG.Quantity
+    runs=("R.FileName",),
+    long=_QUANTITIES,
+)
+_FILE = r"\W+((F\d+(?:\W+(?:1\d\d[NC]?D?|Light|Medium|Heavy)\b)?).*)"  # F1: 127N, Sample, liver
+_DISCOVERER = Program(
+    "Proteome Discoverer",
+    ids=("Accession",),
+    annotations=("Gene Symbol", "Description"),
+    wide={"Abundances (Normalized)": r"Abundances\W+Normalized" + _FILE, "Abundance": "Abundances?" + _FILE},
+    own_id=False,
+)
+OLINK = Program(
+    "Olink",
+    ids=("OlinkID",),
+    annotations=("Assay", "UniProt", "Uniprot ID", "Panel"),
+    runs=("SampleID",),
+    long=("NPX", "PCNormalizedNPX"),
+    values="log2",
+)
+PROGRAMS = (MAXQUANT, _DIANN, _SPECTRONAUT, OLINK, _DISCOVERER, _FRAGPIPE)
+
+PEPTIDE_COUNTS = (
+    "Razor + unique peptides",
+    "Combined Total Peptides",
+    "Summarized Total Peptides",
+    "N.Sequences",
+    "PG.NrOfStrippedSequencesIdentified (Experiment-wide)",
+    "Number of Peptides",
+    "Peptides",
+    "X..Peptides",  # "# Peptides", after R
+)
+SEQUENCES = ("Stripped.Sequence", "PEP.StrippedSequence")
+CONDITIONS = ("R.Condition",)
+
+_YES = r"(?i)^(?:\+|1|yes|true|wahr|vrai|vero|verdadero)$"  # a spreadsheet translates True
+# Why a row is left out: the headers of its flag, what the flag holds, and the tag of its id if there is no flag.
+UNWANTED = {
+    "decoy": (("Reverse", "Decoy", "EG.IsDecoy"), _YES, r"^(?:REV__|rev_|DECOY_)"),
+    "contaminant": (("Potential contaminant", "Contaminant"), _YES, r"(?:^|[;|])(?:CON__|contam_|Cont_|cRAP)"),
+    "only identified by site": (("Only identified by site",), _YES, None),
+    "not the master of its group": (("Master",), r"(?i)candidate|rejected|^none$", None),
+    "control assay": (("AssayType",), r"(?i)ctrl|control", None),
+}
