@@ -103,6 +103,8 @@ def read(
     if decimal is not None:
         contents.matrix.attrs["decimal"] = decimal
     values = values or contents.values or ""
+    if contents.anndata is not None:
+        return experiment(contents.anndata, sheet, values=values, layer=layer, **options)
     return experiment(contents.release(), sheet, values=values, **options)
 
 
@@ -122,6 +124,8 @@ def _check_keywords(given: Iterable[str]) -> None:
 
 def _sample_names(contents: Contents) -> list[str]:
     """The matrix's samples in their order: as its format lists them, or else its columns of numbers."""
+    if contents.anndata is not None:
+        return contents.anndata.obs_names.tolist()
     if contents.samples is not None and "sample" in contents.samples:
         return contents.samples["sample"].tolist()
     return [str(name) for name, column in contents.matrix.iloc[:, 1:].items() if holds_numbers(column)]

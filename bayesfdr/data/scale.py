@@ -1,6 +1,7 @@
 """The scale of the values: checks that it is what the user said, and the step to log2 or whole counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -19,10 +20,7 @@ def convert(
 ) -> np.ndarray:
     """Check a (gene, sample) matrix against its stated scale, and turn it in place into log2 or counts."""
 
-    def first(bad: np.ndarray) -> str:
-        row, column = divmod(int(bad.argmax()), bad.shape[1])
-        return f"Gene {quoted(genes[row])} has {matrix[row, column]:g} in sample {quoted(samples[column])}"
-
+    first = partial(_first, matrix, genes, samples)
     if gaps := np.isnan(matrix).sum():
         notes.append(f"{gaps:,} of {matrix.size:,} cells are missing. Nothing is imputed.")
     if values == "log2":
@@ -47,18 +45,10 @@ def convert(
             matrix[unusable] = np.nan
         np.log2(matrix, out=matrix)
     if values == "counts":
-        if low < 0:
-            raise InputError(
-                f"{first(matrix < 0)}, and counts cannot be negative. "
-                "Use --values log2 for logged values, or --values linear for intensities."
-            )
-        if high > 2**53:
-            raise InputError(f"{first(matrix > 2**53)}, which is too large for a count. Correct it.")
-        if fractional := int((matrix % 1 > 0).sum()):
-            _check_fractions(matrix, high)
+        check_counts(matrix, genes, samples)
+        if fractional := int((matrix > np.floor(matrix)).sum()):
             notes.append(f"{fractional:,} fractional count(s) were rounded.")
-        _check_noise(matrix)
-        np.rint(matrix, out=matrix)
+            np.rint(matrix, out=matrix)
 
     measured = (matrix > 0) if values == "counts" else ~np.isnan(matrix)
     if empty := [name for name, some in zip(samples, measured.any(axis=0), strict=True) if not some]:
@@ -68,6 +58,26 @@ def convert(
             "If the cells hold formulas, open the workbook and save it so that their results are stored."
         )
     return matrix
+
+
+def check_counts(matrix: np.ndarray, genes: np.ndarray, samples: Iterable[str]) -> None:
+    """Refuse a (gene, sample) matrix that cannot hold read counts."""
+    first = partial(_first, matrix, genes, list(samples))
+    if (negative := matrix < 0).any():
+        raise InputError(
+            f"{first(negative)}, and counts cannot be negative. "
+            "Use --values log2 for logged values, or --values linear for intensities."
+        )
+    if (huge := matrix > 2**53).any():
+        raise InputError(f"{first(huge)}, which is too large for a count. Correct it.")
+    if (matrix > np.floor(matrix)).any():
+        _check_fractions(matrix)
+    _check_noise(matrix)
+
+
+def _first(matrix: np.ndarray, genes: np.ndarray, samples: Sequence[str], bad: np.ndarray) -> str:
+    row, column = divmod(int(bad.argmax()), bad.shape[1])
+    return f"Gene {quoted(genes[row])} has {matrix[row, column]:g} in sample {quoted(samples[column])}"
 
 
 def _blank_undetected(matrix: np.ndarray, notes: Notes) -> None:
@@ -95,9 +105,9 @@ def _spread_like_logs(matrix: np.ndarray) -> bool:
     return bool((some < 0).mean() > 0.2 or (middle > 3 and top < 3 * middle))
 
 
-def _check_fractions(matrix: np.ndarray, largest: float) -> None:
+def _check_fractions(matrix: np.ndarray) -> None:
     """Salmon and RSEM give fractions too, but not such small ones, nor the same sum in every sample."""
-    if largest < 30:
+    if (largest := np.nanmax(matrix)) < 30:
         raise InputError(
             f"The values are fractional and the largest is {largest:.3g}, so they look logged, not like "
             "counts. Give the raw counts, or use --values log2."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,8 @@ _CELL_MEASURES = {"ngenes", "ngenesbycounts", "pctcountsmt", "percentmito", "per
 _ORIGIN = re.compile("sample|donor|patient|subject|individual|mouse|animal|replicate|origident")
 
 
-def refuse(values: np.ndarray, names: Sequence[str], samples: pd.DataFrame) -> None:
-    """Refuse a (gene, sample) matrix whose names, sheet or zeros show its columns to be single cells."""
+def refuse(values: Any, names: Sequence[str], samples: pd.DataFrame) -> None:
+    """Refuse a (gene, sample) matrix, sparse or not, whose names, sheet or zeros show single cells."""
     if len(names) < _FEWEST:
         return
     headers = [label(header) for header in samples.columns]
@@ -43,8 +44,8 @@ def refuse(values: np.ndarray, names: Sequence[str], samples: pd.DataFrame) -> N
     )
 
 
-def _sparse(values: np.ndarray) -> bool:
+def _sparse(values: Any) -> bool:
     """Bulk tables may be mostly zeros too, but a tenth of their genes are seen in nearly every sample."""
-    seen = np.count_nonzero(values, axis=1) / values.shape[1]
+    seen = np.asarray((values != 0).sum(axis=1)).ravel() / values.shape[1]
     seen = seen[seen > 0]
     return bool(seen.size and seen.mean() < 0.5 and np.quantile(seen, 0.9) < 0.9)

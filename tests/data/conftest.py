@@ -1,4 +1,6 @@
+import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -47,7 +49,7 @@ def build(sheet):
 def write(tmp_path):
     def write(content, name="matrix.txt"):
         path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
@@ -68,3 +70,30 @@ def read(sheet):
 @pytest.fixture
 def notes():
     return lambda data: "\n".join(json.loads(data.attrs["notes"]))
+
+
+def _by_r(table):
+    """As write.csv(read.delim(file)) leaves a table: dots in the header, row numbers and NA."""
+    names = [re.sub(r"[^\w.]", ".", name if name[:1].isalpha() else "X" + name) for name in table.columns]
+    return table.set_axis(names, axis=1).set_axis(range(1, len(table) + 1)).to_csv(na_rep="NA")
+
+
+def _by_excel(table):
+    table.to_excel(content := io.BytesIO(), index=False)
+    return content.getvalue()
+
+
+_SAVERS = {
+    "as written": lambda table: table.to_csv(sep="\t", index=False),
+    "R": _by_r,
+    "xlsx": _by_excel,
+    "German CSV": lambda table: table.to_csv(sep=";", decimal=",", index=False).encode("utf-8-sig"),
+    "Unicode text": lambda table: table.to_csv(sep="\t", index=False, lineterminator="\r\n").encode("utf-16"),
+    "Parquet": lambda table: table.to_parquet(index=False),
+}
+
+
+@pytest.fixture(params=_SAVERS)
+def save(request, write):
+    """Write a table as its program does, or as something else saves it again."""
+    return lambda table, name="table.txt": write(_SAVERS[request.param](table), name)

@@ -2,21 +2,25 @@
 
 import io
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesfdr.data import limits
-from bayesfdr.data.notes import listed, quoted
+from bayesfdr.data import limits, scale, single_cells
+from bayesfdr.data.matching import locate_samples
+from bayesfdr.data.merge import Merger
+from bayesfdr.data.notes import Notes, listed, quoted
+from bayesfdr.data.numbers import labels
 from bayesfdr.data.readers.contents import Contents
 from bayesfdr.data.readers.source import Source
-from bayesfdr.data.sheet import OBS_NAMES
+from bayesfdr.data.sheet import OBS_NAMES, Sheet
 from bayesfdr.errors import InputError
 
 
-def read_h5ad(source: Source, layer: str | None) -> Contents:
-    """Read an h5ad file, once its unpacked size is known to be within the limit."""
+def read_h5ad(source: Source) -> Any:
+    """Give the AnnData in an h5ad file, once its unpacked size is known to be within the limit."""
     try:
         import anndata
     except ImportError as error:
@@ -33,34 +37,74 @@ def read_h5ad(source: Source, layer: str | None) -> Contents:
                     f"{source.name} is HDF5 but not h5ad. Save it with anndata, or give a table of counts."
                 )
         with warnings.catch_warnings(action="ignore"):  # of old layouts and of repeated gene ids
-            data = anndata.read_h5ad(io.BytesIO(source.data))
+            return anndata.read_h5ad(io.BytesIO(source.data))
     except (OSError, KeyError) as error:
         raise InputError(f"Cannot read {source.name}, which is damaged or cut short: {error}") from error
-    return from_anndata(data, layer)
+
+
+def sheet_of(data: Any) -> pd.DataFrame:
+    """Give ``obs`` as a sample sheet."""
+    return data.obs.rename_axis(OBS_NAMES)
+
+
+def matrix_of(data: Any, layer: str | None) -> pd.DataFrame:
+    """Give ``X``, a layer or ``raw`` as a matrix, with the text columns of ``var`` as annotations."""
+    return _matrix(data, layer, _values(data, layer), data.obs_names)
+
+
+def refuse_cells(data: Any, layer: str | None) -> None:
+    """Refuse single cells while they are still sparse."""
+    single_cells.refuse(_values(data, layer).T, labels(data.obs_names).tolist(), data.obs)
+
+
+def summed(data: Any, layer: str | None, sheet: Sheet, merger: Merger, notes: Notes) -> pd.DataFrame:
+    """Do as `matrix_of`, with a column for each merged sample. Sparse counts are never laid out by cell."""
+    found = locate_samples(sheet, labels(data.obs_names).tolist(), notes)
+    rows = np.array([found[name] for name in sheet.names])
+    values = _values(data, layer)
+    values = values.tocsr() if hasattr(values, "tocsr") else values
+    # A sum of logged or scaled values would no longer show what it is made of.
+    some = rows[:: 1 + len(rows) // 100]
+    scale.check_counts(
+        _dense(values[some]).T, labels(_genes(data, layer).index), labels(data.obs_names[some])
+    )
+    sums = [np.asarray(values[rows[part]].astype(float).sum(axis=0)).ravel() for part in merger.parts]
+    return _matrix(data, layer, np.array(sums), merger.sheet.names)
+
+
+def _layers(data: Any) -> dict[str, Any]:
+    choices = {"X": data.X, "raw": None if data.raw is None else data.raw.X} | dict(data.layers)
+    return {name: values for name, values in choices.items() if values is not None and name is not None}
+
+
+def _values(data: Any, layer: str | None) -> Any:
+    """The chosen (sample, gene) array, which may be sparse."""
+    if (values := _layers(data).get(layer or "X")) is None:
+        raise InputError(
+            f"The AnnData has no {quoted(layer or 'X')}. --layer may be {listed(_layers(data))}."
+        )
+    values = values.to_memory() if hasattr(values, "to_memory") else values
+    return values if hasattr(values, "toarray") else np.asarray(values)
+
+
+def _genes(data: Any, layer: str | None) -> pd.DataFrame:
+    return data.raw.var if layer == "raw" and "raw" not in data.layers else data.var
+
+
+def _dense(values: Any) -> np.ndarray:
+    return values.toarray() if hasattr(values, "toarray") else values
+
+
+def _matrix(data: Any, layer: str | None, values: Any, names: Sequence[str]) -> pd.DataFrame:
+    genes = _genes(data, layer)
+    limits.check_shape(len(genes), len(names), "The AnnData")
+    matrix = pd.DataFrame(_dense(values).T, index=genes.index, columns=names, copy=False)
+    matrix = pd.concat([genes.select_dtypes(exclude="bool"), matrix], axis=1)
+    if layer is None and (others := list(_layers(data))[1:]):
+        matrix.attrs["notes"] = [f"The AnnData's X was read; --layer may name {listed(others)} instead."]
+    return matrix
 
 
 def from_anndata(data: Any, layer: str | None) -> Contents:
-    """Give ``X``, a layer or ``raw`` as a matrix, with the text columns of ``var`` as annotations."""
-    limits.check("samples", data.n_obs, "The AnnData")
-    choices = {"X": data.X, "raw": None if data.raw is None else data.raw.X} | dict(data.layers)
-    offered = [name for name, values in choices.items() if values is not None and name is not None]
-    if (layer or "X") not in offered:
-        raise InputError(f"The AnnData has no {quoted(layer or 'X')}. --layer may be {listed(offered)}.")
-    values = choices[layer or "X"]
-    genes = data.raw.var if layer == "raw" and "raw" not in data.layers else data.var
-    limits.check_shape(len(genes), data.n_obs, "The AnnData")
-    values = values.to_memory() if hasattr(values, "to_memory") else values
-    values = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
-
-    matrix = pd.DataFrame(values.T, index=genes.index, columns=data.obs_names, copy=False)
-    matrix = pd.concat([genes.select_dtypes(exclude="bool"), matrix], axis=1)
-    contents = Contents("AnnData", matrix, samples=data.obs.rename_axis(OBS_NAMES))
-    if layer is None and len(offered) > 1:
-        contents.note(f"The AnnData's X was read; --layer may name {listed(offered[1:])} instead.")
-    if data.n_obs >= 200 and np.count_nonzero(values) < 0.25 * values.size:
-        raise InputError(
-            f"The AnnData's {data.n_obs:,} rows are mostly zeros and look like single cells. Cells of one "
-            "sample are not replicates, so no FDR would hold. Sum each sample's counts first (pseudobulk), "
-            "as scanpy.get.aggregate does. If the rows are samples, drop the genes that are hardly ever seen."
-        )
-    return contents
+    """Give the matrix and the sheet."""
+    return Contents("AnnData", matrix_of(data, layer), samples=sheet_of(data))

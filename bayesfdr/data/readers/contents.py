@@ -1,6 +1,7 @@
 """What every reader of a matrix is asked, and what it gives back."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -32,6 +33,8 @@ class Contents:
     matrix: pd.DataFrame
     values: str | None = None
     samples: pd.DataFrame | None = None
+    anndata: Any = None
+    """Stands in for the matrix, since single cells are too many to lay out before they are summed."""
 
     def note(self, text: str) -> None:
         """Record a choice that the reader made."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from bayesfdr.data import limits
 from bayesfdr.data.notes import listed
 from bayesfdr.data.readers import annotated, counters, folders, gct, geo, programs, proteins, transcripts
@@ -25,7 +27,7 @@ def read_matrix(files: File | Sequence[File], request: Request, sheet: File | No
     limits.check("samples", len(names), "The set of files")
     parts = []
     for name in names:
-        parts.append(_read_one(name, request))
+        parts.append(_read_one(name, request, alone=len(names) == 1))
         limits.check("cells", len(parts[-1].matrix) * len(names), "The set of files")
     format = parts[0].format
     if len(kinds := {part.format: name for part, name in zip(parts, names, strict=True)}) > 1:
@@ -46,10 +48,13 @@ def read_matrix(files: File | Sequence[File], request: Request, sheet: File | No
     return contents
 
 
-def _read_one(name: str, request: Request) -> Contents:
+def _read_one(name: str, request: Request, alone: bool) -> Contents:
     source = load(name)
     if source.kind == "hdf5":
-        return annotated.read_h5ad(source, request.layer)
+        data = annotated.read_h5ad(source)
+        if alone:
+            return Contents("AnnData", pd.DataFrame(), samples=annotated.sheet_of(data), anndata=data)
+        return Contents("AnnData", annotated.matrix_of(data, request.layer))
     if geo.is_geo(source):
         return geo.read_geo(source)
     if source.kind == "text" and gct.is_gct(source):

@@ -101,12 +101,12 @@ def _long(table: pd.DataFrame, program: Program, name: str, request: Request) ->
     values = table.iloc[:, _find(table, [quantity])[0]]
     absent = values.isna() if values.dtype.kind in "fiu" else values.str.strip().str.lower().isin(MISSING)
 
-    protein, run = pd.factorize(ids)[0], pd.factorize(runs)[0]
+    protein, run = pd.factorize(ids, sort=True)[0], pd.factorize(runs)[0]
     cells = pd.DataFrame({"protein": protein, "run": run, "value": values})[~absent].drop_duplicates()
     # Two values for one protein and run make two columns of that name, which is refused if it is compared.
     cells["repeat"] = cells.groupby(["protein", "run"]).cumcount()
     column, keys = pd.factorize(pd.MultiIndex.from_frame(cells[["run", "repeat"]]))
-    firsts = np.flatnonzero(~ids.duplicated())
+    firsts = np.unique(protein, return_index=True)[1]
     limits.check_shape(len(firsts), len(keys), name)
     rows = np.full((len(keys), len(firsts)), -1)
     rows[column, cells["protein"]] = cells.index
@@ -191,7 +191,7 @@ def _perseus(table: pd.DataFrame, request: Request) -> Contents | None:
     types = [kind.strip() for kind in rows.get("Type", [])]
     if "E" not in types:
         return Contents("Perseus", table[~described].reset_index(drop=True))
-    headers = [header.removeprefix(f"{kind}: ") for header, kind in zip(table.columns, types, strict=True)]
+    headers = [re.sub(r"^[TNCM](: |\.\.)", "", header) for header in table.columns]  # "N: Peptides"
     table = table[~described].set_axis(headers, axis=1).reset_index(drop=True)
 
     samples = {j: header for j, header in enumerate(headers) if types[j] == "E"}

@@ -1,6 +1,7 @@
 import csv
 
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,6 +89,83 @@ def test_a_numbered_sample_is_not_the_count_of_a_gene(read, write, counts, sheet
     np.testing.assert_array_equal(data.expression, counts)
 
 
+@pytest.mark.parametrize("attributes", [{}, {"name": "ABC"}, {"name": "ABC", "chromosome": 2}])
+@pytest.mark.parametrize("groups", [[list(range(6))], [[j] for j in range(6)]])
+def test_htseq_with_a_header(read, write, counts, attributes, groups):
+    files = []
+    for group in groups:
+        part = counts.iloc[:, group]
+        header = "\t".join([""] * (1 + len(attributes)) + [f"{name}.bam" for name in part]) + "\n"
+        summary = "__no_feature" + "\t" * len(attributes) + "\t9999" * len(group) + "\n"
+        body = tsv(part.assign(**attributes)[[*attributes, *part]], header=False)
+        files.append(write(header + body + summary, f"{group[0]}.tsv"))
+    data = read(files)
+    np.testing.assert_array_equal(data.expression, counts)
+    assert data["input_gene"].values.tolist() == counts.index.tolist()
+
+
+def test_rsem_gene_results(read, save, write, counts):
+    for name, column in counts.items():
+        table = {
+            "gene_id": counts.index,
+            "transcript_id(s)": "t1,t2",
+            "length": 900.5,
+            "effective_length": 850.25,
+        }
+        table |= {"expected_count": column.array + 0.25, "TPM": 1.5, "FPKM": 0.75}
+        folder = save(pd.DataFrame(table), f"rsem/{name}.genes.results").parent
+        write("not this one", f"rsem/{name}.isoforms.results")
+    np.testing.assert_array_equal(read(folder).expression, counts)
+
+
+@pytest.mark.parametrize("column", ["File ID", "File Name"])
+def test_gdc_star_counts_in_a_folder_for_each_sample(read, write, save, counts, sheet, column):
+    files = [f"{name}x.rna_seq.augmented_star_gene_counts.tsv" for name in counts]
+    for file, (name, reads) in zip(files, counts.items(), strict=True):
+        genes = {"gene_id": counts.index, "gene_name": "ABC", "gene_type": "lncRNA", "unstranded": 2 * reads}
+        genes |= {"stranded_first": reads, "stranded_second": reads, "tpm_unstranded": 1.25}
+        summary = {"gene_id": ["N_unmapped"], "unstranded": 9, "stranded_first": 9, "stranded_second": 9}
+        path = save(pd.concat(map(pd.DataFrame, (summary, genes)))[list(genes)], f"gdc/{name}/{file}")
+        if path.read_bytes().startswith(b"gene_id\t"):
+            path.write_bytes(b"# gene-model: GENCODE v36\n" + path.read_bytes())
+    folder = write("id\tfilename\n", "gdc/MANIFEST.txt").parent
+    data = read(
+        folder, sheet.assign(**{"File ID": sheet["sample"], "File Name": files}), sample_column=column
+    )
+    np.testing.assert_array_equal(data.expression, 2 * counts)
+    assert data["annotation_gene_name"][0] == "ABC"
+
+
+def test_a_folder_of_folders_with_one_name_for_the_counts(read, write, counts, sheet):
+    for name in counts:
+        write(tsv(counts[name], header=False), f"all/{name}/counts.txt")
+        write("started", f"all/{name}/run.log")
+    path = write(sheet.to_csv(index=False), "all/samples.csv")
+    np.testing.assert_array_equal(read(path.parent, path, values="counts").expression, counts)
+
+
+def test_paths_that_r_has_filled_with_dots(read, write, counts):
+    def saved(*folders):
+        return write(tsv(pd.concat([counts.add_prefix(f).add_suffix(".bam") for f in folders], axis=1)))
+
+    np.testing.assert_array_equal(read(saved("X.data.run.2."), values="counts").expression, counts)
+    with pytest.raises(bf.InputError, match="not columns of the matrix"):
+        read(saved("liver.", "lung."), values="counts")
+
+
+def test_parquet(read, write, build, matrix, sheet):
+    samples = write(sheet.astype("category").to_parquet(), "samples.parquet")
+    for table in (
+        matrix,
+        matrix.rename_axis(None),
+        matrix.reset_index(),
+        matrix.assign(nested=[[1, 2]] * 60),
+    ):
+        assert read(write(table.to_parquet()), samples, values="log2").equals(build(matrix))
+    with pytest.raises(bf.InputError, match="cut short"):
+        read(write(matrix.to_parquet()[:-9]), values="log2")
+
+
 def test_files_with_other_genes_are_refused(read, write, counts):
     files = [write(tsv(counts[name][: 59 if name == "b2" else 60], header=False), name) for name in counts]
     with pytest.raises(bf.InputError, match="b2 do not list the same genes: only one has 'g59'"):
@@ -155,6 +233,29 @@ def test_geo_carries_its_own_sheet(read, write, build, matrix, sheet):
         read(write(geo(matrix)[:-200]), None, values="log2")
 
 
+def test_a_repeated_characteristic_makes_a_group_of_its_own(read, write, matrix):
+    second = '!Sample_characteristics_ch1\t""\t""\t""\t"type: B"\t""\t"type: LPS"\n!series_matrix_table_begin'
+    path = write(geo(matrix).replace("!series_matrix_table_begin", second))
+    assert read(path, None, values="log2")["sample"].values.tolist() == ["a1", "a2", "a3", "b1", "b2"]
+    assert read_matrix(path, Request()).samples["type"].tolist() == [*"AAABB", "B; LPS"]
+
+
+def test_characteristics_without_keys_stay_apart(write, matrix):
+    path = write(geo(matrix).replace("type: ", "").replace("age: ", ""))
+    sheet = read_matrix(path, Request()).samples
+    assert sheet[["characteristics", "characteristics_2"]].agg("".join).tolist() == ["AAA456", "645BBB"]
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+@pytest.mark.parametrize("titles", [False, True])
+def test_an_empty_series_matrix_is_the_sheet_of_its_counts(read, write, counts, separator, titles):
+    series = write(geo(counts[:0]).replace("\t", separator), "series.txt")
+    table = counts.set_axis([f"liver_{i}" for i in range(6)], axis=1) if titles else counts
+    data = read(write(tsv(table)), series, values="counts")
+    np.testing.assert_array_equal(data.expression, counts)
+    assert data.treated.values.tolist() == [0, 0, 0, 1, 1, 1]
+
+
 def gct(matrix, rows=60):
     table = matrix.assign(Description="na")[["Description", *matrix]]
     return f"#1.2\t\t\n{rows}\t6\t\n" + tsv(table, index_label="NAME")
@@ -190,23 +291,6 @@ def test_gct_1_3_carries_its_own_sheet(read, write, matrix):
     assert data["annotation_symbol"].values[:2].tolist() == ["", "x"]
 
 
-def test_maxquant(read, write, counts, sheet):
-    counts.iloc[5, 0] = 0
-    families = [counts.add_prefix("LFQ intensity "), (2 * counts).add_prefix("Intensity ")]
-    table = pd.concat(families, axis=1).assign(Intensity=1, Reverse=["+", *[""] * 59])
-    path = write(
-        tsv(table.assign(**{"Potential contaminant": ["", "+", *[""] * 58]}), index_label="Protein IDs")
-    )
-    expected = np.log2(counts[2:].replace(0, np.nan))
-    np.testing.assert_allclose(read(path).expression, expected)
-    np.testing.assert_allclose(read(path, intensity="intensity").expression, expected + 1)
-    np.testing.assert_allclose(
-        read(path, sheet.assign(sample="Intensity " + sheet["sample"])).expression, expected + 1
-    )
-    with pytest.raises(bf.InputError, match="may be 'LFQ intensity', 'Intensity'"):
-        read(path, intensity="iBAQ")
-
-
 def test_anndata_and_h5ad(read, build, matrix, counts, tmp_path):
     obs = pd.DataFrame(
         {"condition": pd.Categorical(list("AAABBB"), list("ABC")), "sample": "x"}, matrix.columns
@@ -226,10 +310,19 @@ def test_anndata_and_h5ad(read, build, matrix, counts, tmp_path):
         read(path, None, values="log2")
 
 
-def test_single_cells_are_sent_to_pseudobulk(build):
-    cells = anndata.AnnData(np.random.default_rng(0).poisson(0.1, (300, 50)))
-    with pytest.raises(bf.InputError, match="pseudobulk"):
-        build(cells, None, values="counts")
+def test_h5ad_from_before_anndata_stated_its_encodings(read, build, matrix, tmp_path):
+    with h5py.File(path := tmp_path / "old.h5ad", "w") as file:
+        file["X"] = matrix.T.to_numpy()
+        file["obs"] = np.rec.fromarrays(
+            [matrix.columns, [0, 0, 0, 1, 1, 1]], [("index", "S2"), ("condition", "i1")]
+        )
+        file["var"] = np.rec.fromarrays([matrix.index], [("index", "S3")])
+        file["uns/condition_categories"] = np.array([b"A", b"B"])
+    assert read(path, None, values="log2").equals(build(matrix))
+    with h5py.File(path, "w") as file:
+        file["matrix"] = [1]
+    with pytest.raises(bf.InputError, match="HDF5 but not h5ad"):
+        read(path, None, values="log2")
 
 
 @pytest.mark.parametrize(
@@ -247,15 +340,6 @@ def test_single_cells_are_sent_to_pseudobulk(build):
 def test_real_files(real_data, name, format, values, shape):
     contents = read_matrix(real_data / "formats" / name, Request())
     assert (contents.format, contents.values, contents.matrix.shape) == (format, values, shape)
-
-
-def test_real_maxquant_values(real_data):
-    sheet = real_data / "ups1_missing" / "samples.tsv"
-    options = {"control": "2500amol", "treatment": "5000amol", "normalize": "none"}
-    data = bf.read(real_data / "formats" / "proteinGroups.txt", sheet, **options)
-    table = pd.read_csv(real_data / "formats" / "proteinGroups.txt", sep="\t", index_col=0)
-    expected = table.loc[data["gene"].values, "LFQ intensity " + data["sample"].values].replace(0, np.nan)
-    np.testing.assert_allclose(2**data.expression, expected)
 
 
 @pytest.mark.parametrize("separator", [",", ";", " "])

@@ -171,6 +171,22 @@ def test_numeric_ids_below_a_shifted_header_are_not_read_as_a_sample(read, write
         read(write(workbook(only=rows)), values="counts")
 
 
+def test_a_formatted_cell_far_out_is_no_part_of_the_table(read, write, build, matrix):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(only=rows_of(matrix.reset_index()))))
+    book.active["XFD1048576"].fill = openpyxl.styles.PatternFill("solid", fgColor="FFFF00")
+    book.save(content := io.BytesIO())
+    assert read(write(content.getvalue()), values="log2").equals(build(matrix))
+
+
+def test_parquet_cells_become_text(write):
+    table = pd.DataFrame({"id": ["007", None], "n": [3, 4], "p": [0.125, None]})
+    assert rows_of(read_table(write(table.to_parquet()))) == [
+        ["id", "n", "p"],
+        ["007", "3", "0.125"],
+        ["", "4", ""],
+    ]
+
+
 def test_typed_cells_become_text(write):
     rows = [["id", 1], [datetime.datetime(2020, 3, 1), 1.234], [7157, 12]]
     table = read_table(write(workbook(only=rows)))
