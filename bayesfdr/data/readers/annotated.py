@@ -37,7 +37,7 @@ def read_h5ad(source: Source) -> Any:
                     f"{source.name} is HDF5 but not h5ad. Save it with anndata, or give a table of counts."
                 )
         with warnings.catch_warnings(action="ignore"):  # of old layouts and of repeated gene ids
-            return anndata.read_h5ad(io.BytesIO(source.data))
+            return anndata.read_h5ad(io.BytesIO(source.data))  # type: ignore[arg-type]  # h5py opens it
     except (OSError, KeyError) as error:
         raise InputError(f"Cannot read {source.name}, which is damaged or cut short: {error}") from error
 

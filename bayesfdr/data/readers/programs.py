@@ -112,7 +112,11 @@ _YES = r"(?i)^(?:\+|1|yes|true|wahr|vrai|vero|verdadero)$"  # a spreadsheet tran
 # Why a row is left out: the headers of its flag, what the flag holds, and the tag of its id if there is no flag.
 UNWANTED = {
     "decoy": (("Reverse", "Decoy", "EG.IsDecoy"), _YES, r"^(?:REV__|rev_|DECOY_)"),
-    "contaminant": (("Potential contaminant", "Contaminant"), _YES, r"(?:^|[;|])(?:CON__|contam_|Cont_|cRAP)"),
+    "contaminant": (
+        ("Potential contaminant", "Contaminant"),
+        _YES,
+        r"(?:^|[;|])(?:CON__|contam_|Cont_|cRAP)",
+    ),
     "only identified by site": (("Only identified by site",), _YES, None),
     "not the master of its group": (("Master",), r"(?i)candidate|rejected|^none$", None),
     "control assay": (("AssayType",), r"(?i)ctrl|control", None),
