@@ -8,21 +8,20 @@ from typing import Any, Literal
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-import scipy.linalg
 import xarray as xr
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.tensor import TensorVariable
 
-from bayesfdr.cores import in_parallel, slices
 from bayesfdr.design import Design, Hypothesis
-from bayesfdr.engine.graph.roles import Datum, Roles, declare
+from bayesfdr.engine.graph.roles import Datum, Roles, declare, roles_of
 from bayesfdr.errors import InputError, ModelError
+from bayesfdr.linear import values as linear
+from bayesfdr.linear.regression import regress
+from bayesfdr.linear.subjects import common_ratio
 
 type Setting = float | TensorVariable | Callable[..., Any] | None
 """A number, a PyMC ``.dist()``, a function that builds the variable, or None for the model's default."""
 
-# Block and covariate terms share the prior of the level, at this fraction of its width.
-_TERM_SCALE = 0.25
 _EQUAL_DEPTH = 0.2  # size factors within this log range may be ignored
 
 
@@ -85,10 +84,10 @@ def two_condition(
     return model
 
 
-def _datum(data: xr.Dataset, name: str, linear: bool) -> Datum:
+def _datum(data: xr.Dataset, name: str, unlogged: bool) -> Datum:
     """What the engine may assume of a variable. A model must read whatever the null data respect."""
     match name:
-        case "expression" if linear:
+        case "expression" if unlogged:
             return Datum(name, "positive", convert=np.exp2)
         case "present":
             return Datum(name, "binary")
@@ -138,109 +137,20 @@ def prior(
     return pt.constant(value, dtype="float64")
 
 
-def baseline(model: pm.Model, level: TensorVariable | None = None) -> TensorVariable:
-    """Each gene's level without the effect, as (gene, sample), with the design's block and covariate terms.
-
-    Without a design this declares ``mean(gene)``. With one it declares ``baseline(gene, term)``, whose first
-    term is the mean; the others get a prior a quarter as wide.
-
-    Parameters
-    ----------
-    model
-        The model from :func:`bayesfdr.two_condition`.
-    level
-        The prior, as a ``.dist()``; ``Normal(0, 10)`` by default. Under a normal likelihood, the terms of a
-        ``Flat`` prior cost nothing, however many there are.
-    """
-    with model:
-        level = pm.Normal.dist(0, 10) if level is None else level
-        design = _design(model)
-        if design is None:
-            return prior("mean", level, dims="gene")[:, None] + pt.zeros(model.dim_lengths["sample"])
-        return pt.dot(prior("baseline", level, dims=("gene", "term")), design.T)
+def experiment_of(model: pm.Model) -> xr.Dataset:
+    """The variables of the experiment that a model holds."""
+    roles, dims = roles_of(model), model.named_vars_to_dims
+    data = {datum.name: (dims[datum.name], model[datum.name].get_value(borrow=True)) for datum in roles.data}
+    if roles["expression"].convert:
+        data["expression"] = dims["expression"], np.log2(data["expression"][1])
+    return xr.Dataset(data)
 
 
-def _design(model: pm.Model) -> TensorVariable | None:
-    """The design as a function of the model's data, so that it follows the null data. Adds the coord ``term``."""
-    columns, values, names = [], [], []
-    if "block" in model.named_vars:
-        codes = np.unique(model["block"].get_value())
-        columns.append(pt.eq(model["block"][:, None], codes).astype("float64"))
-        values.append(model["block"].get_value()[:, None] == codes)
-        names += [f"block {code}" for code in codes]
-    if "covariates" in model.named_vars:
-        spread = np.maximum(model["covariates"].get_value().std(0), 1e-300)
-        columns.append(model["covariates"] / spread)
-        values.append(model["covariates"].get_value() / spread)
-        names += [str(name) for name in model.coords["covariate"]]
-    if not columns:
-        return None
-    centre = np.column_stack(values).mean(0)
-    triangle, order = scipy.linalg.qr(np.column_stack(values) - centre, mode="r", pivoting=True)
-    keep = np.sort(order[: int((np.abs(np.diag(triangle)) > 1e-7).sum())])
-    model.add_coord("term", ["mean", *(names[i] for i in keep)])
-    terms = _TERM_SCALE * (pt.concatenate(columns, axis=1) - centre)[:, keep]
-    return pt.concatenate([pt.ones((model.dim_lengths["sample"], 1)), terms], axis=1)
-
-
-def gene_effect(model: pm.Model, sd: TensorVariable | float, *, nu: float | None = None) -> TensorVariable:
-    """Declare ``shift``, from a normal slab, and ``effect``: the shift of a changed gene, and 0 for any other.
-
-    With two groups, ``shift`` is the log2 fold change. With a numeric predictor it is the change over the
-    predictor's range, so that units do not matter, and ``effect`` is the slope. In a joint test it has the dims
-    (gene, coefficient), as ``effect`` has, and is measured along axes that the design makes orthogonal. The slab
-    then does not depend on the reference level, and any two of several equal groups differ with this ``sd``.
-
-    Parameters
-    ----------
-    model
-        The model from :func:`bayesfdr.two_condition`.
-    sd
-        A number, a shared parameter or a value for each gene. A latent in it mixes slabs of several widths.
-    nu
-        Gives the slab the tails of a t on this many degrees of freedom.
-    """
-    with model:
-        design = _design_of(model)
-        columns, r = design.hypothesis.columns, model["r"]
-        if "tested" not in model.named_vars:
-            shift = (
-                pm.StudentT("shift", nu, sigma=sd, dims="gene")
-                if nu
-                else pm.Normal("shift", 0, sd, dims="gene")
-            )
-            return pm.Deterministic("effect", r * shift / np.ptp(columns), dims="gene")
-        rest = columns - design.nuisance @ np.linalg.lstsq(design.nuisance, columns)[0]
-        root = np.linalg.cholesky(np.linalg.inv(rest.T @ rest) * len(rest) / (2 * rest.shape[1] + 2))
-        dims = ("gene", "coefficient")
-        if nu:  # one scale for all axes, since independent t variates would favour the axes themselves
-            sd = sd * pt.sqrt(pm.InverseGamma("slab_tail", nu / 2, nu / 2, dims="gene"))
-        shift = pm.Normal("shift", 0, pt.shape_padright(sd), dims=dims)
-        return pm.Deterministic("effect", r[:, None] * pt.dot(shift, root.T), dims=dims)
-
-
-def signal(model: pm.Model, effect: TensorVariable) -> TensorVariable:
-    """The tested part of each gene's mean, as (gene, sample): ``effect`` times the tested column or columns.
-
-    Columns other than a 0 or 1 for the group are centred, so that the baseline stays the level of a real sample.
-    """
-    joint = "tested" in model.named_vars
-    if effect.ndim != 1 + joint:
-        raise ModelError(
-            f"The experiment tests {'several columns' if joint else 'one column'}, so the effect needs the dims "
-            f"{'(gene, coefficient)' if joint else '(gene)'}. bf.gene_effect(model, sd) suits any experiment."
-        )
-    columns = model["tested" if joint else "treated"]
-    if _design_of(model).hypothesis.groups is None:
-        columns = columns - columns.mean(axis=0)
-    return pt.dot(effect, columns.T) if joint else effect[:, None] * columns
-
-
-def _design_of(model: pm.Model) -> Design:
-    names = {"treated", "tested", "block", "covariates", "subject"} & set(model.named_vars)
-    return Design.of(
-        xr.Dataset({name: (model.named_vars_to_dims[name], model[name].get_value()) for name in names})
-    )
+def log2_values(model: pm.Model) -> TensorVariable:
+    """``model["expression"]`` on the log2 scale. Counts gain a half, and are divided by their size factors."""
+    if "size_factor" in model.named_vars:
+        return pt.log2((model["expression"] + linear.PRIOR_COUNT) / model["size_factor"])
+    return pt.log2(model["expression"]) if roles_of(model)["expression"].convert else model["expression"]
 
 
 def gene_mean(model: pm.Model, values: TensorVariable | None = None) -> TensorVariable:
@@ -259,42 +169,51 @@ def trend(name: str, level: TensorVariable, *, sd: float = 1.0) -> TensorVariabl
     is comes from noise and from the changes themselves, and a trend would count a change against its own gene. So
     the curve fades out as the sd of the levels falls from 0.8 to 0.4.
     """
-    spread = level.std()
-    position = pt.tanh((level - level.mean()) / (2 * spread + 0.01))
+    position, fade = _position(level)
     model = pm.modelcontext(None)
     if "power" not in model.coords:
         model.add_coord("power", [1, 2, 3])
     a = pm.Normal(name, 0, sd, dims="power")
-    fade = pt.clip(spread / 0.4 - 1, 0, 1) ** 2
     return fade * (a[0] * position + a[1] * position**2 + a[2] * position**3)
+
+
+def _position(level: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
+    """Each gene's place among the levels, from -1 to 1, and how far the levels differ at all, from 0 to 1."""
+    spread = level.std()
+    return pt.tanh((level - level.mean()) / (2 * spread + 0.01)), pt.clip(spread / 0.4 - 1, 0, 1) ** 2
+
+
+def share_by_level(model: pm.Model) -> TensorVariable:
+    """A setting for ``p_r`` under which genes of a higher level are likelier to change, as they are in real data.
+
+    It declares ``p_r``, the chance for a gene of average level, and ``p_r_slope``, on the log-odds scale. The
+    level is squashed, and fades out, as in :func:`bayesfdr.trend`.
+    """
+    position, fade = _position(gene_mean(model, log2_values(model)))
+    share, slope = pm.Uniform("p_r"), pm.Normal("p_r_slope", 1, 0.4)
+    return pm.math.sigmoid(pm.math.logit(share) + slope * fade * position)
 
 
 def typical_variance(data: xr.Dataset) -> float:
     """The mean over genes of the residual variance on the log2 scale: a number by which to scale priors.
 
-    For counts it is that of the best-measured quarter of the genes, where counting noise is least.
+    For counts it is that of the best-measured quarter of the genes, where counting noise is least. With subjects
+    it is the variance within one.
     """
-    values = data.variables["expression"].transpose("gene", "sample").values
-    if data.attrs.get("values") == "counts":
-        values = np.log2((values + 0.5) / data.variables["size_factor"].values)
-        level = np.nanmean(values, axis=1)
-        values = values[level >= np.quantile(level, 0.75)]
-    design = Design.of(data)
-    basis = scipy.linalg.orth(np.column_stack([design.nuisance, design.hypothesis.columns]))
-
-    def sum_of_variances(rows: slice) -> float:
-        part = values[rows]
-        present = ~np.isnan(part)
-        if not present.all():
-            part = np.where(present, part - np.nanmean(part, axis=1, keepdims=True), 0)
-            for _ in range(10):  # missing cells move to their fitted values
-                part = np.where(present, part, part @ basis @ basis.T)
-        residuals = part - part @ basis @ basis.T
-        return (np.vecdot(residuals, residuals) / np.maximum(present.sum(1) - basis.shape[1], 1)).sum()
-
-    total = sum(in_parallel(sum_of_variances, slices(len(values), (1 << 17) // design.samples)))
-    if not total > 1e-20 * len(values):
+    values, design = well_measured(data), Design.of(data)
+    variances = regress(values, design, ratio=common_ratio(values, design)).variance
+    mean = np.nansum(variances) / max(np.isfinite(variances).sum(), 1)
+    if not mean > 1e-20:
         raise InputError(
             "No gene varies within its groups: the replicates are copies. Supply real replicates."
         )
-    return float(total / len(values))
+    return float(mean)
+
+
+def well_measured(data: xr.Dataset) -> np.ndarray:
+    """The log2 values of all genes or, for counts, of the highest quarter."""
+    values = linear.log2_values(data)
+    if "size_factor" not in data:
+        return values
+    level = linear.levels(values)
+    return values[level >= np.quantile(level, 0.75)]

@@ -1,5 +1,7 @@
 """A prior on the size of a change that suits real experiments: many modest effects, and a few that stand out."""
 
+from dataclasses import replace
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -8,23 +10,24 @@ from pytensor.graph.op import Op
 from pytensor.tensor import TensorVariable
 
 from bayesfdr.design import Design, Hypothesis
-from bayesfdr.generic import Setting, prior
+from bayesfdr.generic import Setting, experiment_of, log2_values, prior, well_measured
 from bayesfdr.linear.regression import regress
+from bayesfdr.linear.subjects import common_ratio
+from bayesfdr.means import slab_axes
 
-WIDTHS = (1.0, 3.0, 9.0, 40.0)
-NARROWEST = (
-    2.0  # standard errors. A narrower slab could not be told from no change, and prob_de would mean little.
-)
+WIDTHS, SHARES = (1.0, 8.0, 50.0), (0.85, 0.13, 0.02)
+# In standard errors. A narrower slab could not be told from no change, and prob_de would mean little.
+NARROWEST = 2.4
 _PRIOR_DF = 4.0  # steadies the residual variance of a gene with few samples
 
 
 class _LeastSquares(Op):
-    """Each gene's unscaled variance of the effect, residual sum of squares and df, as (gene, 3)."""
+    """Each gene's unscaled variance of the shift, residual sum of squares and df, as (gene, 3)."""
 
-    __props__ = ("names",)
+    __props__ = ("names", "ratio")
 
-    def __init__(self, names: tuple[str, ...]) -> None:
-        self.names = names
+    def __init__(self, names: tuple[str, ...], ratio: float) -> None:
+        self.names, self.ratio = names, ratio
 
     def make_node(self, *inputs: TensorVariable) -> Apply:
         return Apply(self, inputs, [pt.matrix(shape=(None, 3))])
@@ -34,74 +37,47 @@ class _LeastSquares(Op):
         columns = parts.get("tested", parts.get("treated", np.empty(0))).astype(float)
         hypothesis = Hypothesis(columns.reshape(len(columns), -1))
         design = Design(hypothesis, *(parts.get(name) for name in ("block", "covariates", "subject")))
-        fit = regress(values, design, parts.get("noise_level", 1.0) ** -2)
+        design = replace(design, hypothesis=Hypothesis(hypothesis.columns @ slab_axes(design)))
+        fit = regress(values, design, parts.get("noise_level", 1.0) ** -2, self.ratio)
         # Where the effect cannot be estimated, one value in each group sets the scale.
         outputs[0][0] = np.column_stack([np.nan_to_num(fit.single[1], nan=2.0), fit.rss, fit.df])
 
 
-def _variances(
-    model: pm.Model, expected: TensorVariable | float, values: TensorVariable | None
-) -> tuple[TensorVariable, TensorVariable]:
-    """By least squares: the variance of each gene's effect over that of its noise, and that of its noise."""
+def _least_squares(model: pm.Model, values: TensorVariable) -> TensorVariable:
     known = "treated", "tested", "block", "covariates", "subject", "noise_level"
     names = tuple(name for name in known if name in model.named_vars)
-    table = _LeastSquares(names)(
-        model["expression"] if values is None else values, *map(model.__getitem__, names)
-    )
-    return abs(table[:, 0]), (table[:, 1] + _PRIOR_DF * expected) / (table[:, 2] + _PRIOR_DF)
+    data = experiment_of(model)
+    ratio = common_ratio(well_measured(data), Design.of(data)) if "subject" in data else 1.0
+    return abs(_LeastSquares(names, ratio)(values, *map(model.__getitem__, names)))
 
 
-def widened(
-    model: pm.Model,
-    sd: TensorVariable,
-    expected: TensorVariable | float,
-    values: TensorVariable | None = None,
-) -> TensorVariable:
-    """A slab's ``sd``, with two of the gene's standard errors added in quadrature. Genes are its last axis.
+def widened(model: pm.Model, sd: TensorVariable, expected: TensorVariable | float) -> TensorVariable:
+    """A slab's ``sd``, with 2.4 of the gene's standard errors added in quadrature.
 
-    ``expected`` is a gene's usual variance, and ``values`` are log2 values other than ``model["expression"]``.
+    ``expected`` is a gene's usual variance on the log2 scale.
     """
-    unscaled, variance = _variances(model, expected, values)
-    return pt.sqrt(NARROWEST**2 * unscaled * variance + sd**2)
+    table = _least_squares(model, log2_values(model))
+    unscaled, rss, df = table[:, 0], table[:, 1], table[:, 2]
+    return pt.sqrt(NARROWEST**2 * unscaled * (rss + _PRIOR_DF * expected) / (df + _PRIOR_DF) + sd**2)
 
 
-def slab_scale(
-    model: pm.Model,
-    typical: float,
-    *,
-    ratio: Setting = None,
-    power: Setting = None,
-    values: TensorVariable | None = None,
-    expected: TensorVariable | None = None,
-) -> TensorVariable:
+def slab_scale(model: pm.Model, *, ratio: Setting = None) -> TensorVariable:
     r"""The sd of a changed gene's effect, over the sd of its noise.
 
-    .. math:: \sqrt{4 u + (\text{ratio} \cdot w)^2 (s^2 / \text{typical})^\text{power}}
+    .. math:: \sqrt{2.4^2 u + (\text{ratio} \cdot w)^2}
 
-    The first term is two standard errors. Each gene draws :math:`w` from 1, 3, 9 and 40, each ``slab_tail`` times
-    as likely as the one before. :math:`s^2` is the gene's residual variance, so that a normal model keeps its
-    closed form. At a power of 0 effects grow with the noise, and at -1 they do not depend on it.
-
-    Parameters
-    ----------
-    model
-        The model from :func:`bayesfdr.two_condition`.
-    typical
-        The variance of a typical gene.
-    ratio, power
-        Settings, which are learned as ``slab_ratio`` and ``slab_power`` unless they are numbers.
-    values, expected
-        Other log2 values than ``model["expression"]``, and each gene's expected variance if not ``typical``.
+    The first term is 2.4 standard errors. Each gene draws :math:`w` from 1, 8 and 50, with the probabilities
+    0.85, 0.13 and 0.02. The setting ``ratio`` is learned as ``slab_ratio`` unless it is a number.
     """
     with model:
         ratio = prior("slab_ratio", ratio, default=pm.LogNormal.dist(0, 0.5))
-        power = prior("slab_power", power, default=pm.Normal.dist(-0.3, 0.4))
-        odds = pm.LogNormal("slab_tail", np.log(0.2), 0.7) ** np.arange(len(WIDTHS))
-        width = pt.as_tensor(np.array(WIDTHS))[pm.Categorical("slab_width", odds / odds.sum(), dims="gene")]
-    unscaled, variance = _variances(model, typical if expected is None else expected, values)
-    return pt.sqrt(
-        NARROWEST**2 * unscaled + (ratio * width) ** 2 * pt.exp(power * pt.log(variance / typical))
-    )
+        width = pt.as_tensor(np.array(WIDTHS))[pm.Categorical("slab_width", SHARES, dims="gene")]
+    # Only the pattern of missing cells matters here, so complete genes share one fit.
+    if "present" in model.named_vars:
+        unscaled = _least_squares(model, pt.where(model["present"], pt.zeros((), "float64"), np.nan))[:, 0]
+    else:
+        unscaled = _least_squares(model, pt.zeros((1, model.dim_lengths["sample"])))[0, 0]
+    return pt.sqrt(NARROWEST**2 * unscaled + (ratio * width) ** 2)
 
 
 def noise_level(model: pm.Model) -> TensorVariable | float:

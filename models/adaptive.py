@@ -22,18 +22,11 @@ def adaptive(
         df = bf.prior("prior_df", prior_df, default=pm.LogNormal.dist(np.log(5), 1.5))
         scale = pm.LogNormal("prior_variance", np.log(typical), 2)
 
-        variance = pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene")
-        sds = bf.widened(model, np.sqrt(typical) * np.array([*widths, 50])[:, None], typical)
-        shift = pm.NormalMixture(
-            "shift", pm.math.concatenate([0.99 * weights, [0.01]]), 0, sds.T, dims="gene"
-        )
-        effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
-        mu = bf.baseline(model, pm.Flat.dist()) + effect[:, None] * model["treated"]
-        pm.Normal(
-            "y",
-            mu,
-            pm.math.sqrt(variance)[:, None] * bf.noise_level(model),
-            observed=model["expression"],
-            dims=("gene", "sample"),
-        )
+        sd = pm.math.sqrt(pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene"))
+        part = pm.Categorical("slab_width", pm.math.concatenate([0.99 * weights, [0.01]]), dims="gene")
+        width = pm.math.as_tensor(np.sqrt(typical) * np.array([*widths, 50]))[part]
+        effect = bf.gene_effect(model, bf.widened(model, width, typical))
+        mu = bf.baseline(model, pm.Flat.dist(), noise=sd) + bf.signal(model, effect)
+        noise = sd[:, None] * bf.noise_level(model)
+        pm.Normal("y", mu, noise, observed=model["expression"], dims=("gene", "sample"))
     return model

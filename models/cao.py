@@ -33,13 +33,11 @@ def cao(
         common_variance = pm.InverseGamma("common_variance", a_0, b_0)
         slab_sd = bf.prior("slab_sd", slab_sd, default=pm.HalfNormal.dist(2))
 
-        mean = bf.baseline(model, pm.Normal.dist(0, bf.prior("mean_sd", mean_sd)))
-        shift = pm.Normal("shift", 0, slab_sd, dims="gene")
         has_own = pm.Bernoulli("has_own_variance", p_v, dims="gene")
         own_variance = pm.InverseGamma("own_variance", a_sigma, b_sigma, dims="gene")
         sd = pm.math.sqrt(pm.math.where(has_own, own_variance, common_variance))
 
-        effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
-        mu = mean + effect[:, None] * model["treated"]
+        mean = bf.baseline(model, pm.Normal.dist(0, bf.prior("mean_sd", mean_sd)), noise=sd)
+        mu = mean + bf.signal(model, bf.gene_effect(model, slab_sd))
         pm.Normal("y", mu, sd[:, None], observed=model["expression"], dims=("gene", "sample"))
     return model

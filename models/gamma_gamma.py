@@ -15,6 +15,8 @@ def gamma_gamma(
     ``shape`` is that of the intensities, and ``rate_shape`` that of the gamma prior on the genes' rates.
     """
     with bf.two_condition(data, p_r=p_r, values="linear") as model:
+        if "treated" not in data or not np.isin(data["treated"], (0, 1)).all():
+            raise bf.ModelError("gamma_gamma compares two groups only. Use a model such as normal.")
         log_shape = -np.log(bf.typical_variance(data) * np.log(2) ** 2)
         shape = bf.prior("shape", shape, default=pm.LogNormal.dist(log_shape, 2))
         rate_shape = bf.prior("rate_shape", rate_shape, default=pm.LogNormal.dist(0, 2))

@@ -24,11 +24,8 @@ def negative_binomial(
         mean_count = bf.gene_mean(model, model["expression"] / model["size_factor"]) + 0.1
 
         dispersion = pm.LogNormal("dispersion", pm.math.log(floor + rise / mean_count), spread, dims="gene")
-        log_counts = pm.math.log((model["expression"] + 0.5) / model["size_factor"]) / np.log(2)
-        slab = bf.widened(model, slab_sd, typical + 2 / mean_count, log_counts)
-        shift = pm.StudentT("shift", 3, sigma=slab, dims="gene")
-        effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
-        log2_mu = bf.baseline(model) + effect[:, None] * (model["treated"] - 0.5)
+        effect = bf.gene_effect(model, bf.widened(model, slab_sd, typical + 2 / mean_count), nu=3)
+        log2_mu = bf.baseline(model) + bf.signal(model, effect, centred=True)
         mu, alpha = model["size_factor"] * 2**log2_mu, 1 / dispersion[:, None]
         pm.NegativeBinomial("y", mu=mu, alpha=alpha, observed=model["expression"], dims=("gene", "sample"))
     return model

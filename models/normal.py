@@ -12,7 +12,6 @@ def normal(
     *,
     p_r: bf.Setting = None,
     slab_ratio: bf.Setting = None,
-    slab_power: bf.Setting = None,
     prior_df: bf.Setting = None,
     prior_variance: bf.Setting = None,
     trend: bool = True,
@@ -21,8 +20,9 @@ def normal(
 
     A gene's variance is worth ``prior_df`` observations of ``prior_variance``, times the trend. Effects come
     in several widths, from about ``slab_ratio`` times the gene's sd; see ``bf.slab_scale``. All are learned
-    unless given.
+    unless given. Unless ``p_r`` is given, the chance of a change follows the gene's level.
     """
+    p_r = bf.share_by_level if p_r is None else p_r
     with bf.two_condition(data, p_r=p_r) as model:
         typical = bf.typical_variance(data)
         df = bf.prior("prior_df", prior_df, default=pm.LogNormal.dist(np.log(5), 1.5))
@@ -30,16 +30,9 @@ def normal(
         if trend:
             scale = scale * pm.math.exp(bf.trend("trend", bf.gene_mean(model)))
 
-        variance = pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene")
-        sd, slab = pm.math.sqrt(variance), bf.slab_scale(model, typical, ratio=slab_ratio, power=slab_power)
-        shift = pm.Normal("shift", 0, slab * sd, dims="gene")
-        effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
-        mu = bf.baseline(model, pm.Flat.dist()) + effect[:, None] * model["treated"]
-        pm.Normal(
-            "y",
-            mu,
-            sd[:, None] * bf.noise_level(model),
-            observed=model["expression"],
-            dims=("gene", "sample"),
-        )
+        sd = pm.math.sqrt(pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene"))
+        effect = bf.gene_effect(model, sd * bf.slab_scale(model, ratio=slab_ratio))
+        mu = bf.baseline(model, pm.Flat.dist(), noise=sd) + bf.signal(model, effect)
+        noise = sd[:, None] * bf.noise_level(model)
+        pm.Normal("y", mu, noise, observed=model["expression"], dims=("gene", "sample"))
     return model

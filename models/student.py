@@ -22,16 +22,8 @@ def student(
         spread = pm.LogNormal("log_noise_sd", np.log(0.4), 0.4)
 
         noise = pm.LogNormal("noise", centre, spread, dims="gene")
-        shift = pm.StudentT("shift", 3, sigma=bf.widened(model, slab_sd, typical), dims="gene")
-        effect = pm.Deterministic("effect", model["r"] * shift, dims="gene")
-        mu = bf.baseline(model) + effect[:, None] * (model["treated"] - 0.5)
-        nu = bf.prior("nu", nu)
-        pm.StudentT(
-            "y",
-            nu,
-            mu=mu,
-            sigma=noise[:, None] * bf.noise_level(model),
-            observed=model["expression"],
-            dims=("gene", "sample"),
-        )
+        effect = bf.gene_effect(model, bf.widened(model, slab_sd, typical), nu=3)
+        mu = bf.baseline(model, noise=noise) + bf.signal(model, effect, centred=True)
+        nu, sigma = bf.prior("nu", nu), noise[:, None] * bf.noise_level(model)
+        pm.StudentT("y", nu, mu=mu, sigma=sigma, observed=model["expression"], dims=("gene", "sample"))
     return model

@@ -77,7 +77,7 @@ def test_degree_is_proved_not_guessed():
 
 def test_a_rewrite_that_pymc_skips_prints_no_traceback(caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("pytensor"), "handlers", [caplog.handler])
-    split(read(zoo.custom_dist(zoo.small())), absorb=False)
+    split(read(zoo.custom_dist(zoo.small())))
     assert "Traceback" not in caplog.text
 
 

@@ -4,9 +4,13 @@ import numpy as np
 import pymc as pm
 import pytest
 import xarray as xr
-from scipy.special import gammaln
+from scipy.special import gammaln, logsumexp
+from scipy.stats import multivariate_normal
 
 import bayesfdr as bf
+from bayesfdr.engine.graph.plan import plan_for
+from bayesfdr.engine.graph.source import read
+from bayesfdr.means import _subject_variances
 from tests.engine import oracle
 from tests.engine.zoo import BOTH
 
@@ -31,7 +35,7 @@ def experiment(samples=12, missing=False, **design):
 def conjugate(data):
     with bf.two_condition(data) as model:
         sd = pm.math.sqrt(pm.InverseGamma("variance", SHAPE, SCALE, dims="gene"))
-        mu = bf.baseline(model, pm.Flat.dist()) + bf.signal(model, bf.gene_effect(model, SLAB * sd))
+        mu = bf.baseline(model, pm.Flat.dist(), noise=sd) + bf.signal(model, bf.gene_effect(model, SLAB * sd))
         pm.Normal("y", mu, sd[:, None], observed=model["expression"], dims=BOTH)
     return model
 
@@ -46,15 +50,20 @@ def evidence(y, flat, covariance):
     return gammaln(shape) - shape * np.log(SCALE + distance / 2) - np.linalg.slogdet(covariance)[1] / 2
 
 
-def log_odds(data, slab):
+def log_odds(data, slab, ratios=(0,), weights=(1,)):
     """``slab`` is the covariance that a change adds to the samples, over the gene's variance."""
     samples = data.sizes["sample"]
     flat = [np.ones(samples), *([data["covariates"]] if "covariates" in data else [])]
     flat = np.column_stack(flat + ([np.eye(samples)[data["block"]]] if "block" in data else []))
-    noise = np.eye(samples)
-    return np.array(
-        [evidence(y, flat, noise + slab) - evidence(y, flat, noise) for y in data["expression"].values]
+    same = np.equal.outer(*[data["subject"].values] * 2) if "subject" in data else 0
+    changed, unchanged = (
+        [
+            [evidence(y, flat, np.eye(samples) + ratio * same + added) for ratio in ratios]
+            for y in data["expression"].values
+        ]
+        for added in (slab, 0)
     )
+    return logsumexp(changed, 1, weights) - logsumexp(unchanged, 1, weights)
 
 
 AGE = np.array([23.0, 61, 35, 48, 70, 29, 55, 41, 66, 38, 52, 27])
@@ -78,6 +87,73 @@ def test_one_tested_column(column, nuisance, missing):
         expected = log_odds(data, np.outer(labels, labels) * (SLAB / np.ptp(column)) ** 2)
         np.testing.assert_allclose(scores, expected, atol=1e-7)
     np.testing.assert_allclose(found["observed"], found["null"][0], atol=1e-7)
+
+
+SUBJECTS = {
+    "nested": np.arange(12) // 2,
+    "spanning": np.arange(12) % 4,
+    "unbalanced": np.array([0, 0, 0, 1, 2, 2, 2, 3, 4, 4, 0, 5]),
+}
+
+
+@pytest.mark.parametrize("missing", [False, True])
+@pytest.mark.parametrize("nuisance", ["plain", "both"])
+@pytest.mark.parametrize("subjects", SUBJECTS)
+def test_subjects(subjects, nuisance, missing):
+    data = experiment(missing=missing, treated=GROUPS, subject=SUBJECTS[subjects], **NUISANCE[nuisance])
+    model, weights = conjugate(data), [0.2, 0.5, 0.3]
+    found = bf.score(model, oracle.as_posterior(p_r=0.5, subject_weights=weights))["observed"]
+    expected = log_odds(data, np.outer(GROUPS, GROUPS) * SLAB**2, _subject_variances(data, True), weights)
+    np.testing.assert_allclose(found, expected, atol=1e-7)
+    assert plan_for(read(model)).dimensions == 0
+
+
+def test_the_subjects_variances_follow_the_data():
+    rng, subject = np.random.default_rng(0), np.arange(40) // 2
+    for ratio in (1, 100):
+        values = 0.3 * (rng.normal(size=(200, 40)) + rng.normal(0, ratio**0.5, (200, 20))[:, subject])
+        data = experiment(40, treated=subject // 10, subject=subject).assign(expression=(BOTH, values))
+        assert 0.5 < _subject_variances(data, relative=True)[1] / ratio < 2
+        assert 0.5 < _subject_variances(data, relative=False)[1] / (0.09 * ratio) < 2
+
+
+@pytest.mark.parametrize("missing", [False, True])
+@pytest.mark.parametrize("form", ["indexed", "non-centred", "hierarchical", "product"])
+@pytest.mark.parametrize("levels", [3, 8])
+def test_a_random_effect_of_any_spelling(levels, form, missing):
+    data = experiment(16, missing, treated=np.arange(16) // 8, block=np.arange(16) % levels)
+    with bf.two_condition(data) as model:
+        model.add_coord("level", range(levels))
+        dims, block = ("gene", "level"), model["block"]
+        mean, sd = pm.Normal("mean", 8, 2, dims="gene")[:, None], pm.HalfNormal("sd")
+        level = {
+            "indexed": lambda: mean + pm.Normal("u", 0, sd, dims=dims)[:, block],
+            "non-centred": lambda: (mean + sd * pm.Normal("u", dims=dims))[:, block],
+            "hierarchical": lambda: pm.Normal("u", mean, sd, dims=dims)[:, block],
+            "product": lambda: (
+                mean + pm.Normal("u", 0, sd, dims=dims) @ (pm.math.eye(levels)[block] * 2).T / 2
+            ),
+        }[form]()
+        mu = level + bf.signal(model, bf.gene_effect(model, SLAB))
+        pm.Normal("y", mu, 0.5, observed=model["expression"], dims=BOTH)
+    found = bf.score(model, oracle.as_posterior(p_r=0.5, sd=0.7))["observed"].values
+    unchanged = 4 + 0.25 * np.eye(16) + 0.49 * np.equal.outer(*[data["block"].values] * 2)
+    changed = unchanged + SLAB**2 * np.outer(data["treated"], data["treated"])
+    for score, y in zip(found, data["expression"].values, strict=True):
+        seen = np.flatnonzero(~np.isnan(y))
+        yes, no = (
+            multivariate_normal.logpdf(y[seen] - 8, cov=c[seen][:, seen]) for c in (changed, unchanged)
+        )
+        assert score == pytest.approx(yes - no, abs=1e-7)
+    assert levels < 8 or plan_for(read(model)).terms.regressions
+
+
+def test_more_pairs_than_can_be_written_out():
+    data = experiment(800, True, treated=np.arange(800) // 400, block=np.arange(800) % 400).isel(gene=[0, 1])
+    slab = np.outer(data["treated"], data["treated"]) * SLAB**2
+    np.testing.assert_allclose(
+        bf.score(conjugate(data), POSTERIOR)["observed"], log_odds(data, slab), atol=1e-5
+    )
 
 
 def test_a_slope_is_in_the_units_of_its_predictor():

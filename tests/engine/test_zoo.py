@@ -3,10 +3,10 @@
 import numpy as np
 import pymc as pm
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
 import bayesfdr as bf
-from bayesfdr import models
+from bayesfdr import models, slabs
 from tests.engine import oracle, zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
@@ -66,7 +66,9 @@ def scores(model, **options):
 def test_log_odds_agree_with_brute_force(function, options):
     model = function(zoo.small(**options))
     found = scores(model)
-    expected = oracle.log_odds(model, zoo.shared_of(model), {"part": 3})
+    expected = oracle.log_odds(
+        model, zoo.shared_of(model), {"part": 3, "slab_width": 5 if function is models.adaptive else 3}
+    )
     assert found.attrs["nested"] == 0
     np.testing.assert_allclose(found["prob_de"], expit(expected), atol=0.01)
     assert found["observed"].values == pytest.approx(expected, abs=0.05, rel=0.01)
@@ -89,12 +91,14 @@ def test_a_vanishing_slab_leaves_the_prior_odds():
 def test_pairs_under_a_flat_prior_equal_their_differences(pairs):
     values = np.random.default_rng(0).normal(size=(20, 2 * pairs))
     data = zoo.experiment(values, pairs, sheet={"pair": [f"p{i}" for i in range(pairs)] * 2}, block="pair")
-    found = scores(models.normal(data, trend=False))["observed"]
+    found = scores(models.normal(data, trend=False, p_r=0.3))["observed"]
     differences, k = values[:, pairs:] - values[:, :pairs], 2 / pairs
     df = 6 + pairs - 1
     t2 = differences.mean(1) ** 2 / (k * (6 * 0.25 + pairs * differences.var(1) / 2) / df)
-    ratio = 1 + 4 / k  # the B statistic of Lönnstedt & Speed
-    expected = np.log(0.3 / 0.7 / ratio**0.5) + (df + 1) / 2 * np.log((t2 + df) / (t2 / ratio + df))
+    ratio = 1 + slabs.NARROWEST**2 + (2 * np.array(slabs.WIDTHS)[:, None]) ** 2 / k
+    # The B statistic of Lönnstedt & Speed, for each width.
+    each = np.log(0.3 / 0.7 / ratio**0.5) + (df + 1) / 2 * np.log((t2 + df) / (t2 / ratio + df))
+    expected = logsumexp(each.T, 1, slabs.SHARES)
     np.testing.assert_allclose(found, expected, atol=1e-7)
 
 
@@ -126,7 +130,11 @@ def test_the_two_routes_agree_within_the_reported_error(function):
 
 @pytest.mark.parametrize(
     ("function", "settings", "options"),
-    [(models.cao, {"prior": 2}, {}), (models.student, {}, {}), (models.normal, {"trend": False}, PAIRS)],
+    [
+        (models.cao, {"prior": 2}, {}),
+        (models.student, {}, {}),
+        (models.normal, {"trend": False, "p_r": 0.3}, PAIRS),
+    ],
 )
 def test_a_missing_cell_counts_as_if_its_sample_were_absent(function, settings, options):
     data = zoo.small(missing=True, **options)

@@ -253,6 +253,8 @@ def outlier_for_each_cell(data):
 # Values for the shared parameters of these models and of the shipped ones.
 SHARED = {
     "p_r": 0.3,
+    "p_r_slope": 0.9,
+    "subject_weights": [0.2, 0.5, 0.3],
     "slab": 0.8,
     "weights": [0.5, 0.3, 0.2],
     "rates": [0.6, 1.2],

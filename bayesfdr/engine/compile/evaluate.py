@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtri_exp
 
+from bayesfdr.engine.compile.systems import Spectrum, System
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import Expr
-
-_RANK_TOLERANCE = 1e-11  # an eigenvalue below this share of the largest is rounding error
 
 
 class Evaluator:
@@ -27,8 +26,6 @@ class Evaluator:
         constants: "Evaluator | None" = None,
     ) -> None:
         self.lookup, self.known, self.constants = lookup, known or {}, constants
-        # For each "eigenvalue" node: the design in its eigenvectors, and which of those lie within its rank.
-        self._bases: dict[Expr, tuple[np.ndarray, np.ndarray]] = {}
 
     def __call__(self, e: Expr) -> Any:
         if not e.level and self.constants:
@@ -50,14 +47,9 @@ class Evaluator:
             return self._product(x.factors(e))
         if e.op == "total":
             return self._total(e.args[0])
-        if e.op == "eigenvalue":
-            return self._spectrum(e)
         args = [self(arg) for arg in e.args]
-        if e.op == "in_rank":
-            return self._bases[e.args[0]][1]
-        if e.op == "rotated":
-            basis = self._bases[e.args[1]][0]
-            return _times(args[0] * np.ones(basis.shape[-1]), basis)
+        if e.op in _SYSTEMS:
+            return _SYSTEMS[e.op](*args)
         return np.asarray((_OPERATIONS.get(e.op) or x.function(e.op))(*args), float)
 
     def _product(self, factors: list[tuple[Expr, float]]) -> Any:
@@ -82,24 +74,6 @@ class Evaluator:
             return (weights[:, 0] @ values[0].T)[..., None]
         return values @ weights.swapaxes(1, 2).copy()
 
-    def _spectrum(self, e: Expr) -> np.ndarray:
-        """The eigenvalues of Z'WZ, padded with ones to the number of samples."""
-        weights, *columns = map(self, e.args)
-        design = np.stack(np.broadcast_arrays(*columns), -1)
-        samples = design.shape[-2]
-        values, vectors = np.linalg.eigh(design.swapaxes(-1, -2) @ (design * np.asarray(weights)[..., None]))
-        values, vectors = values[..., -samples:], vectors[..., -samples:]
-        active = values > _RANK_TOLERANCE * values[..., -1:]
-        pad = [(0, 0), (0, 0), (0, samples - values.shape[-1])]
-        basis = np.pad(design @ (vectors * active[..., None, :]), [(0, 0), *pad])
-        self._bases[e] = basis, np.pad(active, pad).astype(float)
-        return np.pad(np.where(active, values, 1), pad, constant_values=1)
-
-
-def _times(rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-    """Each gene's row times its matrix; in one product where all genes share the matrix."""
-    return rows @ matrices[:, 0] if matrices.shape[1] == 1 else np.vecmat(rows, matrices)
-
 
 def _truncate(standard: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Carry a standard normal variate to the same quantile of the normal on (low, high)."""
@@ -108,7 +82,15 @@ def _truncate(standard: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.nda
     return sign * ndtri_exp(np.logaddexp(far + log_ndtr(-sign * standard), near + log_ndtr(sign * standard)))
 
 
+_SYSTEMS = {"system": System, "spectrum": Spectrum}
 _OPERATIONS: dict[str, Callable[..., Any]] = {
+    "row_sum": lambda design: design.sum(-1),
+    "whitened": lambda values, system: system.whitened(values),
+    "inner": lambda a, b: np.einsum("...i,...i->...", a, b)[..., None],
+    "flat_rank": lambda system: system.flat_rank,
+    "log_determinant": lambda system: system.log_determinant,
+    "eigenvalue": lambda spectrum: spectrum.eigenvalue,
+    "rotated": lambda values, spectrum: spectrum.rotated(values),
     "positive": lambda a: a > 0,
     "nonzero": lambda a: a != 0,
     "where": np.where,

@@ -11,7 +11,7 @@ from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.collect import polynomial
 from bayesfdr.engine.graph.expr import GENE, IMPOSSIBLE, INFINITY, ONE, SAMPLE, ZERO, Expr
 from bayesfdr.engine.graph.scalar_ops import maximum, minimum
-from bayesfdr.engine.graph.terms import NUISANCE, Prior, Terms
+from bayesfdr.engine.graph.terms import Prior, Terms
 from bayesfdr.engine.graph.tracer import OUT_OF_RANGE
 from bayesfdr.errors import ModelError
 
@@ -57,10 +57,9 @@ def label_of(unknown: Expr) -> str:
 
 def cases(terms: Terms, r: Expr) -> list[Case]:
     """Every branch that is possible at all."""
-    kept = {r, *(terms.nuisance[0] if terms.nuisance else ())}
     found = []
-    for enumerated in _enumerate(Case(terms.likelihood, tuple(terms.priors), {}), r, kept):
-        for component in _unmix(enumerated, kept):
+    for enumerated in _enumerate(Case(terms.likelihood, tuple(terms.priors), {}), r):
+        for component in _unmix(enumerated, r):
             for case in _unkink(_inside_bounds(component), _MOST_KINKS):
                 if OUT_OF_RANGE in set(x.walk(case.density)):
                     raise ModelError(
@@ -76,9 +75,9 @@ def cases(terms: Terms, r: Expr) -> list[Case]:
     return found
 
 
-def _prune(case: Case, kept: set[Expr]) -> Case:
-    """Drop the priors of latents that nothing depends on, other than those that are ``kept``."""
-    used = set(case.likelihood.latents | case.weight.latents) | kept
+def _prune(case: Case, r: Expr) -> Case:
+    """Drop the priors of latents that nothing depends on, other than that of ``r``."""
+    used = set(case.likelihood.latents | case.weight.latents) | {r}
     priors = []
     for prior in reversed(case.priors):
         if used.intersection(prior.unknowns) or not prior.normalised:
@@ -87,9 +86,9 @@ def _prune(case: Case, kept: set[Expr]) -> Case:
     return replace(case, priors=tuple(reversed(priors)))
 
 
-def _enumerate(case: Case, r: Expr, kept: set[Expr]) -> Iterator[Case]:
+def _enumerate(case: Case, r: Expr) -> Iterator[Case]:
     """One case for each combination of the discrete latents that matter, beginning with ``r``."""
-    case = _prune(case, kept)
+    case = _prune(case, r)
     discrete = sorted((p for p in case.priors if p.states), key=lambda p: (p.unknowns != (r,), p.per_sample))
     if not discrete:
         yield case
@@ -106,16 +105,16 @@ def _enumerate(case: Case, r: Expr, kept: set[Expr]) -> Iterator[Case]:
             )
         local = x.linear((w, term) for w, term in x.terms(case.likelihood) if unknown in term.latents)
         summed = x.log_sum(x.substitute(local + prior.density, {unknown: state}) for state in states)
-        yield from _enumerate(replace(case, likelihood=case.likelihood - local + summed), r, kept)
+        yield from _enumerate(replace(case, likelihood=case.likelihood - local + summed), r)
         return
     for state in states:
         label = f"{label_of(unknown)} = {state.data:g}"
         child = replace(case, fixed=case.fixed | {unknown: state}, labels=(*case.labels, label))
         child = replace(child, weight=case.weight + prior.density).substitute({unknown: state})
-        yield from _enumerate(child, r, kept)
+        yield from _enumerate(child, r)
 
 
-def _unmix(case: Case, kept: set[Expr]) -> Iterator[Case]:
+def _unmix(case: Case, r: Expr) -> Iterator[Case]:
     """One case for each component of each mixture prior."""
     for prior in case.priors:
         for weight, term in x.terms(prior.density):
@@ -123,7 +122,7 @@ def _unmix(case: Case, kept: set[Expr]) -> Iterator[Case]:
                 for number, component in enumerate(term.args, 1):
                     one = replace(prior, density=x.open_guards(prior.density - term + component))
                     part = case.swap(prior, one, f"{prior.name} in part {number}")
-                    yield from _unmix(_prune(part, kept), kept)
+                    yield from _unmix(_prune(part, r), r)
                 return
     yield case
 
@@ -165,7 +164,7 @@ def _unkink(case: Case, budget: int) -> Iterator[Case]:
     """One case for each side of a kink, with the latent's bounds narrowed to that side."""
     for prior in case.priors if budget else ():
         unknown, (low, high) = prior.unknowns[0], prior.bounds
-        if len(prior.unknowns) > 1 or prior.per_sample or unknown is NUISANCE:
+        if len(prior.unknowns) > 1 or prior.per_sample or unknown.level & SAMPLE:
             continue
         for e, point, _ in _kinks(case, unknown):
             if e.op == "nonzero":

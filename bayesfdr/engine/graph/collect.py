@@ -119,15 +119,33 @@ def by_sample(e: Expr) -> Polynomial:
     return collect(e, lambda e: e.level & SAMPLE, lambda e: not e.level & (DRAW | LATENT))
 
 
+def summand_of(density: Expr, unknown: Expr) -> tuple[Expr, Expr]:
+    """The terms without an unknown that varies by sample, and one sample's share of those with it."""
+    rest, summands = [], []
+    for weight, term in x.terms(density):
+        pieces = [piece for piece in x.factors(term) if unknown in piece[0].latents]
+        if not pieces:
+            rest.append(weight * term)
+        elif len(pieces) == 1 and pieces[0][0].op == "total" and pieces[0][1] == 1:
+            summands.append(weight * term / pieces[0][0] * pieces[0][0].args[0])
+        else:
+            raise Entangled
+    if any(e.op == "total" and unknown in e.latents for e in x.walk(*summands)):
+        raise Entangled
+    return x.add(*rest), x.add(*summands)
+
+
 def sum_once(root: Expr, groups: Expr | None) -> Expr:
     """Replace sums over samples by sufficient statistics wherever those exist. ``groups`` is 0 or 1 by sample."""
+
+    def own(e: Expr) -> bool:
+        """Whether this is a function of one sample."""
+        return bool(e.level & SAMPLE) and e.op not in ("eigenvalue", "rotated")
 
     def forms(summand: Expr) -> Iterator[Expr]:
         yield summand
         if groups:  # one form for each group frees ``exp(shift * groups)`` and the like from the sample
-            yes, no = (
-                x.substitute(summand, {groups: t}, into=lambda e: e.level & SAMPLE) for t in (ONE, ZERO)
-            )
+            yes, no = (x.substitute(summand, {groups: t}, into=own) for t in (ONE, ZERO))
             yield x.where(groups, yes, no)
 
     done: dict[Expr, Expr] = {}

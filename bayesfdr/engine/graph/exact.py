@@ -6,14 +6,13 @@ from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.collect import (
     Entangled,
     Polynomial,
-    by_sample,
     collect,
     merge,
     multiply,
     polynomial,
 )
 from bayesfdr.engine.graph.expr import IMPOSSIBLE, INFINITY, ONE, ZERO, Expr
-from bayesfdr.engine.graph.terms import NUISANCE, UNBOUNDED, Bounds
+from bayesfdr.engine.graph.terms import UNBOUNDED, Bounds
 from bayesfdr.errors import ModelError
 
 _LOG_TAU = math.log(math.tau)
@@ -95,7 +94,7 @@ def unbounded(unknown: Expr, bounds: Bounds) -> tuple[Expr, Expr, Expr]:
     if bounds == UNBOUNDED:
         return unknown, unknown, ZERO
     (name, index), (low, high) = unknown.data, bounds
-    u = x.leaf(f"{name}#free", index, x.LATENT)
+    u = x.leaf(f"{name}#free", index, unknown.level)
     if low is IMPOSSIBLE or high is INFINITY:
         return u, high - x.exp(u) if low is IMPOSSIBLE else low + x.exp(u), u
     return u, low + (high - low) / (1 + x.exp(-u)), x.log(high - low) + u - 2 * x.log_sum([ZERO, u])
@@ -121,33 +120,3 @@ def conjugate(density: Expr, u: Expr) -> Expr | None:
     shape = a / k
     integral = constant + x.call("gammaln", shape) - shape * x.log(-minus_b) - math.log(abs(k))
     return integral + x.guard(x.positive(shape))
-
-
-def absorb(likelihood: Expr, columns: tuple[Expr, ...], precision: Expr) -> Expr:
-    r"""Integrate out regression terms :math:`Zc` whose coefficients share one flat or centred normal prior.
-
-    The likelihood must be :math:`\sum_j b_j (Zc)_j - \alpha w_j (Zc)_j^2 / 2`, with weights ``w`` from the data.
-    In the eigenvectors of :math:`Z^T W Z` the terms are independent, so their number does not enter the result:
-    the eigenvalues take the place of the samples in one sum. Raises ``Entangled`` otherwise.
-    """
-    rest, summands = [], []  # the terms without NUISANCE, and one sample's share of those with it
-    for weight, term in x.terms(likelihood):
-        pieces = [piece for piece in x.factors(term) if NUISANCE in piece[0].latents]
-        if not pieces:
-            rest.append(weight * term)
-        elif len(pieces) == 1 and pieces[0][0].op == "total" and pieces[0][1] == 1:
-            summands.append(weight * term / pieces[0][0] * pieces[0][0].args[0])
-        else:
-            raise Entangled
-    form = polynomial(x.add(*summands), {NUISANCE}, 2)
-    if form is None or len(curvature := by_sample(-2 * form.get(NUISANCE**2, ZERO))) != 1:
-        raise Entangled
-    ((w, alpha),) = curvature.items()
-    eigenvalue = x.node("eigenvalue", (w, *columns), None, "positive", x.SAMPLE)
-    active = x.node("in_rank", (eigenvalue,), None, "binary")
-    b = by_sample(form.get(NUISANCE, ZERO))
-    slope = x.add(*(c * x.node("rotated", (m, eigenvalue)) for m, c in b.items()))
-    a = alpha * eigenvalue + precision
-    normaliser = _LOG_TAU if precision is ZERO else x.log(precision)
-    gain = 0.5 * (slope**2 / a + active * (normaliser - x.log(a)))
-    return x.add(*rest, x.total(form.get(ONE, ZERO)), x.total(gain))

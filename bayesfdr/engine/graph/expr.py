@@ -23,6 +23,7 @@ import scipy.special
 # and the sample.
 GENE, DESIGN, DRAW, LATENT, SAMPLE = 1, 2, 4, 8, 16
 DATA = GENE | DESIGN
+SUMS = ("total", "inner", "flat_rank", "log_determinant")  # the operations whose result has no sample
 
 type Number = Expr | float
 
@@ -92,13 +93,13 @@ def node(op: str, args: tuple[Expr, ...] = (), data: Any = None, range: str = "r
         return found
     new = Expr()
     new.op, new.args, new.data, new.digest, new.range = op, args, data, digest, range
-    new.level = reduce(or_, (arg.level for arg in args), level) & ~(SAMPLE if op == "total" else 0)
+    new.level = reduce(or_, (arg.level for arg in args), level) & ~(SAMPLE if op in SUMS else 0)
     new.latents = frozenset([new]) if level & LATENT else frozenset().union(*(arg.latents for arg in args))
     with _lock:
         return _known.setdefault(digest, new)
 
 
-def leaf(name: str, index: tuple[int, ...] = (), level: int = 0, range: str = "real") -> Expr:
+def leaf(name: str, index: tuple[int | slice, ...] = (), level: int = 0, range: str = "real") -> Expr:
     """Element ``index`` of the input called ``name``."""
     return node("leaf", (), (name, index), range, level)
 
@@ -353,7 +354,7 @@ def rebuild(e: Expr, args: list[Expr]) -> Expr:
         return _BUILDERS[e.op](*args)
     if hasattr(np, e.op) or hasattr(scipy.special, e.op):
         return call(e.op, *args, range=e.range)
-    return node(e.op, tuple(args), None, e.range, e.level & SAMPLE)  # one of the operations of ``exact``
+    return node(e.op, tuple(args), None, e.range)  # an operation of ``exact`` or of ``regression``
 
 
 def walk(*roots: Expr, into: Callable[[Expr], object] = lambda e: True) -> Iterator[Expr]:

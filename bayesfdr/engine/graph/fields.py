@@ -10,13 +10,13 @@ from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import Expr
 from bayesfdr.engine.graph.source import RAW_ARRAY
 
-# "gene" or "sample" where an axis is symbolic, and None where it is written out.
+# "gene", "sample" or a regression's "term" where an axis is symbolic, and None where it is written out.
 type Axes = tuple[str | None, ...]
 
 # Where a shape must be a number, the symbolic axes take these lengths. No other axis can have them:
 # a variable has at most MOST_ELEMENTS.
 MOST_ELEMENTS = 300
-PROBE = {"gene": 311, "sample": 307}
+PROBE = {"gene": 311, "sample": 307, "term": 313}
 
 
 class Unsupported(Exception):

@@ -2,16 +2,17 @@
 
 import threading
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 
-from bayesfdr.engine.graph import exact
+from bayesfdr.engine.graph import exact, per_cell, regression
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.branches import Case, cases, label_of
-from bayesfdr.engine.graph.collect import Entangled, polynomial, sum_once
+from bayesfdr.engine.graph.collect import Entangled, sum_once
 from bayesfdr.engine.graph.expr import ONE, ZERO, Expr
 from bayesfdr.engine.graph.source import RAW_ARRAY, Source
-from bayesfdr.engine.graph.split import split
-from bayesfdr.engine.graph.terms import NUISANCE, UNBOUNDED, Prior, Terms
+from bayesfdr.engine.graph.split import compact_splits, split
+from bayesfdr.engine.graph.terms import UNBOUNDED, Prior, Terms
 from bayesfdr.errors import ModelError
 
 
@@ -84,15 +85,19 @@ def plan_for(source: Source, *, closed_forms: bool = True, absorb: bool = True) 
     with _lock:
         if key in _plans:
             return _plans[key]
-        try:
-            plan = _derive(split(source, absorb=absorb and closed_forms), closed_forms)
-        except Entangled:  # the regression terms do not have the form that absorbing them needs
-            plan = _derive(split(source, absorb=False), closed_forms)
+        plan = _best(source, closed_forms, absorb)
         if plan.terms.reusable:
             _plans[key] = plan
         if len(_plans) > _MOST_PLANS:
             del _plans[next(iter(_plans))]
         return plan
+
+
+def _best(source: Source, closed_forms: bool, absorb: bool) -> Plan:
+    for terms in compact_splits(source) if absorb and closed_forms else ():
+        with suppress(Entangled):
+            return _derive(per_cell.integrated(terms), closed_forms)
+    return _derive(split(source), closed_forms)
 
 
 def _derive(terms: Terms, closed_forms: bool) -> Plan:
@@ -157,7 +162,7 @@ def _require_flat_priors_to_cancel(found: list[Case], terms: Terms) -> None:
     """The height of an improper prior is arbitrary, so it must be a factor of every branch or of none."""
     for prior in terms.priors:
         if prior.flat and set(prior.bounds) & set(UNBOUNDED):
-            without = [case for case in found if not _uses(case, prior, terms)]
+            without = [case for case in found if not _uses(case, prior)]
             if 0 < len(without) < len(found):
                 raise ModelError(
                     f"{prior.name!r} has a flat prior, and the likelihood does not use it when "
@@ -167,27 +172,22 @@ def _require_flat_priors_to_cancel(found: list[Case], terms: Terms) -> None:
                 )
 
 
-def _uses(case: Case, prior: Prior, terms: Terms) -> bool:
+def _uses(case: Case, prior: Prior) -> bool:
     """Whether anything but their own prior depends on these unknowns."""
     others = (other.density for other in case.priors if other.unknowns != prior.unknowns)
     used = set().union(*(e.latents for e in (case.likelihood, case.weight, *others)))
-    if terms.nuisance and NUISANCE in used:
-        used.update(terms.nuisance[0])
     return not used.isdisjoint(prior.unknowns)
 
 
 def _integrate(case: Case, terms: Terms, closed_forms: bool) -> Branch:
     """Remove regression terms, then Gaussian latents, then conjugate ones. The rest become coordinates."""
-    methods = {label_of(unknown): "enumerated" for unknown in case.fixed}
+    methods = {label_of(unknown): "enumerated" for unknown in case.fixed} | terms.methods
     scale_like = _scales(case.likelihood)
     whole, effects = case, tuple(x.substitute(effect, case.fixed) for effect in _effects(terms))
-    effect = x.node("all", effects)
-    if terms.nuisance and NUISANCE in case.likelihood.latents:
-        unknowns, columns = terms.nuisance
-        methods[unknowns[0].data[0]] = "exact (normal, diagonalised)"
-        case = _absorb(case, unknowns, columns, effect)
+    methods |= {label_of(u): "exact (regression)" for u in terms.regressions if u in case.likelihood.latents}
+    case = regression.absorb(case, terms.regressions)
     bounds = {unknown: prior.bounds for prior in case.priors for unknown in prior.unknowns}
-    if unused := x.ordered(effect.latents - bounds.keys()):
+    if unused := x.ordered({u for effect in effects for u in effect.latents} - bounds.keys()):
         raise ModelError(
             f"'effect' depends on {label_of(unused[0])!r}, which the likelihood does not use when "
             f"{', '.join(case.labels)}. The effect of an unchanged gene is 0: multiply it by model['r']."
@@ -237,23 +237,3 @@ def _scales(likelihood: Expr) -> set[Expr]:
         elif e.op == "mul":
             candidates += [base for base, power in x.factors(e) if power < 0]
     return {unknown for e in candidates if len(e.latents) == 1 for unknown in e.latents}
-
-
-def _absorb(case: Case, unknowns: tuple[Expr, ...], columns: tuple[Expr, ...], effect: Expr) -> Case:
-    """Integrate out the regression terms, if they have one prior and enter only through NUISANCE."""
-    own = [prior for prior in case.priors if prior.unknowns[0] in unknowns]
-    others = tuple(prior for prior in case.priors if prior not in own)
-    elsewhere = x.add(case.likelihood, case.weight, effect, *(prior.density for prior in others))
-    precisions = {_precision(prior) for prior in own}
-    if len(precisions) != 1 or not elsewhere.latents.isdisjoint(unknowns) or NUISANCE in effect.latents:
-        raise Entangled
-    return replace(case, likelihood=exact.absorb(case.likelihood, columns, precisions.pop()), priors=others)
-
-
-def _precision(prior: Prior) -> Expr:
-    """The precision of a scalar normal prior that is centred on 0, or 0 for a flat one."""
-    unknown, *more = prior.unknowns
-    form = polynomial(prior.density, {unknown}, 2)
-    if more or prior.bounds != UNBOUNDED or form is None or unknown in form:
-        raise Entangled
-    return -2 * form.get(unknown**2, ZERO)

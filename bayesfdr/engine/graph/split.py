@@ -1,7 +1,7 @@
 """Split a model into shared parameters and one gene's latents, each with its log density."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +14,20 @@ from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.traversal import ancestors
 
 from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.collect import Entangled, polynomial
 from bayesfdr.engine.graph.derived import Deriver
 from bayesfdr.engine.graph.expr import DESIGN, DRAW, GENE, LATENT, ONE, SAMPLE, ZERO, Expr
-from bayesfdr.engine.graph.fields import MOST_ELEMENTS, Axes, Field, MixesSamples, Unsupported, elementwise
-from bayesfdr.engine.graph.source import RAW_ARRAY, Source, bounds_of, dims_of, rebuilt, redrawn, signs
-from bayesfdr.engine.graph.terms import NUISANCE, Parameter, Prior, Terms
+from bayesfdr.engine.graph.fields import (
+    MOST_ELEMENTS,
+    Axes,
+    Field,
+    MixesSamples,
+    Unsupported,
+    elementwise,
+    mixing,
+)
+from bayesfdr.engine.graph.source import AXES, RAW_ARRAY, Source, bounds_of, dims_of, rebuilt, redrawn, signs
+from bayesfdr.engine.graph.terms import Parameter, Prior, Regression, Terms
 from bayesfdr.engine.graph.tracer import LENGTHS, Tracer, position
 from bayesfdr.errors import ModelError
 
@@ -28,17 +37,42 @@ _ENUMERABLE = ("bernoulli", "categorical", "binomial", "beta_binomial", "discret
 _ONLY_BOUNDS = LogTransform | LogOddsTransform | IntervalTransform | None
 
 
-def split(source: Source, *, absorb: bool) -> Terms:
-    """Trace the model, for any number of samples if it treats them all alike, and otherwise for this number.
-
-    With ``absorb``, a long vector of regression terms becomes the one latent NUISANCE.
-    """
+def split(source: Source) -> Terms:
+    """Trace the model, for any number of samples if it treats them all alike, and otherwise for this number."""
     if not any("sample" in dims_of(source.model, rv) for rv in source.model.free_RVs):
+        with suppress(MixesSamples):
+            return _Splitter(source, AXES).run()
+    return _Splitter(source, ("gene",)).run()
+
+
+def compact_splits(source: Source) -> Iterator[Terms]:
+    """Traces in which regression terms, and latents for each cell, are one unknown each. The most compact is first.
+
+    Such a trace is of use only if the plan can then integrate those unknowns out.
+    """
+    model, vectors = source.model, {}
+    effect = set(ancestors([v for v in model.deterministics if v.name == source.roles.effect]))
+    by_sample = [rv for rv in model.free_RVs if "sample" in dims_of(model, rv)]
+    if any(sorted(map(str, dims_of(model, rv))) != list(AXES) for rv in by_sample):
+        return
+    for rv in model.free_RVs:
+        others = [dim for dim in dims_of(model, rv) if dim != "gene"]
+        plain = isinstance(rv.owner.op, pm.Normal | pm.Flat) and model.rvs_to_transforms[rv] is None
+        if (
+            plain
+            and rv.ndim == 2
+            and len(others) == 1
+            and others[0] not in (None, "sample")
+            and rv not in effect
+        ):
+            vectors[rv] = int(model.dim_lengths[others[0]].eval(mode="FAST_COMPILE"))
+    choices = [{rv: vectors[rv]} for rv in sorted(vectors, key=lambda rv: -vectors[rv])]
+    for chosen in [vectors] * (len(vectors) > 1) + choices + [{}] * bool(by_sample):
         try:
-            return _Splitter(source, ("gene", "sample"), absorb).run()
-        except MixesSamples:
-            pass
-    return _Splitter(source, ("gene",), absorb=False).run()
+            terms = _Splitter(source, AXES, chosen).run()
+        except (ModelError, Unsupported, Entangled):
+            continue  # if the fault is the model's, the plain trace will name it
+        yield terms
 
 
 def _density(parts: list[Expr]) -> Expr:
@@ -49,11 +83,15 @@ class _Splitter:
     """Fills in the ``Terms`` of one model. The ``symbolic`` axes are traced once, whatever their length.
 
     Each input of the model's graph is first replaced by a stand-in of unknown value, so that PyMC cannot fold
-    today's data or constants into the log densities that it builds.
+    today's data or constants into the log densities that it builds. ``vectors`` has the length of each variable
+    that is to be traced as a regression.
     """
 
-    def __init__(self, source: Source, symbolic: tuple[str, ...], absorb: bool) -> None:
-        self.source, self.model, self.symbolic, self.absorb = source, source.model, symbolic, absorb
+    def __init__(
+        self, source: Source, symbolic: tuple[str, ...], vectors: dict[Variable, int] | None = None
+    ) -> None:
+        self.source, self.model, self.symbolic = source, source.model, symbolic
+        self.vectors = {_term(rv.name): size for rv, size in (vectors or {}).items()}
         self.roles = source.roles
         self.terms = Terms(source.roles, dims=source.dims, reusable="sample" in symbolic)
         self.terms.axes = {name: self._axes(dims) for name, dims in source.dims.items()}
@@ -69,12 +107,14 @@ class _Splitter:
             v = self._stand_in(self.model.dim_lengths[axis])
             known[v], names[v] = Field(np.array(LENGTHS[axis], object), ()), f"#{axis}"
             values[f"#{axis}"] = source.length(axis)
+        for dim in {dim for rv in vectors or () for dim in dims_of(self.model, rv)} - {"gene"}:
+            known[self._stand_in(self.model.dim_lengths[dim])] = Field(np.array(LENGTHS["term"], object), ())
         for constant, (name, value) in source.numbers.items():
             v = self._stand_in(constant)
             known[v], names[v], values[name] = _number(name, value), name, value
             numbers |= {e: n for e, n in zip(known[v].flat, value.ravel(), strict=True) if e.op == "leaf"}
         self.deriver = Deriver(names, values, self.terms.axes)
-        self.trace = Tracer(numbers, self.deriver, self._combine)
+        self.trace = Tracer(numbers, self.deriver, self._regress)
         self.trace.known |= known
         for rv in self.model.free_RVs:
             self._stand_in(rv)
@@ -99,14 +139,19 @@ class _Splitter:
         kind = self.roles[name].range
         return Field.of(lambda index: x.leaf(name, index, level, kind), self.source.data[name].shape, axes)
 
-    def _combine(self, left: list[Expr], right: list[Expr]) -> Expr:
-        """The sum of products, or NUISANCE if it is the model's first regression on three or more columns."""
-        if self.absorb and len(left) > 2:
-            for pair in ((tuple(left), tuple(right)), (tuple(right), tuple(left))):
-                if _is_regression(*pair) and self.terms.nuisance in (None, pair):
-                    self.terms.nuisance = pair
-                    return NUISANCE
-        return x.add(*(a * b for a, b in zip(left, right, strict=True)))
+    def _regress(self, cell: Expr, design: Variable) -> Expr:
+        """Note the design of the vectors in ``cell``, whose unknowns from here on stand for a sample's value."""
+        unknowns = cell.latents & self.vectors.keys()
+        if design.ndim == 2 and ONE in (polynomial(cell, unknowns, 1) or {ONE}):
+            raise Unsupported("is not linear in its terms.")
+        for unknown in x.ordered(unknowns):
+            size = self.vectors[unknown]
+            matrix = self.deriver(design if design.ndim == 2 else pt.eye(size)[design])
+            if unknown in self.terms.regressions or matrix is None or matrix.axes != ("sample", None):
+                raise Unsupported("needs one matrix from the design.")
+            row = x.leaf(matrix.flat[0].data[0], (slice(None),), DESIGN | SAMPLE)
+            self.terms.regressions[unknown] = Regression(row, size)
+        return cell
 
     def _logp(self, distribution: Variable, value: Variable) -> Field:
         # PyMC skips a rewrite that fails on stand-ins, but would print its traceback.
@@ -152,6 +197,8 @@ class _Splitter:
                     raise  # any other Deterministic that the densities did not need is only a summary
         if position("gene") in set(x.walk(terms.likelihood, *(prior.density for prior in terms.priors))):
             raise ModelError(f"The model uses a gene's position in the table. {RAW_ARRAY}")
+        if terms.regressions.keys() != self.vectors.keys():
+            raise Entangled
         terms.derived = self.deriver.found
         if self.roles[tested := self.roles.tested].range == "binary" and terms.axes[tested] == ("sample",):
             (terms.groups,) = self._data(tested, ("sample",)).flat
@@ -170,16 +217,20 @@ class _Splitter:
     def _declare(self, rv: Variable, distribution: Variable) -> Parameter:
         """A leaf for each element. A variable is per gene if it has that length, even without the dim."""
         dims, known = dims_of(self.model, rv), self.model.dim_lengths
+        if _term(rv.name) in self.vectors:
+            named = tuple("gene" if dim == "gene" else "term" for dim in dims)
+            return Parameter(rv.name, dims, Field.of(lambda _: _term(rv.name), (1, 1), named))
+        by_cell = self.symbolic == AXES and set(dims) == set(AXES)
         lengths = [self._graph(known[d]) if d in known else distribution.shape[i] for i, d in enumerate(dims)]
         symbols = [self.trace(length).cells.item() for length in lengths]
-        if x.SAMPLES in symbols:
+        if x.SAMPLES in symbols and not by_cell:
             raise MixesSamples
-        axes = tuple("gene" if symbol is x.GENES else None for symbol in symbols)
+        axes = tuple({x.GENES: "gene", x.SAMPLES: "sample"}.get(symbol) for symbol in symbols)
         shape = tuple(int(self.trace.integers(length)) for length in lengths)
         if np.prod([n for n, axis in zip(shape, axes, strict=True) if not axis]) > MOST_ELEMENTS:
             raise Unsupported(f"has shape {shape}, past the limit of {MOST_ELEMENTS} elements. {RAW_ARRAY}")
         low, _ = self._bounds(self.model.rvs_to_transforms[rv], distribution.owner.inputs)
-        level = LATENT if "gene" in axes else DRAW
+        level = LATENT | SAMPLE * by_cell if "gene" in axes else DRAW
         kind = "positive" if all(e.range != "real" for e in low.flat) else "real"
         values = Field.of(lambda index: x.leaf(rv.name, index, level, kind), shape, axes)
         return Parameter(rv.name, tuple(axis or dim for axis, dim in zip(axes, dims, strict=True)), values)
@@ -310,6 +361,8 @@ class _Splitter:
 
     def _add_to_likelihood(self, logp: Field, reads: Field) -> None:
         """Add terms, of which each is about the cells of the data in ``reads``."""
+        if "term" in logp.axes:
+            raise mixing("term", "a density")
         if (reads.axes, reads.shape) == (logp.axes, logp.shape):
             logp = elementwise(self._without_missing, logp, reads)
         elif any(map(self._gaps, reads.flat)):
@@ -345,7 +398,7 @@ class _Splitter:
 
 
 def _outside_sums(e: Expr) -> bool:
-    return e.op != "total"
+    return e.op not in x.SUMS
 
 
 def _given(e: Expr, leaf: Expr, value: Expr) -> Expr:
@@ -361,13 +414,9 @@ def _is_discrete(rv: Variable) -> bool:
     return not rv.dtype.startswith("float")
 
 
-def _is_regression(unknowns: tuple[Expr, ...], columns: tuple[Expr, ...]) -> bool:
-    """Whether these are bare latents, and columns of the design."""
-    return (
-        all(e.op == "leaf" and e.level == LATENT for e in unknowns)
-        and not any(e.level & (GENE | DRAW | LATENT) for e in columns)
-        and any(e.level & SAMPLE for e in columns)
-    )
+def _term(name: str) -> Expr:
+    """The one unknown for a vector of regression terms."""
+    return x.leaf(name, level=LATENT | SAMPLE)
 
 
 def _number(name: str, value: np.ndarray) -> Field:

@@ -5,17 +5,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.derived import Derived, freezer
-from bayesfdr.engine.graph.expr import IMPOSSIBLE, INFINITY, LATENT, SAMPLE, ZERO, Expr
+from bayesfdr.engine.graph.expr import IMPOSSIBLE, INFINITY, ZERO, Expr
 from bayesfdr.engine.graph.fields import Axes, Field
 from bayesfdr.engine.graph.roles import Roles
 
 type Bounds = tuple[Expr, Expr]
 
 UNBOUNDED = IMPOSSIBLE, INFINITY
-# Stands for a whole sum of regression terms, such as one for each block, which is integrated in one step.
-NUISANCE = x.leaf("#nuisance", level=LATENT | SAMPLE)
 
 
 @dataclass(frozen=True)
@@ -42,6 +39,14 @@ class Prior:
     flat: bool = False  # pm.Flat or pm.HalfFlat
 
 
+@dataclass(frozen=True)
+class Regression:
+    """How a vector of ``size`` latents reaches the samples. ``design`` is a whole row of a matrix (sample, term)."""
+
+    design: Expr
+    size: int
+
+
 @dataclass
 class Terms:
     """A model whose genes are independent given the shared parameters."""
@@ -60,7 +65,8 @@ class Terms:
     dims: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of each variable of the data
     axes: dict[str, Axes] = field(default_factory=dict)  # those of them that are symbolic
     discrete_data: list[tuple[str, Expr]] = field(default_factory=list)  # what must hold whole numbers
-    nuisance: tuple[tuple[Expr, ...], tuple[Expr, ...]] | None = None  # unknowns, and their design's columns
+    regressions: dict[Expr, Regression] = field(default_factory=dict)  # by the one unknown of each
+    methods: dict[str, str] = field(default_factory=dict)  # for the latents that are already integrated out
     groups: Expr | None = None  # the tested column, if it is 0 or 1
     reusable: bool = True  # False if the structure depends on a lifted number or on the number of samples
 

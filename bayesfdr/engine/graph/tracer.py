@@ -25,7 +25,7 @@ from bayesfdr.engine.graph.fields import PROBE, Field, Unsupported, broadcast, e
 from bayesfdr.engine.graph.scalar_ops import both, scalar_rule
 
 OUT_OF_RANGE = x.leaf("#out of range")  # left in a branch whose latent index picks nothing
-LENGTHS = {"gene": x.GENES, "sample": x.SAMPLES}
+LENGTHS = {"gene": x.GENES, "sample": x.SAMPLES, "term": x.leaf("#term")}
 _UNCHANGED = {
     "ScalarFromTensor",
     "TensorFromScalar",
@@ -40,7 +40,8 @@ class Tracer:
     """Maps PyTensor variables to fields, given the fields of the inputs.
 
     The rule for an operation is the method named after its class in lower case, such as ``_dimshuffle``.
-    ``outside`` is asked for any variable that no rule covers, and ``combine`` forms each weighted sum of cells.
+    ``outside`` is asked for any variable that no rule covers, and ``regress`` for each sample's value
+    from a cell with the axis "term", given a matrix (sample, term) or each sample's index.
     ``numbers`` holds the lifted constants, in case a shape or an index needs one; ``read_a_number`` then says that
     the trace holds only for these values.
     """
@@ -49,10 +50,10 @@ class Tracer:
         self,
         numbers: dict[Expr, float],
         outside: Callable[[Variable], Field | None],
-        combine: Callable[[list[Expr], list[Expr]], Expr],
+        regress: Callable[[Expr, Variable], Expr],
     ) -> None:
         self.known: dict[Variable, Field] = {}
-        self.numbers, self.outside, self.combine = numbers, outside, combine
+        self.numbers, self.outside, self.regress = numbers, outside, regress
         self.read_a_number = False
 
     def __call__(self, v: Variable) -> Field:
@@ -172,7 +173,7 @@ class Tracer:
 
     def _arange(self, node: Apply) -> Field:
         if (stop := self(node.inputs[1]).cells.item()) in LENGTHS.values():
-            axis = "gene" if stop is x.GENES else "sample"
+            axis = next(axis for axis, length in LENGTHS.items() if length is stop)
             if [int(self.integers(node.inputs[i])) for i in (0, 2)] != [0, 1]:
                 raise mixing(axis, node.op)
             return Field.of(lambda _: position(axis), [1], (axis,))
@@ -198,11 +199,22 @@ class Tracer:
 
     def _subtensor(self, node: Apply) -> Field:
         field, variables = self(node.inputs[0]), node.inputs[1:]
+        if "term" in field.axes:
+            entries = indices_from_subtensor(variables, node.op.idx_list)
+            if [entry == slice(None) for entry in entries] != [True] * field.axes.index("term") + [False]:
+                raise mixing("term", "indexing")
+            return self._regression(field, entries[-1], 1)
         try:
             index = indices_from_subtensor([self.integers(v)[()] for v in variables], node.op.idx_list)
         except Unsupported:
             return self._choose(field, indices_from_subtensor(variables, node.op.idx_list), node.op)
         return rearrange(lambda a: a[index], [field], "indexing")
+
+    def _regression(self, field: Field, design: Variable | slice, ndim: int) -> Field:
+        if set(field.axes) != {"gene", "term"} or len(field.axes) != 2 or getattr(design, "ndim", 0) != ndim:
+            raise mixing("term", "a product or an index")
+        axes = tuple("sample" if axis == "term" else axis for axis in field.axes)
+        return Field.of(lambda _: self.regress(field.flat[0], design), field.shape, axes)
 
     def _choose(self, field: Field, index: tuple[Any, ...], op: object) -> Field:
         """Index by a latent or by the design: a sum over the possible values, each with its indicator."""
@@ -223,7 +235,7 @@ class Tracer:
             keys = [ZERO if field.axes[i] else key for i, key in zip(used, keys, strict=True)]
             options = list(np.ndindex(table.shape[: len(used)]))
             weights = [x.mul(*map(_picks, keys, option, table.shape)) for option in options]
-            picked[where] = self.combine([table[option + where[len(axes) :]] for option in options], weights)
+            picked[where] = _combine([table[option + where[len(axes) :]] for option in options], weights)
             if x.add(*keys).latents:
                 picked[where] += x.where(x.add(*weights), ZERO, OUT_OF_RANGE)
         order = [*range(len(axes), picked.ndim)]
@@ -261,7 +273,10 @@ class Tracer:
         return Field((np.cumsum if node.op.mode == "add" else np.cumprod)(field.cells, axis), field.axes)
 
     def _dot(self, node: Apply) -> Field:
-        left, right = map(self, node.inputs)
+        if (left := self(node.inputs[0])).axes[-1] == "term":
+            return self._regression(left, node.inputs[1].T, 2)
+        if (right := self(node.inputs[1])).axes[-2] == "term":
+            return self._regression(right, node.inputs[0], 2)
         batch = [*range(len(left.axes) - 2)]
         row, column = len(batch), len(batch) + 1
         pairs = broadcast(left.shuffle([*batch, row, "x", column]), right.shuffle([*batch, "x", column, row]))
@@ -270,7 +285,7 @@ class Tracer:
             raise mixing("gene", "a matrix product")
         cells = np.empty(a.shape[:-1], object)
         for i in np.ndindex(cells.shape):
-            cell = self.combine(a[i].tolist(), b[i].tolist())
+            cell = _combine(a[i].tolist(), b[i].tolist())
             cells[i] = x.total(cell) if axes[-1] else cell
         return Field(cells, axes[:-1])
 
@@ -298,6 +313,10 @@ class Tracer:
                 known = x.add(*(a[batch][i] * solution[batch]))
                 solution[batch][i] = (b[batch][i, 0] - known) / a[batch][i, i]
         return Field(solution, axes[:-1])
+
+
+def _combine(left: list[Expr], right: list[Expr]) -> Expr:
+    return x.add(*(a * b for a, b in zip(left, right, strict=True)))
 
 
 def _picks(index: Expr, element: int, length: int) -> Expr:

@@ -1,0 +1,84 @@
+r"""Integrate out a gene's regression terms, however many, without writing them out.
+
+A vector of latents :math:`c` with one flat or normal prior, which enters only as :math:`Zc` for a matrix from
+the design, is traced as a single unknown that stands for :math:`(Zc)_j`. The likelihood must be
+
+.. math:: \sum_j b_j (Zc)_j - \alpha w_j (Zc)_j^2 / 2
+
+with weights :math:`w` from the data. What cannot be brought to this form raises ``Entangled``.
+"""
+
+import math
+from dataclasses import replace
+
+from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.branches import Case
+from bayesfdr.engine.graph.collect import Entangled, Polynomial, by_sample, polynomial, summand_of
+from bayesfdr.engine.graph.expr import DRAW, LATENT, ONE, ZERO, Expr
+from bayesfdr.engine.graph.terms import Prior, Regression
+
+_LOG_TAU = math.log(math.tau)
+_MOST_TO_WRITE_OUT = 6  # so few terms cost less one by one than in a sum over samples at every node
+
+
+def absorb(case: Case, regressions: dict[Expr, Regression]) -> Case:
+    """The case without these unknowns."""
+    own = {p.unknowns[0]: _normal(p) for p in case.priors if p.unknowns[0] in regressions}
+    others = tuple(prior for prior in case.priors if prior.unknowns[0] not in regressions)
+    elsewhere = case.weight, *(p.density for p in others), *(e for pair in own.values() for e in pair)
+    if any(e.latents & regressions.keys() for e in elsewhere):
+        raise Entangled
+    if not own:
+        return case
+    # Centre each prior. If the terms are simply added up, the first unknown can then stand for their sum.
+    first, *more = own
+    moved = {u: u + mean * x.node("row_sum", (regressions[u].design,)) for u, (mean, _) in own.items()}
+    moved[first] -= x.add(*more)
+    rest, summand = summand_of(x.substitute(case.likelihood, moved), first)
+    form = polynomial(summand, {first}, 2)
+    if form is None or (rest.latents | summand.latents).intersection(more):
+        raise Entangled
+    if len(curvature := by_sample(-2 * form.get(first**2, ZERO))) != 1:
+        raise Entangled
+    ((w, alpha),) = curvature.items()
+    b, ridges = by_sample(form.get(first, ZERO)), {u: precision / alpha for u, (_, precision) in own.items()}
+    if not any(ridge.level & (DRAW | LATENT) for ridge in ridges.values()):
+        gain = _solved(b, alpha, w, [(regressions[u].design, ridge) for u, ridge in ridges.items()])
+    elif not more and regressions[first].size > _MOST_TO_WRITE_OUT:
+        gain = _diagonalised(b, alpha, w, regressions[first].design, own[first][1])
+    else:
+        raise Entangled
+    return replace(case, likelihood=rest + x.total(form.get(ONE, ZERO)) + gain, priors=others)
+
+
+def _normal(prior: Prior) -> tuple[Expr, Expr]:
+    """The mean and the precision of a normal prior. Both are 0 for a flat one."""
+    (unknown,) = prior.unknowns
+    if (form := polynomial(prior.density, {unknown}, 2)) is None:
+        raise Entangled
+    precision = -2 * form.get(unknown**2, ZERO)
+    return form[unknown] / precision if unknown in form else ZERO, precision
+
+
+def _solved(b: Polynomial, alpha: Expr, w: Expr, designs: list[tuple[Expr, Expr]]) -> Expr:
+    r"""For priors whose precision is :math:`\alpha` times a known ridge :math:`R`, which may be 0.
+
+    All that remains are a few statistics of :math:`A = Z^T W Z + R`, such as :math:`b^T Z A^{-1} Z^T b`.
+    """
+    system = x.node("system", (w, *(e for pair in designs for e in pair)))
+    whitened = [(x.node("whitened", (m, system)), c) for m, c in b.items()]
+    explained = x.add(
+        *(c * d * x.node("inner", (*x.ordered([u, v]),)) for u, c in whitened for v, d in whitened)
+    )
+    rank = x.node("flat_rank", (system,), None, "nonnegative")
+    return 0.5 * (explained / alpha - x.node("log_determinant", (system,)) + rank * (_LOG_TAU - x.log(alpha)))
+
+
+def _diagonalised(b: Polynomial, alpha: Expr, w: Expr, design: Expr, precision: Expr) -> Expr:
+    """For any other precision. The eigenvalues of :math:`Z^T W Z` take the place of the samples in one sum."""
+    spectrum = x.node("spectrum", (w, design))
+    eigenvalue = x.node("eigenvalue", (spectrum,), None, "nonnegative")
+    slope = x.add(*(c * x.node("rotated", (m, spectrum)) for m, c in b.items()))
+    return 0.5 * x.total(
+        slope**2 / (alpha * eigenvalue + precision) - x.log(1 + alpha * eigenvalue / precision)
+    )
