@@ -17,7 +17,7 @@ from bayesfdr.data.matrix import parse_matrix
 from bayesfdr.data.merge import Merger
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.plan import make_plan
-from bayesfdr.data.readers.annotated import from_anndata
+from bayesfdr.data.readers import annotated
 from bayesfdr.data.residuals import probe
 from bayesfdr.data.sheet import Sheet, complete, parse_sheet
 from bayesfdr.design import Design
@@ -115,10 +115,10 @@ def experiment(
         If the input cannot be used. The message gives the cause and the remedy.
     """
     _check_options(values, normalize, size_factors, min_count)
-    matrix, samples = _frames(matrix, samples, layer)
-    limits.check_shape(len(matrix), matrix.shape[1], "The matrix")
-    notes = Notes([*matrix.attrs.get("notes", []), *samples.attrs.get("notes", [])])
-    attrs = {key: matrix.attrs[key] for key in ["feature"] if key in matrix.attrs}
+    samples = _sheet_frame(matrix, samples, layer)
+    if merge is None and not isinstance(matrix, pd.DataFrame):
+        annotated.refuse_cells(matrix, layer)
+    notes = Notes(samples.attrs.get("notes", []))
     counts = values == "counts"
 
     sheet, plan = make_plan(
@@ -140,7 +140,17 @@ def experiment(
     sheet = complete(sheet, [*plan.headers, *filter(None, [merge, size_factors])], drop_incomplete, notes)
     merger = None if merge is None else Merger.of(sheet, merge, plan.defining, plan.headers, notes)
     limits.check("samples", len((merger.sheet if merger else sheet).names), "The comparison")
+    given = None if size_factors is None else _own_size_factors(sheet, size_factors)
+    given = merger.summed(given) if merger and given is not None else given
 
+    if not isinstance(matrix, pd.DataFrame):
+        if merger and counts:
+            matrix, sheet, merger = annotated.summed(matrix, layer, sheet, merger, notes), merger.sheet, None
+        else:
+            matrix = annotated.matrix_of(matrix, layer)
+    limits.check_shape(len(matrix), matrix.shape[1], "The matrix")
+    notes[:0] = matrix.attrs.get("notes", [])
+    attrs = {key: matrix.attrs[key] for key in ["feature"] if key in matrix.attrs}
     table = parse_matrix(
         matrix,
         sheet,
@@ -152,13 +162,11 @@ def experiment(
     del matrix  # the text of a large file takes more memory than its numbers
     if table.values.size > 10**6:
         pa.default_memory_pool().release_unused()
-    if merger is None:
+    if merge is None:
         single_cells.refuse(table.values, sheet.names, samples)
     expression = scale.convert(table.values, values, table.genes, sheet.names, notes)
-    given = None if size_factors is None else _own_size_factors(sheet, size_factors)
     if merger:
         sheet, expression = merger.sheet, (merger.summed if counts else merger.averaged)(expression)
-        given = None if given is None else merger.summed(given)
 
     some = probe(expression, counts)
     encoded = encode(sheet, plan, some, notes)
@@ -261,19 +269,19 @@ def _check_options(values: str, normalize: str, size_factors: str | None, min_co
         raise InputError("--size-factors goes with --values counts, and takes the place of --normalize.")
 
 
-def _frames(matrix: Any, samples: Any, layer: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The matrix and the sheet as DataFrames. An AnnData holds both."""
+def _sheet_frame(matrix: Any, samples: Any, layer: str | None) -> pd.DataFrame:
+    """Check the types of the matrix and the sheet, and give the sheet. An AnnData holds both."""
+    frames = {"matrix": matrix, "sample sheet": samples}
     if hasattr(matrix, "obs_names"):
-        contents = from_anndata(matrix, layer)
-        matrix, samples = contents.matrix, contents.samples if samples is None else samples
+        frames = {"sample sheet": annotated.sheet_of(matrix) if samples is None else samples}
     elif layer is not None:
         raise InputError("layer= applies only to an AnnData. Leave it out.")
-    for name, given in (("matrix", matrix), ("sample sheet", samples)):
+    for name, given in frames.items():
         if not isinstance(given, pd.DataFrame):
             raise InputError(
                 f"The {name} must be a DataFrame, not {type(given).__name__}. For files, use bayesfdr.read."
             )
-    return matrix, samples
+    return frames["sample sheet"]
 
 
 def _names(columns: str | Sequence[str] | None) -> list[str]:
