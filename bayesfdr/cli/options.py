@@ -112,7 +112,9 @@ class DataOptions:
     reference: Annotated[
         list[str] | None, Option(metavar="COLUMN=LEVEL", help="Base level of a factor; repeatable.")
     ] = None
-    values: Annotated[str | None, Option(metavar="log2|linear|counts", help="What the matrix holds.")] = None
+    values: Annotated[
+        str | None, Option(metavar="log2|linear|counts|proportions", help="What the matrix holds.")
+    ] = None
     normalize: Annotated[str, Option(metavar="auto|none|METHOD", help="How samples are levelled.")] = "auto"
     block: Annotated[str | None, _column("Sheet column of pairs or batches.")] = None
     covariates: Annotated[
@@ -140,6 +142,10 @@ class DataOptions:
         list[str] | None,
         Option("--gene-covariate", metavar="COLUMN", help="Matrix column for the model to read; repeatable."),
     ] = None
+    matrices: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=FILE", help="A further matrix, such as total=coverage.tsv; repeatable."),
+    ] = None
     sample_column: Annotated[str | None, _column("Sheet column of sample names.  [default: sample]")] = None
     condition_column: Annotated[str | None, _column("Sheet column of conditions.  [default: condition]")] = (
         None
@@ -165,12 +171,19 @@ class DataOptions:
     @property
     def files(self) -> list[Path]:
         """Every file that is read."""
-        return [*self.matrix, *(value for value in asdict(self).values() if isinstance(value, Path))]
+        paths = (value for value in asdict(self).values() if isinstance(value, Path))
+        return [*self.matrix, *paths, *self._matrices.values()]
+
+    @property
+    def _matrices(self) -> dict[str, Path]:
+        pairs = split_assignments(self.matrices, "--matrices", "total=coverage.tsv")
+        return {name: Path(file) for name, file in pairs.items()}
 
     @property
     def described(self) -> str:
         """The options given, as JSON to keep with the result. Files are named without their folders."""
         given = {key: value if isinstance(value, list) else [value] for key, value in asdict(self).items()}
+        given["matrices"] = [f"{name}={file.name}" for name, file in self._matrices.items()] or [None]
         texts = {
             key: ", ".join(str(item.name if isinstance(item, Path) else item) for item in items)
             for key, items in given.items()
@@ -196,6 +209,7 @@ class DataOptions:
                 raise InputError(
                     f"Only 'bayesfdr run' takes several --{key}, and one kind at a time. Give one."
                 )
+        given["matrices"] = self._matrices
         given["reference"] = split_assignments(self.reference, "--reference", "genotype=WT")
         from bayesfdr.data.read import read
 

@@ -1,6 +1,7 @@
 """The parts of the experiment's Dataset, under the names that models and saved results know."""
 
 import re
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,9 @@ _OWN_NAMES |= {"covariates", "covariate", "group", "noise_level", "detection_lim
 _OWN_NAMES |= {"gene", "sample", "row", "input_row", "input_gene", "resample", "r", "p_r", "effect"}
 
 
-def of_genes(table: Matrix, expression: np.ndarray, codes: np.ndarray, design: Design) -> xr.Dataset:
+def of_genes(
+    table: Matrix, expression: np.ndarray, others: dict[str, np.ndarray], codes: np.ndarray, design: Design
+) -> xr.Dataset:
     """The values of the genes that are tested, and the id, status and annotations of every row."""
     rows = np.flatnonzero(codes == 0)
     coords: dict[str, Any] = {
@@ -39,7 +42,11 @@ def of_genes(table: Matrix, expression: np.ndarray, codes: np.ndarray, design: D
     if not present.all():
         variables["present"] = (("gene", "sample"), present)
     for name, column in table.gene_covariates.items():
+        _check_name(name, "gene covariate", variables)
         variables[name] = ("gene", _gene_covariate(name, column[rows], coords["gene"]))
+    for name, other in others.items():
+        _check_name(name, "further matrix", variables)
+        variables[name] = (("gene", "sample"), np.nan_to_num(other[rows], posinf=0, neginf=0))
     return xr.Dataset(variables, coords)
 
 
@@ -73,9 +80,12 @@ def of_samples(sheet: Sheet, encoded: Encoded) -> xr.Dataset:
     return xr.Dataset(variables, coords)
 
 
+def _check_name(name: str, kind: str, taken: Container[str]) -> None:
+    if name in _OWN_NAMES or name in taken or not re.fullmatch(r"(?!sheet_|annotation_)[^/]+", name):
+        raise InputError(f"A {kind} cannot be called {quoted(name)}. Rename it.")
+
+
 def _gene_covariate(name: str, column: np.ndarray, genes: np.ndarray) -> np.ndarray:
-    if name in _OWN_NAMES or "/" in name or name.startswith("sheet_"):
-        raise InputError(f"A gene covariate cannot be called {quoted(name)}. Rename that column.")
     if (gaps := ~np.isfinite(column)).any():
         raise InputError(
             f"The gene covariate {quoted(name)} has no value for {listed(genes[gaps])}. "

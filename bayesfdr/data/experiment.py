@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import xarray as xr
 
-from bayesfdr.data import assemble, limits, outliers, scale, single_cells, status, swaps, unused
+from bayesfdr.data import assemble, limits, measured, outliers, single_cells, status, swaps, unused
 from bayesfdr.data import size_factors as depth
 from bayesfdr.data.design import encode
 from bayesfdr.data.matrix import parse_matrix
@@ -45,6 +45,7 @@ def experiment(
     size_factors: str | None = None,
     min_count: float = 10,
     gene_covariates: str | Sequence[str] | None = None,
+    matrices: Mapping[str, pd.DataFrame] | None = None,
     sample_column: str | None = None,
     condition_column: str | None = None,
     gene_column: str | None = None,
@@ -69,8 +70,9 @@ def experiment(
         A term of several columns is tested jointly.
     reference : dict, optional
         The base level of each factor of the formula; by default the first in the alphabet.
-    values : {"log2", "linear", "counts"}
+    values : {"log2", "linear", "counts", "proportions"}
         The scale of the matrix. Linear values are logged, and those at or below zero become missing.
+        Proportions become log2 odds.
     normalize : str
         "auto", "none" or a method: one of ``bayesfdr.data.normalize.METHODS``, or for counts "tmm",
         "median_of_ratios" or "total".
@@ -93,6 +95,9 @@ def experiment(
         of that number reach five times as much.
     gene_covariates : str or sequence of str, optional
         Numeric columns of the matrix that describe genes, such as length, for a model to read.
+    matrices : dict of pandas.DataFrame, optional
+        Further matrices of the same genes and samples, for a model to read under these names. One called
+        "total" holds the trials behind each count or proportion.
     sample_column, condition_column : str, optional
         The sheet's columns of names and conditions, by default "sample" and "condition".
     gene_column : str, optional
@@ -144,7 +149,7 @@ def experiment(
     given = merger.summed(given) if merger and given is not None else given
 
     if not isinstance(matrix, pd.DataFrame):
-        if merger and counts:
+        if merger and counts and not matrices:
             matrix, sheet, merger = annotated.summed(matrix, layer, sheet, merger, notes), merger.sheet, None
         else:
             matrix = annotated.matrix_of(matrix, layer)
@@ -156,17 +161,19 @@ def experiment(
         sheet,
         gene_column=gene_column,
         gene_covariates=_names(gene_covariates),
-        small=values == "log2",
+        small=values in ("log2", "proportions"),
         notes=notes,
     )
     del matrix  # the text of a large file takes more memory than its numbers
     if table.values.size > 10**6:
         pa.default_memory_pool().release_unused()
-    if merge is None:
+    if merge is None and values != "proportions":
         single_cells.refuse(table.values, sheet.names, samples)
-    expression = scale.convert(table.values, values, table.genes, sheet.names, notes)
-    if merger:
-        sheet, expression = merger.sheet, (merger.summed if counts else merger.averaged)(expression)
+    others = measured.further(matrices, table, sheet, gene_column)
+    expression, others = measured.convert(table, others, values, sheet, merger, notes)
+    sheet = merger.sheet if merger else sheet
+    if normalize == "auto" and (values == "proportions" or (counts and measured.TOTAL in others)):
+        normalize = "none"  # a share of a total does not depend on the loading
 
     some = probe(expression, counts)
     encoded = encode(sheet, plan, some, notes)
@@ -183,18 +190,22 @@ def experiment(
     rule = "enough values to estimate the effect and the noise"
     if factors is not None:
         count_filter = status.CountFilter.of(min_count, encoded.design, group)
-        codes[(codes == 0) & ~count_filter.passed(expression, factors)] = status.STATUSES.index("low count")
+        enough = count_filter.passed(others.get(measured.TOTAL, expression), factors)
+        codes[(codes == 0) & ~enough] = status.STATUSES.index("low count")
         rule = str(count_filter)
         if (far := outliers.outlier_counts(expression, factors, groups, sheet.names, notes)) is not None:
             table.annotations["outlier_in"] = far
     _check_testable(codes)
     _note_untested(codes, notes)
 
-    data = assemble.of_genes(table, expression, codes, encoded.design).merge(
+    data = assemble.of_genes(table, expression, others, codes, encoded.design).merge(
         assemble.of_samples(sheet, encoded)
     )
     data = data.assign({name: ("sample", array) for name, array in by_sample.items()})
     outliers.inspect_samples(data["expression"].values, factors, groups, sheet.names, notes)
+    wording = encoded.question.wording
+    if values == "proportions":
+        wording = replace(wording, effect=wording.effect.replace("log2", "log2 odds"))
     if plan.comparison and contrast is None:
         attrs["control"], attrs["treatment"] = plan.comparison.levels
     terms = {
@@ -210,7 +221,7 @@ def experiment(
         values="counts" if counts else "log2",
         input_values=values,
         **attrs,
-        hypothesis=json.dumps(asdict(encoded.question.wording)),
+        hypothesis=json.dumps(asdict(wording)),
         terms=json.dumps(terms),
         normalize=normalize,
         notes=json.dumps(notes),
@@ -258,10 +269,10 @@ def _adjust(
 
 
 def _check_options(values: str, normalize: str, size_factors: str | None, min_count: float) -> None:
-    if values not in scale.VALUES:
+    if values not in measured.VALUES:
         raise InputError(
-            "Say what the matrix holds with --values: log2, linear (unlogged intensities, TPM) or counts"
-            + (f", not {quoted(values)}." if values else ".")
+            "Say what the matrix holds with --values: log2, linear (unlogged intensities, TPM), counts or "
+            "proportions" + (f", not {quoted(values)}." if values else ".")
         )
     if not min_count >= 0:
         raise InputError(f"--min-count must be 0 or more, not {min_count}.")

@@ -71,3 +71,13 @@ def test_a_covariate_with_grouped_digits(build, matrix, sheet):
     assert data.equals(build(matrix, sheet.assign(weight=plain), covariates="weight"))
     with pytest.raises(bf.InputError, match="plain numbers, but has '1,200'"):
         build(matrix, sheet.assign(weight=["1,200", *weights[1:]]), covariates="weight")
+
+
+def test_every_blank_is_listed_and_can_be_left_out(build, matrix, sheet, notes):
+    sheet = sheet.assign(age=["", 2, 1, 4, 1, 3], sex=["m", "m", "m", "m", "NA", "m"])
+    with pytest.raises(bf.InputError, match="'age' has no value for 'a1'; 'sex' .* 'b2'.*--drop-incomplete"):
+        build(matrix, sheet, covariates=["age", "sex"])
+    with pytest.warns(bf.BayesFDRWarning, match="partly confounded"):
+        data = build(matrix, sheet, covariates=["age", "sex"], drop_incomplete=True)
+    assert data["sample"].values.tolist() == ["a2", "a3", "b1", "b3"]
+    assert "2 sample(s) were left out" in notes(data)

@@ -74,3 +74,18 @@ def test_a_gene_is_tested_when_least_squares_can_estimate_its_contrast_and_noise
 def test_stops_when_nothing_is_testable(build, matrix):
     with pytest.raises(bf.InputError, match="No gene can be tested .60 constant"):
         build(matrix * 0 + 1)
+
+
+def test_a_gene_that_is_switched_on_in_most_of_a_group_is_tested():
+    rows = [[0] * 11 + [3000] * 9, [0] * 11 + [20] * 9, [0] * 17 + [3000] * 3, [20] * 10 + [30] * 10]
+    counts = pd.DataFrame(np.vstack([rows, np.arange(100, 120)]), columns=[f"s{j}" for j in range(20)])
+    sheet = pd.DataFrame({"sample": counts.columns, "condition": np.repeat(["A", "B"], 10)})
+    data = bf.experiment(counts, sheet, control="A", treatment="B", values="counts", normalize="none")
+    assert data["status"].values[:4].tolist() == ["tested", "low count", "low count", "tested"]
+
+
+def test_a_contrast_needs_values_only_in_the_conditions_that_it_names():
+    rows = [[1, 2, 3, 4, _, _], [1, 2, _, _, 5, 6], [1, _, 3, _, 5, 6], [1, _, 3, _, 5, _]]
+    sheet = pd.DataFrame({"sample": list("uvwxyz"), "condition": list("AABBCC")})
+    data = bf.experiment(pd.DataFrame(rows, columns=sheet["sample"]), sheet, contrast="B - A", values="log2")
+    assert data["status"].values.tolist() == ["tested", "too few values"] * 2

@@ -1,0 +1,110 @@
+"""The measurements: the matrix on its working scale and any further matrices, with a column for each sample."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfdr.data import scale
+from bayesfdr.data.matrix import Matrix, parse_matrix
+from bayesfdr.data.merge import Merger
+from bayesfdr.data.notes import Notes, listed, quoted
+from bayesfdr.data.sheet import Sheet
+from bayesfdr.errors import InputError
+
+Matrices = dict[str, np.ndarray]
+
+VALUES = (*scale.VALUES, "proportions")
+TOTAL = "total"
+"""A further matrix of this name holds the trials behind each count or proportion."""
+
+
+def further(
+    frames: Mapping[str, Any] | None, table: Matrix, sheet: Sheet, gene_column: str | None
+) -> Matrices:
+    """Give each further matrix the rows and columns of `table`."""
+    if not isinstance(frames, Mapping | None):
+        raise InputError("matrices= takes a dict of DataFrames, such as {'total': coverage}.")
+    found = {}
+    for name, frame in (frames or {}).items():
+        try:
+            found[name] = _aligned(frame, table, sheet, gene_column)
+        except InputError as error:
+            raise InputError(f"In the further matrix {quoted(name)}: {error}") from None
+    return found
+
+
+def _aligned(frame: Any, table: Matrix, sheet: Sheet, gene_column: str | None) -> np.ndarray:
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"It must be a DataFrame, not {type(frame).__name__}.")
+    own = parse_matrix(frame, sheet, gene_column=gene_column, gene_covariates=[], small=False, notes=Notes())
+    values = own.values
+    if not np.array_equal(own.genes, table.genes):
+        if not (ids := pd.Index(own.genes)).is_unique:
+            raise InputError("Gene ids repeat, so give its rows the order of the main matrix.")
+        if ((rows := ids.get_indexer(table.genes)) < 0).any():
+            raise InputError(f"There is no row for {listed(table.genes[rows < 0])}. Add them.")
+        values = values[rows]
+    gaps = ~np.isfinite(values) & ~np.isnan(table.values)
+    _refuse(gaps, table, sheet, "no number here, but one in the main matrix. Fill it in, or empty both.")
+    return values
+
+
+def _refuse(bad: np.ndarray, table: Matrix, sheet: Sheet, fault: str) -> None:
+    if bad.any():
+        row, column = np.argwhere(bad)[0]
+        raise InputError(
+            f"In sample {quoted(sheet.names[column])}, gene {quoted(table.genes[row])} has {fault}"
+        )
+
+
+def convert(
+    table: Matrix, others: Matrices, values: str, sheet: Sheet, merger: Merger | None, notes: Notes
+) -> tuple[np.ndarray, Matrices]:
+    """Check the values, turn them into log2, log2 odds or whole counts, and merge the samples."""
+    matrix, total = table.values, others.get(TOTAL)
+    trials = total is not None and values in ("counts", "proportions")
+    if total is not None and trials:
+        if values == "proportions" and np.fmax.reduce(matrix, axis=None) <= 1:
+            matrix *= total
+        _refuse(
+            (matrix < 0) | (matrix > total),
+            table,
+            sheet,
+            "a value below 0 or above its total. Give the successes, or with --values proportions their share.",
+        )
+        # Where there was no trial nothing was measured, and a merged sample loses nothing by it.
+        others = others | {TOTAL: np.where(np.isnan(matrix), 0, total)}
+        matrix = np.nan_to_num(np.rint(matrix) if values == "counts" else matrix)
+    elif values == "proportions":
+        fault = (
+            "a value outside 0 to 1. Divide percentages by 100, or give the totals behind counts as 'total'."
+        )
+        _refuse((matrix < 0) | (matrix > 1), table, sheet, fault)
+        matrix = _log_odds(matrix, notes)
+    else:
+        matrix = scale.convert(matrix, values, table.genes, sheet.names, notes)
+
+    if merger:
+        join = merger.summed if trials or values == "counts" else merger.averaged
+        matrix, others = join(matrix), {name: join(other) for name, other in others.items()}
+    if trials:
+        total = others[TOTAL]
+        if values == "proportions":
+            matrix = np.log2((matrix + 0.5) / (total - matrix + 0.5))
+        matrix[total == 0] = np.nan
+    if (empty := np.isnan(matrix).all(axis=0)).any():
+        names = np.array((merger.sheet if merger else sheet).names)[empty].tolist()
+        raise InputError(f"There is no usable value in {listed(names)}. Take empty samples out of the sheet.")
+    return matrix, others
+
+
+def _log_odds(proportions: np.ndarray, notes: Notes) -> np.ndarray:
+    """A proportion of 0 or 1 has no odds, and takes those of half the least distance that any other keeps."""
+    distance = np.minimum(proportions, 1 - proportions)
+    margin = distance.min(where=distance > 0, initial=0.5) / 2
+    if extreme := np.count_nonzero(distance == 0):
+        notes.append(f"{extreme:,} proportion(s) of 0 or 1 were moved inward by {margin:.2g}.")
+    odds = np.log2((1 - np.maximum(distance, margin)) / np.maximum(distance, margin))
+    return np.copysign(odds, proportions - 0.5)
