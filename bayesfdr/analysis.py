@@ -9,7 +9,7 @@ from typing import Any
 
 import xarray as xr
 
-from bayesfdr import catalog, nulls
+from bayesfdr import catalog
 from bayesfdr.cores import workers
 from bayesfdr.engine.compile.cache import on_compile
 from bayesfdr.engine.inference.effects import summarise_effects
@@ -18,6 +18,7 @@ from bayesfdr.engine.inference.score import Scorer, with_null
 from bayesfdr.engine.inference.thin import thin
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method, checked_threshold
 from bayesfdr.estimators.significance import check_level, check_pi0, significance
+from bayesfdr.nulls.stable import stages, until_stable
 from bayesfdr.progress import reporting
 
 
@@ -27,7 +28,7 @@ def analyze(
     *,
     settings: Mapping[str, Any] | None = None,
     null: str | xr.Dataset = "auto",
-    resamples: int = 100,
+    resamples: int | None = None,
     fdr: float = 0.05,
     min_lfc: float = 0.0,
     pi0: float | str | None = None,
@@ -48,7 +49,8 @@ def analyze(
     settings
         Keyword arguments of the model.
     null, resamples
-        The name of a generator in ``bf.nulls`` and how many resamples it makes, or null data of your own.
+        The name of a generator in ``bf.nulls`` and how many resamples it makes, or null data of your own. By default
+        resampling goes on until the list is stable.
     fdr, pi0
         As for :func:`bayesfdr.significance`.
     min_lfc
@@ -74,8 +76,7 @@ def analyze(
     function = catalog.resolve(model, data)
     with workers(threads):
         built = catalog.build(function, data, settings)
-        if isinstance(null, str):
-            null = nulls.generator(null)(data, resamples=resamples, seed=seed)
+        batches = stages(data, null, resamples, seed, min_lfc) if isinstance(null, str) else [null]
     with workers(threads), reporting(progress), _announcing_compilation(say):
         likelihood = Likelihood(built, method)
         likelihood.beyond(min_lfc)  # a refusal should not wait for the fit
@@ -84,12 +85,11 @@ def analyze(
         say("Scoring observed and null genes")
         thinned = thin(likelihood.beyond(min_lfc), idata)
         scorer = Scorer(thinned, seed)
-        scores = with_null(scorer.observed(), scorer.null(null))
-        groups = {
-            "experiment": data,
-            "scores": scores,
-            "significance": significance(scores, fdr=fdr, pi0=pi0),
-        }
+        observed = scorer.observed()
+        scored, found = until_stable(
+            batches, scorer.null, lambda part: significance(with_null(observed, part), fdr, pi0)
+        )
+        groups = {"experiment": data, "scores": with_null(observed, scored), "significance": found}
         if likelihood.plan.has_effect:
             say("Estimating effects")
             groups["effects"] = summarise_effects(thinned, seed)

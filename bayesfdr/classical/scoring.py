@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from bayesfdr.cores import in_parallel
-from bayesfdr.data.status import MIN_PER_GROUP
+from bayesfdr.data.status import enough_values
 from bayesfdr.design import Design, Hypothesis
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_record import Null, null_scores
@@ -71,10 +71,10 @@ def fitter(data: xr.Dataset) -> Callable[[xr.Dataset], Fit]:
     def fit(one: xr.Dataset) -> Fit:
         values, design = log2_values(one), Design.of(one)
         found = regress(values, design, ratio=ratio)
-        if "present" not in one or (treated := design.hypothesis.groups) is None:
+        if "present" not in one:
             return found
-        few = np.minimum(*(np.isfinite(values[:, side]).sum(axis=1) for side in (treated, ~treated)))
-        return replace(found, effect=np.where(few[:, None] < MIN_PER_GROUP, np.nan, found.effect))
+        enough = enough_values(~np.isnan(values), design, censored=False)
+        return replace(found, effect=np.where(enough[:, None], found.effect, np.nan))
 
     return fit
 

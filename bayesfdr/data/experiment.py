@@ -11,7 +11,7 @@ import pyarrow as pa
 import xarray as xr
 
 from bayesfdr.data import assemble, limits, measured, outliers, single_cells, status, swaps, unused
-from bayesfdr.data import size_factors as depth
+from bayesfdr.data import normalize as levelling
 from bayesfdr.data.design import encode
 from bayesfdr.data.matrix import parse_matrix
 from bayesfdr.data.merge import Merger
@@ -20,7 +20,6 @@ from bayesfdr.data.plan import make_plan
 from bayesfdr.data.readers import annotated
 from bayesfdr.data.residuals import probe
 from bayesfdr.data.sheet import Sheet, complete, parse_sheet
-from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 
 
@@ -36,6 +35,7 @@ def experiment(
     reference: Mapping[str, object] | None = None,
     values: str,
     normalize: str = "auto",
+    control_genes: str | Sequence[str] | None = None,
     block: str | None = None,
     covariates: str | Sequence[str] | None = None,
     subject: str | None = None,
@@ -76,6 +76,8 @@ def experiment(
     normalize : str
         "auto", "none" or a method: one of ``bayesfdr.data.normalize.METHODS``, or for counts "tmm",
         "median_of_ratios" or "total".
+    control_genes : str or sequence of str, optional
+        Spike-ins or housekeeping genes on which to normalise instead: ids, or patterns such as ``"ERCC-*"``.
     block : str, optional
         The sheet's column of pairs or batches.
     covariates : str or sequence of str, optional
@@ -182,12 +184,29 @@ def experiment(
         used = [*plan.defining, *plan.headers, *filter(None, [size_factors])]
         unused.inspect(some, sheet, encoded.design, group, used, independent, notes)
         swaps.inspect(some, sheet.names, encoded.design, group, notes)
-    codes = status.classify(expression, encoded.design, counts=counts)
+    censored = not counts and levelling.is_censored(expression)
+    codes = status.classify(expression, encoded.design, counts=counts, censored=censored)
+    if not counts:
+        codes[(codes == 0) & levelling.at_floor(expression)] = status.STATUSES.index("at the floor")
     _check_testable(codes)
-    by_sample, normalize = _adjust(expression, codes == 0, encoded.design, counts, normalize, given, notes)
+    controls = None if control_genes is None else levelling.control_rows(table.genes, control_genes)
+    by_sample, normalize = levelling.level_samples(
+        expression,
+        codes == 0,
+        encoded.design,
+        normalize,
+        notes,
+        counts=counts,
+        censored=censored,
+        given=given,
+        controls=controls,
+    )
     factors = by_sample.get("size_factor")
     groups = np.zeros(len(sheet.names)) if group is None else group
-    rule = "enough values to estimate the effect and the noise"
+    levelling.name_noisy_samples(by_sample["noise_level"], groups, sheet.names, notes)
+    if controls is None:
+        levelling.point_to_spike_ins(expression, factors, table.genes, encoded.design, notes)
+    rule = "a value in any sample" if censored else "enough values to estimate the effect and the noise"
     if factors is not None:
         count_filter = status.CountFilter.of(min_count, encoded.design, group)
         enough = count_filter.passed(others.get(measured.TOTAL, expression), factors)
@@ -227,45 +246,6 @@ def experiment(
         notes=json.dumps(notes),
         cautions=json.dumps(notes.cautions),
     )
-
-
-def _adjust(
-    expression: np.ndarray,
-    testable: np.ndarray,
-    design: Design,
-    counts: bool,
-    method: str,
-    given: np.ndarray | None,
-    notes: Notes,
-) -> tuple[dict[str, np.ndarray], str]:
-    """Learn about the samples from all genes, and level log2 values in place.
-
-    Gives the experiment's variables on ``sample``, and the name of the normalisation that was applied.
-    """
-    if given is not None:
-        return {"size_factor": depth.centred(given)}, "given"
-    treated = design.hypothesis.groups
-    if treated is None:
-        treated = np.zeros(design.samples, dtype=bool)
-        method = ("median_of_ratios" if counts else "median") if method in ("auto", "unchanged") else method
-    if counts:
-        factors, method = depth.estimate(expression, treated, design.nuisance, method, notes)
-        return {"size_factor": factors}, method
-    if method == "none":
-        return {}, method
-    from bayesfdr.data import normalize
-
-    if method == "auto" and testable.sum() < depth.FEWEST_GENES:
-        notes.append("With too few genes to tell loading from change, the samples were not normalised.")
-        return {}, "none"
-    rows = expression if testable.all() else expression[testable]
-    offsets = normalize.offsets(rows, treated.astype(np.int64), method, design.nuisance)
-    expression -= offsets
-    applied = normalize.METHODS[0] if method == "auto" else method
-    notes.append(
-        f"Normalised by the method {applied!r}: log2 offsets from {offsets.min():.2f} to {offsets.max():.2f}."
-    )
-    return {}, applied
 
 
 def _check_options(values: str, normalize: str, size_factors: str | None, min_count: float) -> None:

@@ -1,65 +1,209 @@
-"""Per-sample offsets that undo unequal loading."""
+"""Learn about the samples of an experiment, level them, and tell the user what was done."""
+
+import fnmatch
+import re
+from collections.abc import Sequence
 
 import numpy as np
 
+from bayesfdr.adjust import size_factors
+from bayesfdr.data.notes import Notes, listed
+from bayesfdr.design import Design
 from bayesfdr.errors import InputError
+from bayesfdr.linear.values import by_level, counting_variance, evenly, fullest, levels, log_counts
 
 METHODS = ("unchanged", "median", "none")
-MOST_GENES = 20_000  # an offset gains nothing that matters from more
+COUNT_METHODS = ("unchanged", "tmm", "median_of_ratios", "total", "none")
+FEWEST_GENES = 10
+"""With fewer, a change in some genes cannot be told from a difference in loading."""
+
+_MOST_GENES = 10_000  # an offset gains nothing that matters from more
+_NOISY = 2.0  # times the usual sd, at which a sample is named
+_SPIKE_IN = re.compile(r"ERCC[-_.]\d{5}|SIRV|.*spike", re.IGNORECASE)
 
 
-def offsets(
-    log2_values: np.ndarray, treated: np.ndarray, method: str = "auto", nuisance: np.ndarray | None = None
-) -> np.ndarray:
-    """Estimate what to subtract from each sample.
+def control_rows(genes: np.ndarray, controls: str | Sequence[str]) -> np.ndarray:
+    """Mark the genes that these ids or patterns, such as ``ERCC-*``, name."""
+    wanted = {str(name) for name in ([controls] if isinstance(controls, str) else controls)}
+    patterns = "|".join(fnmatch.translate(name) for name in wanted if set(name) & set("*?"))
+    match = re.compile(patterns or "(?!)").match
+    rows = np.array([gene in wanted or bool(match(gene)) for gene in genes])
+    if not rows.any():
+        raise InputError(
+            f"No gene of the matrix is among the control genes {listed(sorted(wanted)) or '(none given)'}. "
+            f"Its ids look like {listed(genes[:3])}."
+        )
+    return rows
 
-    ``median`` takes each sample's median distance from the genes' means. When most changes go one way they
-    drag a median along, and the unchanged genes then seem to go the other. ``unchanged`` starts from the
-    medians, and then levels the groups at the spike of a mixture whose two sides have weights of their own.
-    Both use the rows with the fewest missing cells, because low values go missing first.
 
-    Parameters
-    ----------
-    log2_values
-        Array (gene, sample), NaN where a cell is missing.
-    treated
-        0 or 1 for each sample.
-    method
-        One of `METHODS`; ``auto`` is the first.
-    nuisance
-        The design (sample, term) of the intercept, blocks and covariates; by default the intercept alone.
+def at_floor(values: np.ndarray) -> np.ndarray:
+    """Mark the low genes that vary far less than any measurement, as at the floor of an array's background correction.
 
-    Returns
-    -------
-    numpy.ndarray
-        One log2 offset for each sample; they sum to zero.
+    They follow no sample's loading, so normalising would turn them all into changes.
     """
-    if method not in ("auto", *METHODS):
-        raise InputError(f"Unknown normalisation {method!r}. Choose from auto, {', '.join(METHODS)}.")
-    samples = log2_values.shape[1]
-    if method == "none":
-        return np.zeros(samples)
-    from bayesfdr.data import contrast  # SciPy is too slow to import before the input has been checked
+    level = levels(values)
+    variance = levels((values - level[:, None]) ** 2)
+    several = (~np.isnan(values)).sum(axis=1) >= 4
+    if several.sum() < 100:
+        return np.zeros(len(values), bool)
+    # With the samples' mean differences out, so that unequal loading does not raise the bar.
+    centred = values[several] - level[several, None]
+    usual = np.quantile(levels((centred - levels(centred.T)) ** 2), 0.75)
+    flat = several & (variance < 0.01 * usual) & (level <= np.median(level) + np.sqrt(usual))
+    return flat & (flat.mean() > 0.02)
 
-    values = contrast.fullest(log2_values)
-    if len(values) > MOST_GENES:
-        values = values[contrast.evenly(np.argsort(np.nanmean(values, axis=1)), MOST_GENES)]
-    distances = values - np.nanmean(values, axis=1, keepdims=True)
-    distances[:, np.isnan(distances).all(axis=0)] = 0  # nothing is known of a sample with no value here
-    result = np.nanmedian(distances, axis=0)
-    if method != "median":
-        condition = treated != treated[0]  # the same whichever group is the control
-        design = np.column_stack([np.ones(samples) if nuisance is None else nuisance, condition])
-        values = values - result
-        noise = contrast.fit_noise(values, design, contrast.group_spread(values, design))
-        fit = contrast.regress(values, design, noise.spread)
-        genes = contrast.moderate(values, fit, noise)
-        # Within the groups nothing has changed, so the efficient mean can take the median's place.
-        precision = 1 / genes.variance
-        result += noise.spread * (precision @ fit.residuals) / precision.sum()
-        # Pairs that the design does not name widen the errors but not the effects, and would blur the spike.
-        t = (genes.effect - np.median(genes.effect)) / genes.error
-        sharper = np.clip(np.median(np.abs(t)) / 0.6745, 0.01, 1)
-        genes = genes._replace(error=sharper * genes.error)
-        result += condition * contrast.unchanged_centre(genes, np.ones((len(values), 1)))
-    return result - result.mean()
+
+def is_censored(values: np.ndarray) -> bool:
+    """Whether, of 100 genes or more, the lower half loses clearly more of its cells than the upper, and 1% more."""
+    lost = np.isnan(values).mean(axis=1)
+    if not lost.any() or (some := lost < 1).sum() < 100:
+        return False
+    low, high = np.array_split(lost[some][np.argsort(levels(values)[some])], 2)
+    error = np.sqrt(low.var() / len(low) + high.var() / len(high))
+    return bool(low.mean() - high.mean() > max(4 * error, 0.01))
+
+
+def level_samples(
+    expression: np.ndarray,
+    testable: np.ndarray,
+    design: Design,
+    method: str,
+    notes: Notes,
+    *,
+    counts: bool,
+    censored: bool,
+    given: np.ndarray | None = None,
+    controls: np.ndarray | None = None,
+) -> tuple[dict[str, np.ndarray], str]:
+    """Learn offsets or size factors, noise levels and detection limits. Log2 values are levelled in place.
+
+    ``given`` are the user's own size factors, and ``controls`` marks the genes on which to normalise. Gives
+    the experiment's variables on ``sample``, and the name of the normalisation that was applied.
+    """
+    # SciPy is too slow to import before the input has been checked.
+    from bayesfdr.adjust import detection, noise, offsets
+
+    if method not in ("auto", *(known := COUNT_METHODS if counts else METHODS)):
+        kind = "counts" if counts else "these values"
+        raise InputError(
+            f"--normalize {method!r} does not apply to {kind}. Use one of auto, {', '.join(known)}."
+        )
+    if controls is not None and (method != "auto" or given is not None):
+        raise InputError("--control-genes takes the place of --normalize and --size-factors. Give only one.")
+    if method == "auto" and not counts and controls is None and testable.sum() < FEWEST_GENES:
+        notes.append("With too few genes to tell loading from change, the samples were not normalised.")
+        method = "none"
+    method = "given" if given is not None else "control_genes" if controls is not None else method
+    refine, counting = method in ("auto", "unchanged"), None
+    if counts:
+        factors, method = _size_factors(expression, method, given, notes)
+        values, counting = _well_measured(expression, factors)
+        shift = np.zeros(design.samples)
+    else:
+        values = _well_detected(expression[testable], censored)
+        shift = offsets.median_offsets(values) * (refine or method == "median")
+    if controls is not None:
+        shift = offsets.median_offsets(
+            _control_values(expression[controls], factors if counts else None, notes)
+        )
+    level = noise.noise_levels(values - shift, design, counting)
+    if refine and len(values) >= FEWEST_GENES:
+        shift, method = shift + offsets.unchanged_offsets(values - shift, design, level), METHODS[0]
+
+    variables = {"noise_level": level}
+    if counts:
+        variables["size_factor"] = factors = size_factors.centred(factors * 2**shift)
+        found = f"size factors from {factors.min():.2f} to {factors.max():.2f}"
+    else:
+        expression -= shift
+        found = f"log2 offsets from {shift.min():.2f} to {shift.max():.2f}"
+    if method not in ("none", "given"):
+        notes.append(f"Normalised by the method {method!r}: {found}.")
+    if censored:
+        curves = detection.detection_curves(expression[testable], design, level)
+        variables |= dict(zip(detection.VARIABLES, vars(curves).values(), strict=True))
+        notes.append(
+            "Low values are missing more often than high ones, so each sample's detection limit was learned."
+        )
+    return variables, method
+
+
+def _size_factors(
+    counts: np.ndarray, method: str, given: np.ndarray | None, notes: Notes
+) -> tuple[np.ndarray, str]:
+    """Size factors by a method that sees no labels, and the name of the one that was applied."""
+    if given is not None or method == "none":
+        return size_factors.centred(np.ones(counts.shape[1]) if given is None else given), method
+    counts = counts[~np.isnan(counts).any(axis=1)]
+    if not counts.any(axis=0).all():
+        raise InputError(
+            "Too few genes have a count in every sample to estimate size factors. If an empty cell means "
+            "zero, write 0; otherwise give your own with --size-factors."
+        )
+    applied = method if method in size_factors.ESTIMATORS else "median_of_ratios"
+    needed = 1 if method == applied else min(50, len(counts) / 2)
+    if applied == "median_of_ratios" and (counts > 0).all(axis=1).sum() < needed:
+        notes.append("Too few genes are free of zeros for the median of ratios, so TMM was used.")
+        applied = "tmm"
+    return size_factors.ESTIMATORS[applied](counts), method if method == "control_genes" else applied
+
+
+def _well_measured(counts: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The log counts of the genes whose logs are hardly biased by depth, and their counting variance."""
+    level = (counts / factors).mean(axis=1)  # which sees no labels
+    rows = np.flatnonzero(
+        (level >= 10 / np.quantile(factors, 0.1, method="lower")) & (counts > 0).all(axis=1)
+    )
+    rows = evenly(rows[np.argsort(level[rows], kind="stable")], _MOST_GENES)
+    return log_counts(counts[rows], factors), counting_variance(level[rows, None] * factors)
+
+
+def _well_detected(values: np.ndarray, censored: bool) -> np.ndarray:
+    """The rows that missing cells bias least. Near a detection limit, even the complete ones have been selected."""
+    order = by_level(values)
+    return fullest(values[evenly(order[len(order) * 3 // 5 * censored :], _MOST_GENES)])
+
+
+def _control_values(values: np.ndarray, factors: np.ndarray | None, notes: Notes) -> np.ndarray:
+    """The log2 values of the control genes that were measured in every sample."""
+    measured = values[(np.isfinite(values) if factors is None else values > 0).all(axis=1)]
+    if not len(measured):
+        raise InputError(
+            f"None of the {len(values)} control gene(s) was measured in every sample. Name better expressed ones."
+        )
+    notes.append(f"The samples were levelled on {len(measured):,} control gene(s) that every sample has.")
+    return measured if factors is None else np.log2(measured / factors)
+
+
+def name_noisy_samples(
+    noise_level: np.ndarray, groups: np.ndarray, names: Sequence[str], notes: Notes
+) -> None:
+    """Warn of each sample that is much noisier than the rest of its group."""
+    for group in groups == np.unique(groups)[:, None]:
+        times = noise_level / noise_level[group].min()
+        for j in np.flatnonzero(group & (times >= _NOISY)):
+            notes.warn(
+                f"The sample {listed([names[j]])} is {times[j]:.1f} times as noisy as the rest of its group. It was "
+                "kept, and the default models give it less weight. Check it."
+            )
+
+
+def point_to_spike_ins(
+    expression: np.ndarray, factors: np.ndarray | None, genes: np.ndarray, design: Design, notes: Notes
+) -> None:
+    """Warn if spike-ins all move together, which they do when most other genes have moved the other way."""
+    from bayesfdr.linear.regression import regress
+
+    values = expression[[bool(_SPIKE_IN.match(gene)) for gene in genes]]
+    values = values[(np.isfinite(values) if factors is None else values >= 5).all(axis=1)]
+    if len(values) < 5:
+        return
+    effect = regress(values if factors is None else log_counts(values, factors), design).effect
+    effect = effect * np.ptp(design.hypothesis.columns, axis=0)
+    middle = np.median(effect, axis=0)
+    if ((np.abs(middle) > 0.4) & ((effect * middle > 0).mean(axis=0) >= 0.9)).any():
+        notes.warn(
+            f"The {len(values)} spike-ins move together, by {np.abs(middle).max():.1f} in log2. If each sample got the "
+            "same amount for each cell, most other genes have moved the other way: normalise on them with "
+            "--control-genes, such as 'ERCC-*'."
+        )

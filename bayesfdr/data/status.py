@@ -25,28 +25,29 @@ STATUSES = (
     "all zero",
     "constant",
     "low count",
+    "at the floor",
 )
 
 
-def classify(matrix: np.ndarray, design: Design, *, counts: bool) -> np.ndarray:
-    """Give each gene its position in `STATUSES`: the first reason that applies, or 0."""
+def classify(matrix: np.ndarray, design: Design, *, counts: bool, censored: bool) -> np.ndarray:
+    """Give each gene its position in `STATUSES`: the first reason that applies, or 0.
+
+    Where values are ``censored`` by a detection limit, a missing one is evidence, and one value is enough.
+    """
     low, high = np.fmin.reduce(matrix, axis=1), np.fmax.reduce(matrix, axis=1)
     present = ~np.isnan(matrix)
-    reasons = {}
-    if not present.all():
-        reasons["all missing"] = ~present.any(axis=1)
-        few = ~_estimable(matrix, design)
+    reasons = {"all missing": ~present.any(axis=1)}
+    if not present.all() and not censored:
         if (treated := design.hypothesis.groups) is not None:
             in_control, in_treatment = present[:, ~treated].sum(axis=1), present[:, treated].sum(axis=1)
-            few |= np.minimum(in_control, in_treatment) < MIN_PER_GROUP
             reasons |= {
                 ONLY_IN[0]: (in_control == (~treated).sum()) & (in_treatment == 0),
                 ONLY_IN[1]: (in_treatment == treated.sum()) & (in_control == 0),
                 "absent from control": in_control == 0,
                 "absent from treatment": in_treatment == 0,
             }
-        reasons["too few values"] = few
-    reasons |= {"all zero": (high == 0) & counts, "constant": low == high}
+        reasons["too few values"] = ~enough_values(present, design, censored=False)
+    reasons |= {"all zero": (high == 0) & counts, "constant": (low == high) & (present.sum(axis=1) > 1)}
     return np.select(list(reasons.values()), [STATUSES.index(reason) for reason in reasons], 0)
 
 
@@ -58,10 +59,17 @@ def tally(codes: np.ndarray) -> str:
     )
 
 
-def _estimable(matrix: np.ndarray, design: Design) -> np.ndarray:
+def enough_values(present: np.ndarray, design: Design, *, censored: bool) -> np.ndarray:
     """Among a gene's values, each tested column must be told from the rest, with one left over for the noise."""
-    fit = regress(matrix, design)
-    return np.isfinite(fit.effect).all(axis=1) & (fit.df >= 1)
+    if censored:
+        return present.any(axis=1)
+    fit = regress(np.where(present, 0, np.nan), design)
+    enough = np.isfinite(fit.effect).all(axis=1) & (fit.df >= 1)
+    if (treated := design.hypothesis.groups) is None:
+        return enough
+    return enough & (
+        np.minimum(present[:, treated].sum(axis=1), present[:, ~treated].sum(axis=1)) >= MIN_PER_GROUP
+    )
 
 
 @dataclass(frozen=True)

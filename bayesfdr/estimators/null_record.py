@@ -16,6 +16,7 @@ import xarray as xr
 class Rules:
     """The defaults are those of Cao & Zhang (2010)."""
 
+    whole: bool = True  # whether a resample moves whole samples, so that it is a plausible experiment
     own_weight: float = 1.0  # what an observed gene counts as, among the null genes that score as high
     # The share of unchanged genes that is taken to have p-values above 1/2. None asks for the usual smoother.
     upper_half: float | None = None
@@ -27,7 +28,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class Null:
-    """``weight`` (resample, gene) undoes a preference for the tail. Without it a resample moves whole samples."""
+    """``weight`` (resample, gene) undoes a preference for the tail, and is 0 for a gene that cannot be tested."""
 
     rules: Rules = field(default_factory=Rules)
     weight: xr.Variable | None = None

@@ -2,34 +2,21 @@
 
 import json
 import math
-import threading
-from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
 
 from bayesfdr.cores import in_parallel, slices
 from bayesfdr.errors import InputError
-from bayesfdr.estimators.null_share import Pi0, check_pi0, estimate_pi0
+from bayesfdr.estimators.null_record import Null, Rules
+from bayesfdr.estimators.null_share import MIN_TESTS, Pi0, check_pi0, estimate_pi0
 from bayesfdr.estimators.rates import bayesian_fdr, step_up
 from bayesfdr.estimators.values import check_level, numbers, tie_ends, unsort
 
-BLOCK = 1 << 22  # null scores that are copied at a time
+BLOCK = 1 << 18  # null scores that are copied at a time
 TIE = 1e-9  # relative distance within which two scores differ only by rounding
-TAIL = 10  # the largest null scores, whose spacing gives the slope of the tail
-TAIL_STRETCH = 2  # the tail is taken to fall this many times more slowly, in case it is not exponential
-LEAST_COUNT = 0.01  # the tail is extended no further than this share of one null score
-PI0_LEVEL = 0.975
 BOUND_LEVEL = 0.9
 BOUND_RESAMPLES = 19
-
-
-def _by_block[Result](function: Callable[[np.ndarray], Result], null: xr.Variable) -> list[Result]:
-    """Apply a function to the null scores, a few resamples at a time."""
-    # Each block costs a search for every gene, so they are as few as memory allows, but two if that pays.
-    most = BLOCK if null.size < BLOCK // 16 else min(BLOCK, null.size - 1)
-    blocks = slices(null.shape[0], most // max(1, null.shape[1]))
-    return in_parallel(lambda resamples: function(null[resamples].values), blocks)
 
 
 def _cuts(ordered: np.ndarray, null: xr.Variable) -> np.ndarray:
@@ -38,71 +25,66 @@ def _cuts(ordered: np.ndarray, null: xr.Variable) -> np.ndarray:
     return ordered * (1 - tolerance * np.sign(ordered))
 
 
-def _exceedances(null: xr.Variable, cuts: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
-    """How many null scores reach each of the descending ``cuts``, how many are not NaN, and the largest."""
-    ascending = np.ascontiguousarray(cuts[::-1])
-    counts, lock = np.zeros(cuts.size, dtype=np.int64), threading.Lock()
+class _Pool:
+    """The null scores (resample, gene) with their weights. A NaN has none."""
 
-    def count(block: np.ndarray) -> tuple[int, np.ndarray]:
-        pool = block.astype(float, order="C").ravel()
-        pool.sort()
-        known = int(np.searchsorted(pool, np.nan))  # NaN sorts last
-        reached = known - np.searchsorted(pool, ascending)
-        with lock:
-            counts[:] += reached
-        return known, pool[:known][-TAIL - 1 :].copy()
+    def __init__(self, null: xr.Variable, record: Null) -> None:
+        self.null, self.weight = null, record.weight
+        self.blocks = slices(null.shape[0], BLOCK // max(1, null.shape[1]))
 
-    found = _by_block(count, null)
-    largest = np.sort(np.concatenate([np.empty(0), *(top for _, top in found)]))[-TAIL - 1 :]
-    return counts[::-1], sum(known for known, _ in found), largest
+    def _read(self, resamples: slice) -> tuple[np.ndarray, np.ndarray]:
+        scores = self.null[resamples].values
+        weight = 1.0 if self.weight is None else self.weight.transpose("resample", ...)[resamples].values
+        return scores, np.where(np.isnan(scores), 0.0, weight)
 
+    def reaching(self, cuts: np.ndarray) -> np.ndarray:
+        """The sums of the weights, and of their squares, that reach each of the descending ``cuts``; then of all."""
 
-def _extended(counts: np.ndarray, ordered: np.ndarray, largest: np.ndarray) -> np.ndarray:
-    """Count each gene as one null score or, if it lies beyond them all, as less the further it lies.
+        def sums(resamples: slice) -> np.ndarray:
+            scores, weight = (array.ravel() for array in self._read(resamples))
+            place = np.searchsorted(-cuts, -scores.astype(float))
+            return np.array([np.bincount(place, w, cuts.size + 1) for w in (weight, weight**2)])
 
-    With few relabellings a whole count would keep a short list from being called, however strong its genes.
-    """
-    own = np.ones(counts.size)
-    if largest.size > TAIL and np.isfinite(largest).all() and largest[-1] > largest[0]:
-        beyond = counts == 0
-        excess = (ordered[beyond] - largest[-1]) / (TAIL_STRETCH * np.sum(largest[1:] - largest[0]))
-        # The predictive tail of an exponential whose scale was estimated from TAIL values.
-        own[beyond] = np.maximum((1 + excess) ** -TAIL, LEAST_COUNT)
-    return counts + own
+        total = np.zeros((2, cuts.size + 1))
+        for start in range(0, len(self.blocks), 16):
+            total += np.sum(in_parallel(sums, self.blocks[start : start + 16]), axis=0)
+        return total.cumsum(axis=1)
 
+    def shares(self, cut: float) -> np.ndarray:
+        """The share of each resample that reaches ``cut``."""
 
-def _shares(null: xr.Variable, cut: float) -> np.ndarray:
-    """The share of each resample's null scores that reach ``cut``."""
+        def share(resamples: slice) -> np.ndarray:
+            scores, weight = self._read(resamples)
+            return (weight * (scores >= np.float64(cut))).sum(axis=1) / np.maximum(weight.sum(axis=1), 1e-300)
 
-    def share(row: np.ndarray) -> float:
-        known = row.size - int(np.count_nonzero(np.isnan(row)))
-        return int(np.count_nonzero(row >= np.float64(cut))) / max(1, known)
-
-    return np.concatenate(_by_block(lambda block: [share(row) for row in block], null))
+        return np.concatenate(in_parallel(share, self.blocks))
 
 
-def _upper_pi0(p: np.ndarray, cuts: np.ndarray, null: xr.Variable) -> Pi0:
-    """Storey's pi0 at lambda = 1/2, raised to the upper limit that the spread between resamples gives.
-
-    When genes are correlated the plain estimate is too low in just those experiments with many false calls.
-    """
-    from scipy.special import stdtrit
-
-    estimate, resamples = estimate_pi0(p, "fixed"), null.shape[0]
-    if estimate.note or resamples < 2:
+def _pi0(p: np.ndarray, pi0: float | str | None, rules: Rules) -> Pi0:
+    if pi0 is not None or rules.upper_half is None:
+        return estimate_pi0(p, pi0)
+    if not rules.upper_half or p.size < MIN_TESTS:
         return Pi0(1.0, "upper limit")
-    shares = _shares(null, cuts[np.argmax(p >= 0.5)])
-    margin = stdtrit(resamples - 1, PI0_LEVEL) * 2 * shares.std(ddof=1)
-    return Pi0(min(1.0, estimate.value + float(margin)), "upper limit")
+    return Pi0(
+        min(1.0, (int(np.count_nonzero(p >= 0.5)) + 1) / p.size / rules.upper_half),
+        "Storey's, for correlated genes",
+    )
 
 
-def _false_share_bound(null: xr.Variable, cut: float) -> float:
-    """An upper prediction bound on the share of one experiment's null genes that reach ``cut``.
+def _most_false(pool: _Pool, rules: Rules, cut: float, p: float, genes: int) -> float:
+    """An upper prediction bound on the number of one experiment's null genes that reach ``cut``.
 
-    A resample moves whole arrays, so the spread between resamples carries the correlation between genes.
+    It allows for the correlation between genes: by the rules, or by the spread between resamples of whole samples.
+    It has no factor pi0, whose estimate is too low in just those experiments that have many false calls.
     """
-    shares = _shares(null, cut)
-    return float(np.sort(shares)[math.ceil(BOUND_LEVEL * (shares.size + 1) - 1e-9) - 1])
+    from scipy.special import pdtrik
+
+    if rules.levels:
+        alone = math.ceil(pdtrik(BOUND_LEVEL, genes * p))  # as for independent genes
+        return max(genes * float(np.interp(p, [0, *rules.levels, 1], [0, *rules.shares, 1])), alone)
+    if (shares := pool.shares(cut)).size < BOUND_RESAMPLES:
+        return math.nan
+    return genes * float(np.sort(shares)[math.ceil(BOUND_LEVEL * (shares.size + 1) - 1e-9) - 1])
 
 
 def _checked(scores: xr.Dataset) -> tuple[xr.Variable, xr.Variable]:
@@ -124,9 +106,8 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
 
     A gene's q-value is the smallest PBFDR among the lists that hold it. Tied genes enter a list together.
 
-    That is the paper's method, with the pi0 of Storey & Tibshirani. Cleaned null data, the default, ask for
-    two changes through the attributes. Under ``p_value_rule="extended"`` the 1 falls toward 0.01 for a gene
-    beyond every null score. Under ``pi0_rule="upper"`` pi0 is an upper confidence limit.
+    That is the paper's method, with the pi0 of Storey & Tibshirani. The default null data bring a weight for each
+    score, and their own rules for the 1 and for pi0, as the coordinates ``weight`` and ``rules`` of ``null``.
 
     Parameters
     ----------
@@ -144,7 +125,8 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
         ``p_value``, ``q_value``, ``called`` and ``bfdr`` by gene; ``pbfdr_curve`` and ``bfdr_curve`` by
         ``list_length``. The Bayesian FDR needs ``prob_de``. The attributes are ``pi0``, ``pi0_method``,
         ``fdr``, ``resamples``, ``smallest_p`` (the least that this null can give), ``fdp_bound`` (a 90% upper
-        bound on the share of false calls in the list; NaN below 19 resamples) and ``notes`` (a JSON list).
+        bound on the share of false calls in the list), ``calls_low`` and ``calls_high`` (the lengths of the list
+        two Monte Carlo errors either way) and ``notes`` (a JSON list).
     """
     check_level(fdr)
     check_pi0(pi0)
@@ -154,18 +136,24 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
     order = np.argsort(-values.known)
     ordered = values.known[order]
     cuts = _cuts(ordered, null)
-    counts, pooled, largest = _exceedances(null, cuts)
-    if not pooled:
+    record = Null.of(scores["null"])
+    pool, rules = _Pool(null, record), record.rules
+    counts, squares = pool.reaching(cuts)
+    if not (pooled := counts[-1]):
         raise InputError(f"None of the {null.size} null scores is a number, so no p-value can be computed.")
 
-    extended = scores.attrs.get("p_value_rule") == "extended"
-    p = (_extended(counts, ordered, largest) if extended else counts + 1) / (pooled + 1)
-    smallest_p = (LEAST_COUNT if extended else 1) / (pooled + 1)
-    upper = pi0 is None and scores.attrs.get("pi0_rule") == "upper"
-    share = _upper_pi0(p, cuts, null) if upper else estimate_pi0(p, pi0)
+    counts = counts[:-1] + rules.own_weight
+    p, smallest_p = counts / (pooled + rules.own_weight), rules.own_weight / (pooled + rules.own_weight)
+    share = _pi0(p, pi0, rules)
     curve = np.minimum(share.value * genes * p / (tie_ends(ordered) + 1), 1)
     q = step_up(curve)
     calls = int(np.count_nonzero(q <= fdr))
+    last = max(calls - 1, 0)
+
+    error = np.sqrt(squares[:-1]) / counts  # relative, and as for independent null genes
+    if rules.whole and resamples > 1:
+        error = np.maximum(error, pool.shares(cuts[last]).std(ddof=1) / math.sqrt(resamples) / p[last])
+    low, high = (int(np.count_nonzero(step_up(curve * np.exp(side * error)) <= fdr)) for side in (2, -2))
 
     notes = [share.note] if share.note else []
     shortest = math.ceil(share.value * genes * smallest_p / fdr)
@@ -174,15 +162,12 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
             f"With {resamples} resamples no p-value can be below {smallest_p:.2g}, so a list of fewer than "
             f"{shortest} genes cannot reach an FDR of {fdr:g}."
         )
-    if resamples < BOUND_RESAMPLES:
-        bound = math.nan
+    bound = float(np.minimum(_most_false(pool, rules, cuts[last], p[last], genes) / max(calls, 1), calls > 0))
+    if math.isnan(bound):
         notes.append(
-            f"The bound on the false discovery proportion needs {BOUND_RESAMPLES} distinct resamples and is "
-            f"withheld: there are {resamples}."
+            f"How far this one list may stray from its FDR cannot be told from {resamples} resamples; that takes "
+            f"{BOUND_RESAMPLES}. The default null can tell."
         )
-    else:
-        # No factor pi0: its estimate is too low in just those experiments that have many false calls.
-        bound = min(1.0, genes * _false_share_bound(null, cuts[calls - 1]) / calls) if calls else 0.0
 
     q_value = values.restore(unsort(q, order), "q_value")
     variables = {
@@ -202,7 +187,11 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
         "resamples": resamples,
         "smallest_p": smallest_p,
         "fdp_bound": bound,
+        "calls_low": low,
+        "calls_high": high,
         "notes": json.dumps(notes),
     }
-    result = xr.Dataset(variables, coords=scores["observed"].coords, attrs=attrs)
+    result = xr.Dataset(variables, coords=scores["observed"].coords, attrs=attrs).drop_vars(
+        "rules", errors="ignore"
+    )
     return result.assign_coords(list_length=np.arange(1, genes + 1))

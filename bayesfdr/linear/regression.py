@@ -118,6 +118,15 @@ class LeastSquares:
         leverage = self.weights * (self._shrink[:, self._codes] + np.vecdot(x @ self._inverse, x))
         return (self.weights > 0) - leverage
 
+    def effect(self, values: np.ndarray) -> np.ndarray:
+        """The coefficients of the tested columns alone, which are quicker to find than a whole `Fit`."""
+        return self._solve(values)[2][:, self._tested] / self._units[self._tested]
+
+    def subject_effects(self, noise: np.ndarray, sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Draw the part of each cell's ``noise`` that its subject shares. ``sd`` (gene) is that within subjects."""
+        mean = (noise * self.weights) @ self._members * self._shrink
+        return (mean + sd[:, None] * np.sqrt(self._shrink) * rng.standard_normal(mean.shape))[:, self._codes]
+
     def _solve(self, values: np.ndarray) -> tuple[np.ndarray, ...]:
         """The weighted mean, the values less that, the coefficients and the groups' own levels."""
         weights = self.weights

@@ -19,6 +19,10 @@ def log_counts(counts: np.ndarray, depth: np.ndarray | float) -> np.ndarray:
 def log2_values(data: xr.Dataset) -> np.ndarray:
     """The normalised log2 values of an experiment."""
     values, depth = data.variables["expression"].transpose("gene", "sample").values, depths(data)
+    if depth is not None and "total" in data:  # counts out of totals have their log2 odds
+        return log_counts(
+            values, data.variables["total"].transpose("gene", "sample").values - values + PRIOR_COUNT
+        )
     return values if depth is None else log_counts(values, depth)
 
 

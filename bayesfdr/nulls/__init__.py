@@ -1,7 +1,7 @@
 """Null data: the experiment as it might have been had no gene changed.
 
-Each generator takes ``(data, resamples=100, seed=0)`` and returns a Dataset like the experiment, in which
-only the variables that change carry a leading ``resample`` dimension.
+Each generator takes ``(data, resamples=None, seed=0, *, min_lfc=0)`` and returns a Dataset like the experiment, in
+which only the variables that change carry a leading ``resample`` dimension.
 """
 
 from collections.abc import Callable
@@ -9,9 +9,9 @@ from collections.abc import Callable
 import xarray as xr
 
 from bayesfdr.errors import InputError
-from bayesfdr.nulls.choose import auto
-from bayesfdr.nulls.relabel import cleaned_permutation, permutation
-from bayesfdr.nulls.residual import freedman_lane, residual_bootstrap, rotation
+from bayesfdr.nulls.cleaned import auto, cleaned_permutation, rotation
+from bayesfdr.nulls.relabel import permutation
+from bayesfdr.nulls.residual import freedman_lane, residual_bootstrap
 
 GENERATORS: dict[str, Callable[..., xr.Dataset]] = {
     generator.__name__: generator

@@ -1,4 +1,4 @@
-"""Resampled expression, computed only for the resamples and genes that are asked for."""
+"""Resampled variables, computed only for the resamples that are asked for."""
 
 from collections.abc import Callable
 
@@ -7,25 +7,31 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-type Index = slice | np.ndarray
+from bayesfdr.cores import in_parallel
 
 
 class _Computed(BackendArray):
-    def __init__(self, compute: Callable[[Index, Index], np.ndarray], shape: tuple[int, int, int]) -> None:
-        self.compute, self.shape, self.dtype = compute, shape, np.dtype(float)
+    def __init__(self, compute: Callable[[int], np.ndarray], shape: tuple[int, ...], dtype: type) -> None:
+        self.compute, self.shape, self.dtype = compute, shape, np.dtype(dtype)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
+        return indexing.explicit_indexing_adapter(
+            key, self.shape, indexing.IndexingSupport.OUTER_1VECTOR, self._read
+        )
 
     def _read(self, key: tuple) -> np.ndarray:
-        resamples, genes, samples = (index if isinstance(index, slice) else np.ravel(index) for index in key)
-        single = tuple(axis for axis, index in enumerate(key) if isinstance(index, int | np.integer))
-        return self.compute(resamples, genes)[..., samples].squeeze(single)
+        resamples = np.arange(self.shape[0])[key[0]]
+        out = np.empty((resamples.size, *np.broadcast_to(0, self.shape[1:])[key[1:]].shape), self.dtype)
+
+        def fill(position: int) -> None:
+            out[position] = self.compute(int(resamples.flat[position]))[key[1:]]
+
+        in_parallel(fill, range(len(out)))
+        return out if resamples.ndim else out[0]
 
 
-def expression(
-    compute: Callable[[Index, Index], np.ndarray], resamples: int, data: xr.Dataset
-) -> xr.Variable:
-    """Wrap ``compute(resamples, genes)``, which returns (resample, gene, sample), as a lazy variable."""
-    shape = (resamples, data.sizes["gene"], data.sizes["sample"])
-    return xr.Variable(("resample", "gene", "sample"), indexing.LazilyIndexedArray(_Computed(compute, shape)))
+def variable(compute: Callable[[int], np.ndarray], sizes: dict[str, int], dtype: type = float) -> xr.Variable:
+    """Wrap a function that gives one resample. The first of ``sizes`` is the number of resamples."""
+    return xr.Variable(
+        tuple(sizes), indexing.LazilyIndexedArray(_Computed(compute, tuple(sizes.values()), dtype))
+    )

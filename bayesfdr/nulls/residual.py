@@ -7,11 +7,20 @@ import xarray as xr
 
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError
-from bayesfdr.nulls import cleaning, lazy
-from bayesfdr.nulls.relabel import blocks, check_resamples
+from bayesfdr.nulls import lazy
+from bayesfdr.nulls.relabel import (
+    blocks,
+    checked_resamples,
+    condition,
+    further_matrices,
+    refuse_threshold,
+    sample_order,
+)
 
 
-def freedman_lane(data: xr.Dataset, resamples: int = 100, seed: int = 0) -> xr.Dataset:
+def freedman_lane(
+    data: xr.Dataset, resamples: int | None = None, seed: int = 0, *, min_lfc: float = 0.0
+) -> xr.Dataset:
     r"""Permute the residuals of the blocks and covariates (Freedman & Lane 1983).
 
     .. math:: y^* = H y + P (I - H) y
@@ -23,17 +32,19 @@ def freedman_lane(data: xr.Dataset, resamples: int = 100, seed: int = 0) -> xr.D
     data
         The experiment.
     resamples
-        The number of null data sets.
+        The number of null data sets, by default 100.
     seed
         Seeds the draws.
+    min_lfc
+        Must be 0.
 
     Returns
     -------
     xarray.Dataset
         The experiment, with ``expression(resample, gene, sample)`` computed when it is read.
     """
-    _check(data, resamples, "freedman_lane")
-    rng, label = np.random.default_rng(seed), cleaning.condition(data)
+    resamples = _check(data, resamples, "freedman_lane", min_lfc)
+    rng, label = np.random.default_rng(seed), condition(data)
     hat = _hat(Design.of(data).nuisance)
     sources = np.empty((0, len(label)), int)
     for _ in range(20):
@@ -52,7 +63,9 @@ def freedman_lane(data: xr.Dataset, resamples: int = 100, seed: int = 0) -> xr.D
     )
 
 
-def residual_bootstrap(data: xr.Dataset, resamples: int = 100, seed: int = 0) -> xr.Dataset:
+def residual_bootstrap(
+    data: xr.Dataset, resamples: int | None = None, seed: int = 0, *, min_lfc: float = 0.0
+) -> xr.Dataset:
     """Draw whole samples of residuals with replacement, and add them to the fit without the condition.
 
     Residuals are divided by the square root of one minus their leverage (Storey et al. 2007). With few
@@ -60,7 +73,7 @@ def residual_bootstrap(data: xr.Dataset, resamples: int = 100, seed: int = 0) ->
 
     Parameters
     ----------
-    data, resamples, seed
+    data, resamples, seed, min_lfc
         As for :func:`freedman_lane`.
 
     Returns
@@ -68,9 +81,9 @@ def residual_bootstrap(data: xr.Dataset, resamples: int = 100, seed: int = 0) ->
     xarray.Dataset
         As for :func:`freedman_lane`.
     """
-    _check(data, resamples, "residual_bootstrap")
-    others, order = Design.of(data).nuisance, cleaning.sample_order(data)
-    residual = np.eye(len(order)) - _hat(np.column_stack([others, cleaning.condition(data)]))
+    resamples = _check(data, resamples, "residual_bootstrap", min_lfc)
+    others, order = Design.of(data).nuisance, sample_order(data)
+    residual = np.eye(len(order)) - _hat(np.column_stack([others, condition(data)]))
     freedom = residual.diagonal()
     if freedom.min() < 1e-9:
         raise InputError(
@@ -85,63 +98,29 @@ def residual_bootstrap(data: xr.Dataset, resamples: int = 100, seed: int = 0) ->
     )
 
 
-def rotation(data: xr.Dataset, resamples: int = 100, seed: int = 0) -> xr.Dataset:
-    r"""Remove the effects, then rotate the noise at random, weighted for unequal groups.
-
-    .. math:: y^* = S (H + Q R Q^T) S^{-1} y
-
-    :math:`S` holds each sample's sd, :math:`H` projects on the weighted nuisance design, :math:`Q` spans the
-    rest and :math:`R` is uniformly orthogonal. Resamples are unlimited, but the noise must be normal.
-
-    Parameters
-    ----------
-    data, resamples, seed
-        As for :func:`freedman_lane`.
-
-    Returns
-    -------
-    xarray.Dataset
-        As for :func:`freedman_lane`.
-    """
-    _check(data, resamples, "rotation")
-    rng, order = np.random.default_rng(seed), cleaning.sample_order(data)
-    cleaned = cleaning.clean(data, rng)
-    spread, others = cleaned.spread, Design.of(data).nuisance
-    hat = _hat(others / spread[:, None])
-    rest = np.linalg.svd(hat)[0][:, others.shape[1] :]
-    gaussian = np.empty((resamples, *hat.shape))
-    gaussian[:, order[:, None], order] = rng.normal(size=gaussian.shape)
-    # The orthogonal factor of a Gaussian matrix is uniform, and this one does not depend on the basis.
-    left, _, right = np.linalg.svd(rest.T @ gaussian @ rest)
-    maps = spread[:, None] * (hat + rest @ left @ right @ rest.T) / spread
-    notes = "rotations of the noise, after removing the estimated effects."
-    notes += cleaning.notes(data, cleaned, unequal=bool(np.ptp(spread)))
-    return _mixed(data, cleaned.expression, maps, "rotation", notes).assign_attrs(cleaning.RULES)
-
-
-def applies(data: xr.Dataset) -> bool:
-    """Whether samples can be mixed: sums of counts are not counts, and a missing cell would spread."""
-    return "size_factor" not in data and "present" not in data
-
-
-def _check(data: xr.Dataset, resamples: int, name: str) -> None:
-    check_resamples(resamples)
-    if not applies(data):
-        found = "are counts" if "size_factor" in data else "have missing cells"
+def _check(data: xr.Dataset, resamples: int | None, name: str, min_lfc: float) -> int:
+    """Sums of counts are not counts, and a missing cell would spread. Gives the number of resamples."""
+    refuse_threshold(name, min_lfc)
+    if "size_factor" in data or "present" in data or further_matrices(data):
+        found = "are counts" if "size_factor" in data else "have missing cells or further matrices"
         raise InputError(f"The null {name!r} needs complete log2 values, but these data {found}. Use 'auto'.")
+    if "subject" in data or Design.of(data).hypothesis.groups is None:
+        raise InputError(f"The null {name!r} is for two groups of independent samples. Use 'auto'.")
+    return checked_resamples(resamples)
 
 
 def _hat(design: np.ndarray) -> np.ndarray:
     return design @ np.linalg.pinv(design)
 
 
-def _apply(values: np.ndarray, maps: np.ndarray, resamples: lazy.Index, genes: lazy.Index) -> np.ndarray:
-    return values[genes] @ maps[resamples].mT
+def _apply(values: np.ndarray, maps: np.ndarray, resample: int) -> np.ndarray:
+    return values @ maps[resample].T
 
 
 def _mixed(data: xr.Dataset, values: np.ndarray, maps: np.ndarray, method: str, notes: str) -> xr.Dataset:
     """Null data in which resample b of a gene y is ``maps[b] @ y``."""
-    expression = lazy.expression(partial(_apply, values, maps), len(maps), data)
+    sizes = {"resample": len(maps), "gene": len(values), "sample": values.shape[1]}
+    expression = lazy.variable(partial(_apply, values, maps), sizes)
     return data.assign(expression=expression).assign_attrs(
         null_method=method, null_notes=f"Null data: {len(maps)} {notes}"
     )

@@ -14,7 +14,7 @@ from bayesfdr.estimators import bh
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.significance import significance
 from bayesfdr.estimators.values import check_level
-from bayesfdr.nulls import generator, relabel
+from bayesfdr.nulls import generator
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies import simulate
 from bayesfdr.studies.methods import Choice, Method, resolve
@@ -23,7 +23,7 @@ from bayesfdr.studies.runner import Workers, repetition_seeds, run_parts
 SHARES = (0, 0.1)
 RATES = (0.01, 0.05, 0.1, 0.2)
 OUTCOMES = ("realised_fdr", "power", "true_calls")
-FEW_RELABELLINGS = 50
+FEW_SAMPLES = 10
 
 
 def calibrate(
@@ -36,8 +36,9 @@ def calibrate(
     repetitions: int = 100,
     sizes: tuple[int, int] | None = None,
     effect_sd: float = 1.0,
+    min_lfc: float = 0.0,
     null: str = "auto",
-    resamples: int = 100,
+    resamples: int | None = None,
     pi0: float | str | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -52,7 +53,7 @@ def calibrate(
     data
         An experiment, or a function of ``seed``, ``changed`` and ``effect_sd`` such as
         :func:`bayesfdr.simulate.arrays`.
-    model, settings, null, resamples, pi0, seed, threads, progress
+    model, settings, null, resamples, min_lfc, pi0, seed, threads, progress
         As for :func:`bayesfdr.analyze`. The name of a classical statistic may stand for the model.
     changed
         The shares of genes to change. With none changed, the FDR is the chance of any call.
@@ -87,7 +88,7 @@ def calibrate(
     examples = [make(seed=seed, changed=share) for share in shares]
     method = resolve(model, examples[0], settings)
 
-    task = partial(_repetition, make, method, generator(null), resamples, pi0, rates)
+    task = partial(_repetition, make, method, generator(null), resamples, min_lfc, pi0, rates)
     parts = [(share, own) for share in shares for own in seeds]
     found = np.array(
         run_parts(task, parts, threads=threads, executor=executor, checkpoint=checkpoint, progress=progress)
@@ -124,18 +125,22 @@ def _source(data: Any, sizes: tuple[int, int] | None) -> tuple[Callable[..., xr.
         )
     if sizes is None:
         notes = ["Each data set is the experiment without its own effects, relabelled, plus known effects."]
-        if (ways := relabel.count(data)) < FEW_RELABELLINGS:
+        if data.sizes["sample"] < FEW_SAMPLES:
             notes.append(
-                f"These samples can be relabelled in only {ways} ways, so the repetitions share their "
-                "noise and the standard errors understate the uncertainty."
+                f"With only {data.sizes['sample']} samples the repetitions share their noise, so the standard "
+                "errors understate the uncertainty."
             )
         return partial(simulate.relabelled, data), notes
+    if "control" not in data.attrs:
+        raise InputError(
+            "sizes= splits the larger of --control and --treatment. Leave it out for this design."
+        )
     treated = data["treated"].values
     larger = int(2 * treated.sum() > len(treated))
     name = data.attrs["treatment" if larger else "control"]
     notes = [f"Each data set is a random split of {name}, plus known effects."]
-    if "block" in data or "covariates" in data:
-        notes.append("The splits ignore the blocks and covariates.")
+    if {"block", "covariates", "subject"} & set(data):
+        notes.append("The splits ignore the blocks, covariates and subjects.")
     replicates = data["expression"].values[:, treated == larger]
     options = {
         "values": data.attrs["values"],
@@ -149,7 +154,8 @@ def _repetition(
     make: Callable[..., xr.Dataset],
     method: Method,
     null: Callable[..., xr.Dataset],
-    resamples: int,
+    resamples: int | None,
+    min_lfc: float,
     pi0: float | str | None,
     rates: list[float],
     part: tuple[float, int],
@@ -157,6 +163,8 @@ def _repetition(
     share, seed = part
     data = make(seed=seed, changed=share)
     seed += 1  # the analysis must not reuse the draws that made the data
-    scores = method.scores(data, null(data, resamples, seed), seed)
-    ours, limma = significance(scores, pi0=pi0)["q_value"].values, bh(limma_p_values(data).values)
-    return np.array([outcomes(q, data["changed"].values, rates) for q in (ours, limma)])
+    scores = method.scores(data, null(data, resamples, seed, min_lfc=min_lfc), seed)
+    ours = significance(scores, pi0=pi0)["q_value"].values
+    limma = bh(limma_p_values(data, min_lfc=min_lfc).values)
+    changed = (np.abs(data["true_effect"]) > min_lfc if min_lfc else data["changed"]).values
+    return np.array([outcomes(q, changed, rates) for q in (ours, limma)])

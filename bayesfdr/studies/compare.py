@@ -27,8 +27,9 @@ def compare(
     methods: Sequence[Choice] | Mapping[str, Choice] | None = None,
     *,
     null: str | xr.Dataset = "auto",
-    resamples: int = 100,
+    resamples: int | None = None,
     fdr: float = 0.05,
+    min_lfc: float = 0.0,
     pi0: float | str | None = None,
     top: Sequence[int] = TOP,
     seed: int = 0,
@@ -41,8 +42,8 @@ def compare(
 
     Parameters
     ----------
-    data, null, resamples, fdr, pi0, seed, threads, progress
-        As for :func:`bayesfdr.analyze`.
+    data, null, resamples, fdr, min_lfc, pi0, seed, threads, progress
+        As for :func:`bayesfdr.analyze`, but the number of resamples does not grow with the lists.
     methods
         Models and classical statistics, as names or functions, or a mapping from labels to them. Give a model
         its settings with `functools.partial`. By default: the default model, the moderated t, SAM and the t.
@@ -66,7 +67,9 @@ def compare(
     chosen = _by_label(USUAL if methods is None else methods, data)
     labels = list(chosen)
     with workers(threads):
-        null = null if isinstance(null, xr.Dataset) else generator(null)(data, resamples, seed)
+        null = (
+            null if isinstance(null, xr.Dataset) else generator(null)(data, resamples, seed, min_lfc=min_lfc)
+        )
     task = partial(_run, data, null, fdr, pi0, seed)
     parts = run_parts(
         task, chosen.values(), threads=threads, executor=executor, checkpoint=checkpoint, progress=progress

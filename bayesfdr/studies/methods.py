@@ -8,6 +8,7 @@ import xarray as xr
 from bayesfdr import catalog, classical
 from bayesfdr.classical.scoring import is_statistic
 from bayesfdr.errors import InputError
+from bayesfdr.estimators.null_record import Null
 
 type Choice = str | Callable[..., Any] | None
 """A name from ``bf.classical.STATISTICS`` or ``bayesfdr models``, ``FILE.py:FUNCTION``, or a model function or
@@ -28,7 +29,7 @@ class Method(NamedTuple):
         model = catalog.build(self.function, data, self.settings)
         from bayesfdr import fit, score
 
-        return score(model, fit(model, seed=seed), null, seed=seed)
+        return score(model, fit(model, seed=seed), null, min_lfc=Null.of(null).rules.threshold, seed=seed)
 
 
 def check_name(choice: Choice) -> None:

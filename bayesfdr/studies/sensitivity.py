@@ -36,7 +36,7 @@ def sensitivity(
     *,
     settings: Mapping[str, Any] | None = None,
     null: str | xr.Dataset = "auto",
-    resamples: int = 100,
+    resamples: int | None = None,
     fdr: float = 0.05,
     pi0: float | str | None = None,
     seed: int = 0,

@@ -13,7 +13,11 @@ import xarray as xr
 
 from bayesfdr import nulls
 from bayesfdr.data.experiment import experiment
+from bayesfdr.data.normalize import level_samples
+from bayesfdr.data.notes import Notes
+from bayesfdr.design import Design
 from bayesfdr.errors import BayesFDRWarning, InputError
+from bayesfdr.linear.values import depths
 
 DESIGNS = (None, "pairs", "batch", "covariate")
 FACTORS = 3  # shared patterns behind correlated genes
@@ -215,23 +219,47 @@ def relabelled(
         As for :func:`arrays`.
     """
     rng = np.random.default_rng(seed)
-    null = nulls.auto(data, 1, int(rng.integers(2**63))).isel(resample=0)
-    treated, values = null["treated"].values, data.attrs["values"]
-    effect = _effects(rng, data.sizes["gene"], changed, effect_sd, up)
-    matrix = _shifted(rng, null["expression"].values, np.outer(effect, treated), values)
-    terms: dict[str, Any] = {name: null[name].values for name in ("block", "covariates") if name in null}
-    if data.attrs["normalize"] == "given":
-        terms["size_factors"] = null["size_factor"].values
-    result = _build(matrix, treated, effect, values=values, normalize=normalization(data), **terms)
-    by_gene = {name: array for name, array in data.data_vars.items() if array.dims == ("gene",)}
-    return result.assign(
-        {name: ("gene", array.values[result["row"].values]) for name, array in by_gene.items()}
+    null = nulls.cleaned_permutation(data, 1, int(rng.integers(2**63))).isel(resample=0).compute()
+    if "weight" in null.coords:
+        null = null.isel(gene=null["weight"].values > 0)
+    design, counts = Design.of(data), data.attrs["values"] == "counts"
+    columns, genes = design.hypothesis.columns, null.sizes["gene"]
+    effect = _effects(rng, genes, changed, effect_sd, up)
+    # A numeric predictor has the effect over its range; several columns share it in a random direction.
+    direction = rng.normal(size=(genes, columns.shape[1])) if columns.shape[1] > 1 else np.ones((1, 1))
+    slopes = (
+        effect[:, None]
+        * direction
+        / np.linalg.norm(direction, axis=1, keepdims=True)
+        / np.ptp(columns, axis=0)
     )
+    matrix = _shifted(rng, null["expression"].values, slopes @ columns.T, data.attrs["values"])
+    kept = data.attrs["normalize"] in ("given", "control_genes")
+    by_sample, _ = level_samples(
+        matrix,
+        np.ones(genes, bool),
+        design,
+        "none" if kept else normalization(data),
+        Notes(),
+        counts=counts,
+        censored="detection_limit" in data,
+        given=depths(data) if kept else None,
+    )
+    result = null.drop_vars(["weight", "rules"], errors="ignore").drop_attrs().assign_attrs(data.attrs)
+    result = result.assign(
+        expression=(("gene", "sample"), matrix), **{k: ("sample", v) for k, v in by_sample.items()}
+    )
+    truth = slopes[:, 0] if columns.shape[1] == 1 else effect
+    return result.assign_coords(changed=("gene", effect != 0), true_effect=("gene", truth))
 
 
 def normalization(data: xr.Dataset) -> str:
     """The ``normalize=`` that treats new data as ``data`` were treated."""
-    return "auto" if data.attrs["normalize"] in ("unchanged", "given") else data.attrs["normalize"]
+    return (
+        "auto"
+        if data.attrs["normalize"] in ("unchanged", "given", "control_genes")
+        else data.attrs["normalize"]
+    )
 
 
 def _treated(sizes: tuple[int, int]) -> np.ndarray:
@@ -309,14 +337,11 @@ def _build(
     normalize: str,
     block: np.ndarray | None = None,
     covariates: np.ndarray | None = None,
-    size_factors: np.ndarray | None = None,
 ) -> xr.Dataset:
     names = [f"s{j:04}" for j in range(len(treated))]
     slopes = {} if covariates is None else {f"x{k}": column for k, column in enumerate(covariates.T)}
     sheet = {"sample": names, "condition": np.where(treated, "treatment", "control")} | slopes
-    sheet |= {
-        name: column for name, column in (("block", block), ("depth", size_factors)) if column is not None
-    }
+    sheet |= {} if block is None else {"block": block}
     with warnings.catch_warnings(action="ignore", category=BayesFDRWarning):  # they remain among the notes
         data = experiment(
             pd.DataFrame(matrix, index=[f"g{i}" for i in range(len(matrix))], columns=names),
@@ -327,7 +352,6 @@ def _build(
             normalize=normalize,
             block="block" if "block" in sheet else None,
             covariates=list(slopes),
-            size_factors="depth" if "depth" in sheet else None,
         )
     effect = effect[data["row"].values]
     return data.assign_coords(changed=("gene", effect != 0), true_effect=("gene", effect))

@@ -1,0 +1,94 @@
+"""Each sample's noise level. One covers both a bad sample and a noisier group."""
+
+import numpy as np
+
+from bayesfdr.design import Design
+from bayesfdr.linear.regression import LeastSquares, present_weights
+from bayesfdr.linear.subjects import common_ratio
+from bayesfdr.linear.values import by_level, evenly
+
+FEWEST_GENES, MOST_GENES = 30, 1000
+# A sample's log variance counts half when it is this far above its group's. Smaller differences cost more, by the
+# error of estimating them from correlated genes, than they gain.
+INSISTENT = 1.2
+_STEPS = 40
+_WIDEST = 8.0  # the limit on a log variance
+
+
+def noise_levels(values: np.ndarray, design: Design, counting: np.ndarray | None = None) -> np.ndarray:
+    """Each sample's noise sd, with geometric mean 1, from log2 values (gene, sample).
+
+    Levels are fitted until every sample holds its expected share of the genes' sums of squares. They are then shrunk:
+    a sample's toward its group's, and the groups' toward each other by the error that correlated genes leave.
+    ``counting`` is the part of each cell's variance that comes from counting, which no level scales.
+    """
+    if len(values) < FEWEST_GENES:
+        return np.ones(design.samples)
+    rows = evenly(by_level(values), MOST_GENES)
+    shares = _Shares(values[rows], design, None if counting is None else counting[rows])
+    group = _groups(design)
+    members = group == np.arange(group.max() + 1)[:, None]
+
+    free = shares.balanced(np.eye(design.samples, dtype=bool), np.zeros(design.samples))
+    usual = np.array([np.median(np.sort(np.exp(free[own]))[: max(own.sum() - 1, 1)]) for own in members])
+    excess = np.maximum(free - np.log(usual)[group], 0)
+    own = excess * excess**4 / (excess**4 + INSISTENT**4)
+
+    common = shares.balanced(members, own) - own
+    common -= common.mean()
+    variance = 2 / (shares.independent_genes * np.maximum(members @ shares.freedom, 1e-9))
+    apart = np.sum((members @ common / members.sum(axis=1)) ** 2)
+    logs = own + common * max(0.0, 1 - 2 * variance.sum() / (apart + 1e-300))
+    return np.exp((logs - logs.mean()) / 2)
+
+
+def _groups(design: Design) -> np.ndarray:
+    """Samples with the same tested columns, unless those vary too freely to form groups."""
+    _, group, sizes = np.unique(
+        design.hypothesis.columns.round(9), axis=0, return_inverse=True, return_counts=True
+    )
+    return group if sizes.min() > 1 else np.zeros_like(group)
+
+
+class _Shares:
+    """Residuals relative to their gene's whole sum of squares, which no relabelling changes.
+
+    Their expected shares therefore hold for any exchangeable noise, however heavy its tails.
+    """
+
+    def __init__(self, values: np.ndarray, design: Design, counting: np.ndarray | None) -> None:
+        self.values, self.design, self.ratio = values, design, common_ratio(values, design)
+        self.counting: np.ndarray | float = 0.0
+        if counting is not None:
+            fit = LeastSquares(design, present_weights(values), self.ratio).solve(values)[0]
+            typical = np.nanmedian(fit.variance)
+            self.counting = np.median(counting, axis=0) / max(
+                typical - np.median(counting), typical / 4, 1e-12
+            )
+
+    def _measure(self, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each sample's share, found and expected."""
+        weights = present_weights(self.values, 1 / (np.exp(logs) + self.counting))
+        model = LeastSquares(self.design, weights, self.ratio)
+        fit, residuals = model.solve(self.values)
+        self.scaled = residuals / np.sqrt(fit.rss + np.nan_to_num(fit.explained) + 1e-300)[:, None]
+        self.freedom = np.maximum(model.freedom.mean(axis=0), 0)
+        found = np.einsum("gs,gs->s", self.scaled, self.scaled)
+        return found / (found.sum() + 1e-300), self.freedom / (self.freedom.sum() + 1e-300)
+
+    def balanced(self, members: np.ndarray, logs: np.ndarray) -> np.ndarray:
+        """Move the log variances of each set of ``members`` (set, sample) together, until its share is right."""
+        for _ in range(_STEPS):
+            found, expected = (members @ share + 1e-9 for share in self._measure(logs))
+            step = np.log(found / expected) @ members
+            logs = np.clip(logs + step - (logs + step).mean(), -_WIDEST, _WIDEST)
+            if np.abs(step).max() < 0.01:
+                break
+        return logs
+
+    @property
+    def independent_genes(self) -> float:
+        """How many independent genes would leave the samples' last residuals as correlated as they are."""
+        gram, df = self.scaled.T @ self.scaled, self.freedom.sum()
+        excess = df * np.sum(gram**2) / (np.trace(gram) ** 2 + 1e-300) - 1
+        return float(np.clip((df - 1) / max(excess, 1e-9), 1, len(self.values)))

@@ -1,0 +1,127 @@
+"""The working model's posterior, from which effects and noise are drawn.
+
+Variances are inverse-gamma around a trend, and an effect is zero or normal with one of a few widths. Taking a
+*drawn* effect out of a gene leaves noise that is distributed as in an unchanged gene; taking out the estimate would
+take noise out with it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayesfdr.design import Design
+from bayesfdr.linear.mixture import choose, first_weights, reweighted
+from bayesfdr.linear.regression import Fit, LeastSquares
+from bayesfdr.linear.subjects import RATIOS
+from bayesfdr.linear.variance_prior import VariancePrior, fit_prior
+
+# The variances of the effects, in squared standard errors. One under 4 could not be told from no change.
+WIDTHS = np.array([0, 4, 16, 64, 1000.0])[:, None]
+_MOST_PRIOR_DF = 200.0
+
+
+@dataclass(frozen=True)
+class Priors:
+    """What the genes share."""
+
+    variance: VariancePrior
+    widths: np.ndarray  # the share of genes with each of WIDTHS
+    ratios: np.ndarray  # and with each of RATIOS, if there are subjects
+
+    @classmethod
+    def learn(cls, values: np.ndarray, design: Design, weights: np.ndarray, level: np.ndarray) -> "Priors":
+        """Fit them to complete values. The trend of the variances follows ``level``."""
+        within = design if design.subject is None else replace(design, block=design.subject, subject=None)
+        fit = LeastSquares(within, weights).solve(values)[0]
+        if not fit.df.any():  # every sample of a subject has a term of its own
+            fit = LeastSquares(design, weights).solve(values)[0]
+        variance = fit_prior(replace(fit, level=level), trend=len(values) >= 100)
+        widths, ratios = first_weights(len(WIDTHS)), np.ones(1 if design.subject is None else len(RATIOS))
+        priors = cls(variance._replace(df=min(variance.df, _MOST_PRIOR_DF)), widths, ratios)
+        density = _densities(values, design, weights, priors, priors.squares(level))
+        for _ in range(8):
+            ratios = reweighted(ratios, widths @ density, 5, prior=0)
+            widths = reweighted(widths, np.tensordot(ratios, density, 1), 5)
+        return replace(priors, widths=widths, ratios=ratios)
+
+    def squares(self, level: np.ndarray) -> np.ndarray:
+        """The sum of squares that the prior adds to each gene's."""
+        return self.variance.df * self.variance.scale(level) + np.zeros(len(level))
+
+
+def _log_densities(
+    fit: Fit, priors: Priors, squares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each width's log density and the noise's sum of squares under it, as (width, gene), and the df of that."""
+    size = fit.effect.shape[1]
+    df, squares = (
+        priors.variance.df + fit.df + size,
+        squares + fit.rss + fit.explained / (1 + WIDTHS) + 1e-300,
+    )
+    return -(size * np.log1p(WIDTHS) + df * np.log(squares)) / 2, squares, df
+
+
+def _densities(
+    values: np.ndarray, design: Design, weights: np.ndarray, priors: Priors, squares: np.ndarray
+) -> np.ndarray:
+    """The likelihood as (ratio, width, gene), relative to each gene's largest."""
+    logs = []
+    for ratio in RATIOS[: len(priors.ratios)]:
+        model = LeastSquares(design, weights, ratio)
+        logs.append(_log_densities(model.solve(values)[0], priors, squares)[0])
+        logs[-1] -= 0 if design.subject is None else model.log_determinant / 2
+    return np.exp(logs - np.max(logs, axis=(0, 1)))
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Some genes taken apart: values = ``baseline`` + ``effect`` on the tested columns + ``model.coloured(noise)``."""
+
+    model: LeastSquares
+    fit: Fit
+    baseline: np.ndarray  # (gene, sample)
+    effect: np.ndarray  # (gene, coefficient)
+    noise: np.ndarray  # (gene, sample), independent across samples
+    sd: np.ndarray  # (gene), of the noise
+
+
+class Genes:
+    """Some genes under the working model."""
+
+    def __init__(
+        self, values: np.ndarray, design: Design, weights: np.ndarray, level: np.ndarray, priors: Priors
+    ) -> None:
+        self.design, self.weights, self.priors, self.squares = design, weights, priors, priors.squares(level)
+        self.tested = design.hypothesis.columns - design.hypothesis.columns.mean(axis=0)
+        if design.subject is None:
+            model = LeastSquares(design, weights)
+            self._models = model, model.without_tested()
+        else:
+            density = _densities(values, design, weights, priors, self.squares)
+            self._ratios = priors.ratios[:, None] * (priors.widths @ density)
+
+    def draw(self, values: np.ndarray, rng: np.random.Generator) -> Draw:
+        """Draw from the posterior, given these genes' complete values."""
+        if self.design.subject is None:
+            model, nuisance = self._models
+        else:
+            model = LeastSquares(self.design, self.weights, RATIOS[choose(self._ratios, rng)])
+            nuisance = model.without_tested()
+        fit = model.solve(values)[0]
+        logs, squares, df = _log_densities(fit, self.priors, self.squares)
+        width = choose(self.priors.widths[:, None] * np.exp(logs - logs.max(axis=0)), rng)
+        sd = np.sqrt(squares[width, np.arange(len(width))] / rng.chisquare(df))
+        # The fit of fresh noise has the error of the estimates, in the tested columns and in the others.
+        fresh = model.coloured(sd[:, None] * rng.standard_normal(values.shape, np.float32))
+        kept = (WIDTHS / (1 + WIDTHS))[width]
+        effect = kept * fit.effect + np.sqrt(kept) * model.effect(fresh)
+        rest = values - effect @ self.tested.T
+        baseline = nuisance.fitted(rest - fresh)
+        return Draw(model, fit, baseline, effect, model.whitened(rest - baseline), sd)
+
+    def cells(self, draw: Draw, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and sd of each cell given a draw, and given one of the subjects' effects."""
+        mean = draw.baseline + draw.effect @ self.tested.T
+        if self.design.subject is not None:
+            mean += draw.model.subject_effects(draw.model.coloured(draw.noise), draw.sd, rng)
+        return mean, draw.sd[:, None] / np.sqrt(self.weights)

@@ -1,0 +1,120 @@
+"""Null data from the working model: the default, and two forms of it that move whole samples."""
+
+import numpy as np
+import xarray as xr
+
+from bayesfdr.design import Hypothesis
+from bayesfdr.errors import InputError
+from bayesfdr.estimators.null_record import Null, Rules
+from bayesfdr.nulls import lazy, relabel
+from bayesfdr.nulls.resampler import CANDIDATES, Resampler
+
+POOL = 100_000  # null genes that the default makes
+_MAPS = 600  # under which the genes' joint behaviour is measured
+
+
+def auto(
+    data: xr.Dataset, resamples: int | None = None, seed: int = 0, *, min_lfc: float = 0.0
+) -> xr.Dataset:
+    """The default null: each gene's noise, exchanged among the samples as the design allows.
+
+    Each gene is resampled on its own, with a preference for the tail that the coordinate ``weight`` undoes. So a
+    resample is no plausible experiment; :func:`cleaned_permutation` gives those. An experiment with further matrices
+    gets :func:`permutation`, which keeps them consistent.
+
+    Parameters
+    ----------
+    data
+        The experiment.
+    resamples
+        The number of null genes made from each real one. By default, enough for about 100,000 in all, from 8 to 200.
+    seed
+        Seeds the draws.
+    min_lfc
+        Null genes have effects up to this size, leaning toward it.
+
+    Returns
+    -------
+    xarray.Dataset
+        The experiment, with ``expression(resample, gene, sample)`` computed when it is read.
+    """
+    if relabel.further_matrices(data):
+        return relabel.permutation(data, resamples, seed, min_lfc=min_lfc)
+    resamples = usual_resamples(data) if resamples is None else resamples
+    return _null(data, resamples, seed, min_lfc, "auto", "each gene's noise, shuffled among the samples")
+
+
+def usual_resamples(data: xr.Dataset) -> int:
+    """How many resamples the default null has, unless it is told."""
+    return int(np.clip(round(POOL / data.sizes["gene"]), 8, 200))
+
+
+def cleaned_permutation(
+    data: xr.Dataset, resamples: int | None = None, seed: int = 0, *, min_lfc: float = 0.0
+) -> xr.Dataset:
+    """The null of :func:`auto`, with whole samples moved, so that each resample keeps the correlation between genes.
+
+    It has no preference for the tail, so it needs many more resamples for as steady a list; by default 100.
+    The parameters and the result are those of :func:`auto`.
+    """
+    return _null(data, resamples, seed, min_lfc, "cleaned_permutation", "the samples' noise, relabelled")
+
+
+def rotation(
+    data: xr.Dataset, resamples: int | None = None, seed: int = 0, *, min_lfc: float = 0.0
+) -> xr.Dataset:
+    """As :func:`cleaned_permutation`, but the noise is also turned to a random direction, as suits normal noise."""
+    return _null(data, resamples, seed, min_lfc, "rotation", "the samples' noise, rotated")
+
+
+def _null(
+    data: xr.Dataset, resamples: int | None, seed: int, min_lfc: float, method: str, how: str
+) -> xr.Dataset:
+    resamples = relabel.checked_resamples(resamples)
+    if names := relabel.further_matrices(data):
+        raise InputError(
+            f"The null {method!r} cannot keep {names[0]!r} consistent with the values. Use 'auto'."
+        )
+    if not 0 <= min_lfc < np.inf or (min_lfc and Hypothesis.of(data).size > 1):
+        raise InputError(f"min_lfc must be 0 or more, and 0 for a joint test, but is {min_lfc}.")
+    whole = method != "auto"
+    resampler = Resampler(data, seed, min_lfc, whole=whole, turn=np.inf if method == "rotation" else 1)
+    levels, shares, upper_half = _joint_behaviour(resampler.together(_MAPS))
+    own_weight = 1 if whole else 1 / CANDIDATES
+    rules = Rules(whole, own_weight, 0.0 if min_lfc else upper_half, float(min_lfc), levels, shares)
+
+    sizes = {"resample": resamples} | {dim: data.sizes[dim] for dim in ("gene", "sample")}
+    variables = {"expression": lazy.variable(resampler.expression, sizes)}
+    if "present" in data:
+        variables["present"] = lazy.variable(resampler.present, sizes, bool)
+    weight = lazy.variable(resampler.weight, dict(list(sizes.items())[:2]), np.float32)
+    record = Null(rules, None if whole and "present" not in data else weight)
+    null = data.assign(variables).assign_coords(record.coords())
+    return null.assign_attrs(null_method=method, null_notes=f"Null data: {how}{_kept(data, min_lfc)}")
+
+
+def _joint_behaviour(statistic: np.ndarray) -> tuple[list[float], list[float], float]:
+    """The `Rules` that follow from how the null genes of one experiment move together, given as (map, gene).
+
+    Storey's pi0 is too low in just those experiments that have many false calls. So the share of p-values above 1/2 is
+    averaged harmonically, with each map counting by its share of small ones. For independent genes that is 1/2.
+    """
+    levels = np.geomspace(min(2 / statistic.shape[1], 0.25), 0.5, 7)
+    pooled = np.sort(statistic, axis=None)
+    cuts = pooled[((1 - np.append(levels, 0.01)) * pooled.size).astype(int)]
+    *shares, small = (np.count_nonzero(statistic > cut, axis=1) / statistic.shape[1] for cut in cuts)
+    upper_half = 1 / np.average(1 / np.maximum(1 - shares[-1], 0.01), weights=small + 1e-9)
+    bounds = np.quantile(shares, 0.9, axis=1)
+    return levels.round(6).tolist(), bounds.round(6).tolist(), round(min(float(upper_half), 0.5), 4)
+
+
+def _kept(data: xr.Dataset, min_lfc: float) -> str:
+    """Say what the null data keep of the experiment."""
+    text = f", with any effect {f'brought within {min_lfc:g}' if min_lfc else 'removed'}."
+    if "subject" in data:
+        text += " Whole subjects are exchanged."
+    elif "block" in data:
+        text += " Samples are exchanged within their blocks."
+    if "noise_level" in data and np.ptp(np.log(data["noise_level"].values)) > 0.2:
+        text += " Noisier samples stay noisier."
+    return text + " Low values go missing as they do in the experiment." * ("detection_limit" in data)

@@ -1,0 +1,177 @@
+"""The working model with the tested effect at its null value, resampled.
+
+A null gene is a real one: whitened by what was learned about the samples, less a drawn effect, exchanged as the
+design allows, and with the samples' properties put back. The design itself never changes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from bayesfdr.adjust.detection import MOST_CELLS, VARIABLES, Detection, settled
+from bayesfdr.cores import in_parallel, slices
+from bayesfdr.data import status
+from bayesfdr.design import Design
+from bayesfdr.linear.mixture import choose
+from bayesfdr.linear.regression import PIECE
+from bayesfdr.linear.values import by_level, depths, evenly, log2_values
+from bayesfdr.linear.working import Draw, Genes, Priors
+from bayesfdr.nulls.exchange import Exchange, Maps
+from bayesfdr.nulls.relabel import sample_order
+from bayesfdr.nulls.scales import Counts, Log2, Scale, biological_variance
+
+CANDIDATES = 128  # maps among which a gene's is picked, in each resample
+_LEARNING_GENES = 3000
+
+
+@dataclass(frozen=True)
+class _Piece:
+    rows: np.ndarray
+    scale: Scale
+    genes: Genes
+
+
+class Resampler:
+    """Makes any resample of an experiment from its number.
+
+    With ``whole``, all genes of a resample get the same map, which keeps the correlation between them. Otherwise each
+    gene picks its own among `CANDIDATES`, preferring those under which it looks changed, and a weight undoes that
+    preference. The pooled null is the same either way, but its tail is then known a hundred times as well.
+    """
+
+    def __init__(
+        self, data: xr.Dataset, seed: int, threshold: float, *, whole: bool, turn: float = 1.0
+    ) -> None:
+        # The draws follow the genes' levels and the samples' names, not their order.
+        order = sample_order(data)
+        data, self._unsorted = data.isel(sample=order).transpose("gene", "sample", ...), order.argsort()
+        self.seed, self.whole, self.design = seed, whole, Design.of(data, threshold)
+        self._expression, self._depth = data.variables["expression"].values, depths(data)
+        self._noise_level = data["noise_level"].values if "noise_level" in data else np.ones(len(order))
+        self._detection = Detection.of(data) if "present" in data else None
+        self._censored = VARIABLES[0] in data
+        self.exchange = Exchange(self.design, self._noise_level**-2, turn)
+
+        ranked = by_level(log2_values(data))
+        learning = evenly(ranked, min(_LEARNING_GENES, max(8 * MOST_CELLS // len(order), 1000)))
+        if self._depth is not None:
+            self._biological = biological_variance(self._expression[learning], self._depth, self.design)
+        scale = self._scale(learning)
+        if self._detection is not None and self._depth is None:
+            self.priors = settled(
+                self._expression[learning], self.design, scale.weights, self._detection, learn=False
+            )[1]
+        else:
+            self.priors = Priors.learn(scale.values, self.design, scale.weights, scale.level)
+        parts = [ranked[part] for part in slices(len(ranked), min(max(PIECE // len(order), 256), 4096))]
+        self._pieces = in_parallel(
+            lambda i: self._piece(
+                parts[i], scale if len(parts[i]) == len(learning) == len(ranked) else None, [seed, i]
+            ),
+            range(len(parts)),
+        )
+        self._learning = learning
+        self._made: dict[int, tuple[np.ndarray, np.ndarray | None]] = {}
+
+    def _scale(self, rows: np.ndarray) -> Scale:
+        if self._depth is None:
+            return Log2(self._expression[rows], self._noise_level, self._detection)
+        return Counts(self._expression[rows], self._depth, self._noise_level, self.design, self._biological)
+
+    def _piece(self, rows: np.ndarray, scale: Scale | None, stream: list[int]) -> _Piece:
+        scale = scale or self._scale(rows)
+        genes = Genes(scale.values, self.design, scale.weights, scale.level, self.priors)
+        scale.start(genes, np.random.default_rng([0, *stream]))
+        return _Piece(rows, scale, genes)
+
+    def expression(self, number: int) -> np.ndarray:
+        """One resample, as (gene, sample)."""
+        rng = np.random.default_rng([1, self.seed, number])
+        maps = self.exchange.maps(1 if self.whole else CANDIDATES, rng)
+        directions = maps.pulled_back(self.exchange.tested).astype(np.float32)
+        cells, weight = np.empty(self._expression.shape), np.empty(len(self._expression), np.float32)
+        for piece in self._pieces:
+            cells[piece.rows], weight[piece.rows] = self._resampled(piece, maps, directions, rng)
+        cells = cells[:, self._unsorted]
+        self._made[number] = (
+            weight,
+            None if self._detection is None else np.packbits(~np.isnan(cells), axis=1),
+        )
+        return cells
+
+    def weight(self, number: int) -> np.ndarray:
+        """Each null gene's weight in one resample. It is 0 for one with too few values to have been tested."""
+        if number not in self._made:
+            self.expression(number)
+        return self._made[number][0]
+
+    def present(self, number: int) -> np.ndarray:
+        """The cells of one resample that are not missing."""
+        self.weight(number)
+        return np.unpackbits(np.asarray(self._made[number][1]), axis=1, count=self.design.samples)
+
+    def _resampled(
+        self, piece: _Piece, maps: Maps, directions: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        values = piece.scale.latent(piece.genes, rng)
+        draw, count = piece.genes.draw(values, rng), len(values)
+        inside = self._inside(draw)
+        # A shuffle of its own first, so that correlated genes do not find their extremes under the same candidates.
+        order = maps.order[rng.integers(len(maps.order), size=count)]
+        noise = np.take_along_axis(draw.noise, order, axis=1)
+        odds = self._tail(piece.genes, draw, noise, directions, inside)
+        np.exp(odds, out=odds)
+        picked = choose(odds, rng)
+        weight = odds.mean(axis=0) / odds[picked, np.arange(count)]
+        noise = maps.turned(np.take_along_axis(noise, maps.order[picked], axis=1), picked)
+        cells = piece.scale.restored(draw, noise, inside @ piece.genes.tested.T if inside.any() else 0.0)
+        if self._detection is None:
+            return cells, weight
+
+        # A cell's luck in being detected moves with its noise. So where the samples' curves agree, missing cells are
+        # simply relabelled, whatever the true shape of the curve.
+        chance, missing = self._detection.chance(values), np.isnan(self._expression[piece.rows])
+        luck = rng.uniform(np.where(missing, chance, 0), np.where(missing, 1, chance))
+        luck = np.take_along_axis(luck, np.take_along_axis(order, maps.order[picked], axis=1), axis=1)
+        cells[luck > self._detection.chance(cells)] = np.nan
+        untested = ~status.enough_values(~np.isnan(cells), self.design, censored=self._censored)
+        cells[untested] = self._expression[piece.rows[untested]]  # something that every model can score
+        return cells, weight * ~untested
+
+    def _inside(self, draw: Draw) -> np.ndarray:
+        """The effects that null genes have under a threshold: a changed gene's own, leaning toward the edge."""
+        if not (threshold := self.design.hypothesis.threshold):
+            return np.zeros_like(draw.effect)
+        leaning = np.abs(draw.fit.effect) + draw.sd[:, None] * np.sqrt(draw.fit.unscaled[:, 0])
+        return np.sign(draw.effect) * np.minimum(leaning, threshold)
+
+    def _tail(
+        self,
+        genes: Genes,
+        draw: Draw,
+        noise: np.ndarray,
+        directions: np.ndarray,
+        inside: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Roughly minus the log p-value of each gene under each map, as (map, gene); at most half its df."""
+        fixed = draw.noise @ self.exchange.nuisance
+        total = (
+            genes.squares + np.einsum("gs,gs->g", noise, noise) - np.einsum("gp,gp->g", fixed, fixed) + 1e-300
+        )
+        scale = np.sqrt(np.minimum(self.priors.variance.df + draw.fit.df, 150) / (2 * total))
+        along = directions @ (noise.T * scale).astype(np.float32)
+        if inside is not None and (threshold := self.design.hypothesis.threshold):
+            unit = scale / np.sqrt(draw.fit.unscaled[:, 0, 0])
+            sign = np.sign(self.exchange.tested[:, 0] @ genes.tested[:, 0])
+            along = np.maximum(np.abs(sign * along + inside[:, 0] * unit) - threshold * unit, 0)
+        along *= along
+        return np.minimum(along[0] if len(along) == 1 else along.sum(axis=0), 40)
+
+    def together(self, maps: int) -> np.ndarray:
+        """A statistic for some null genes under maps that they share, as (map, gene). No seed changes it."""
+        rng = np.random.default_rng(0)
+        piece = self._piece(evenly(self._learning, 1500), None, [0])
+        draw = piece.genes.draw(piece.scale.latent(piece.genes, rng), rng)
+        directions = self.exchange.maps(maps, rng).pulled_back(self.exchange.tested).astype(np.float32)
+        return self._tail(piece.genes, draw, draw.noise, directions)
