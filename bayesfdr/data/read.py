@@ -12,7 +12,7 @@ import xarray as xr
 from bayesfdr.data.experiment import experiment
 from bayesfdr.data.matrix import holds_numbers
 from bayesfdr.data.notes import Notes
-from bayesfdr.data.readers import geo
+from bayesfdr.data.readers import annotated, geo
 from bayesfdr.data.readers.contents import Contents, Request
 from bayesfdr.data.readers.formats import read_matrix
 from bayesfdr.data.readers.gct import is_cls, read_cls
@@ -79,7 +79,7 @@ def read(
     if source is not None and series:
         sheet = geo.read_sheet(source)
     elif source is not None and not is_cls(source):
-        named = map(options.get, ("sample_column", "condition_column", "block"))
+        named = map(options.get, ("sample_column", "condition_column", "block", "subject", "merge"))
         headers = [*SAMPLE_HEADERS, *CONDITION_HEADERS, *named]
         sheet = parse_table(source, filter(None, headers), samples_worksheet, "--samples-worksheet")
     names: frozenset[str] = frozenset()
@@ -92,6 +92,8 @@ def read(
         names, frozenset(filter(None, columns)), worksheet, layer, strand, intensity, decimal, tx2gene
     )
     contents = read_matrix(matrix, request, sheet_file)
+    if further := options.get("matrices"):
+        options["matrices"] = {name: _frame(given, request) for name, given in further.items()}
     if sheet is None:
         sheet = contents.samples if source is None else read_cls(source, _sample_names(contents))
     if sheet is None:
@@ -106,6 +108,17 @@ def read(
     if contents.anndata is not None:
         return experiment(contents.anndata, sheet, values=values, layer=layer, **options)
     return experiment(contents.release(), sheet, values=values, **options)
+
+
+def _frame(given: File | pd.DataFrame, request: Request) -> pd.DataFrame:
+    """Read a further matrix, to which the choices made for the first do not apply."""
+    if isinstance(given, pd.DataFrame):
+        return given
+    contents = read_matrix(given, Request(request.names, request.columns))
+    frame = contents.matrix if contents.anndata is None else annotated.matrix_of(contents.anndata, None)
+    if request.decimal is not None:
+        frame.attrs["decimal"] = request.decimal
+    return frame
 
 
 def _check_keywords(given: Iterable[str]) -> None:

@@ -108,9 +108,10 @@ def _spread_like_logs(matrix: np.ndarray) -> bool:
 def _check_fractions(matrix: np.ndarray) -> None:
     """Salmon and RSEM give fractions too, but not such small ones, nor the same sum in every sample."""
     if (largest := np.nanmax(matrix)) < 30:
+        kind, option = ("like proportions", "proportions") if largest <= 1 else ("logged", "log2")
         raise InputError(
-            f"The values are fractional and the largest is {largest:.3g}, so they look logged, not like "
-            "counts. Give the raw counts, or use --values log2."
+            f"The values are fractional and the largest is {largest:.3g}, so they look {kind}, not like "
+            f"counts. Give the raw counts, or use --values {option}."
         )
     totals = np.nansum(matrix, axis=0)
     # Filtering the genes leaves each sum a little short of its million.

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import bayesfdr as bf
@@ -20,3 +21,9 @@ def test_notes_know_which_of_them_were_warnings():
     with pytest.warns(BayesFDRWarning, match="suspect"):
         notes.warn("suspect")
     assert (notes, notes.cautions) == (["plain", "suspect"], ["suspect"])
+
+
+def test_further_matrices_are_read_from_files(read, write, counts):
+    total = write((2 * counts)[::-1].to_csv(sep=";"), "total.csv")
+    data = read(write(counts.to_csv()), values="counts", matrices={"total": total})
+    np.testing.assert_array_equal(data["total"], 2 * counts)

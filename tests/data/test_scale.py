@@ -32,6 +32,7 @@ def test_the_log_of_zero_is_missing(build, matrix):
         (lambda m: m, "linear", "log them twice"),
         (lambda m: m - 8, "linear", "log them twice"),
         (lambda m: m, "counts", "look logged"),
+        (lambda m: m / 20, "counts", "use --values proportions"),
         (lambda m: m - 8, "counts", "cannot be negative"),
         (lambda m: 1e6 * 2**m / (2**m).sum(), "counts", "TPM or CPM"),
         (lambda m: m.assign(b2=np.inf), "log2", "'g0' has inf in sample 'b2'"),

@@ -13,7 +13,6 @@ from bayesfdr.data.matching import locate_samples
 from bayesfdr.data.merge import Merger
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.numbers import labels
-from bayesfdr.data.readers.contents import Contents
 from bayesfdr.data.readers.source import Source
 from bayesfdr.data.sheet import OBS_NAMES, Sheet
 from bayesfdr.errors import InputError
@@ -103,8 +102,3 @@ def _matrix(data: Any, layer: str | None, values: Any, names: Sequence[str]) -> 
     if layer is None and (others := list(_layers(data))[1:]):
         matrix.attrs["notes"] = [f"The AnnData's X was read; --layer may name {listed(others)} instead."]
     return matrix
-
-
-def from_anndata(data: Any, layer: str | None) -> Contents:
-    """Give the matrix and the sheet."""
-    return Contents("AnnData", matrix_of(data, layer), samples=sheet_of(data))

@@ -103,8 +103,9 @@ def find_separator(source: Source, start: int = 0) -> str:
         split = sum(w > 1 for w in widths)
         if 2 * split < len(widths) or not count or (separator == " " and widths[0] == 1 and width == 2):
             return 0
-        # Tabs are hardly ever part of a cell; spaces often are.
-        return {"\t": 3, " ": 0}.get(separator, 1) + (count + split) / (2 * len(widths))
+        # Tabs are seldom part of a cell, so only a perfect fit outranks them. Spaces often are.
+        rank = 0 if separator == " " else 1 + 2 * (separator == "\t") + 3 * (count == len(widths))
+        return rank + (count + split) / (2 * len(widths))
 
     best = max("\t;,| ", key=fit)
     return best if fit(best) else "\t"

@@ -83,6 +83,7 @@ def test_any_text_gives_a_table_or_a_message(write, pieces):
         ("p value\n0.1\n0.2\n", [["0.1"], ["0.2"]]),
         ("p\n0,1\n1,5e-3\n", [["0,1"], ["1,5e-3"]]),
         ("id,p\nP1;P2,0.1\nP3;P4,0.2\n", [["P1;P2", "0.1"], ["P3;P4", "0.2"]]),
+        ("id,p\nP\t1,0.1\nP\t2,0.2\n", [["P\t1", "0.1"], ["P\t2", "0.2"]]),
         ("My results\n\nid,p\ng1,0.1\n", [["g1", "0.1"]]),
         (
             "id,p,note\ng1,0.1,odd\ng2,0.2\ng3,0.3\n",
