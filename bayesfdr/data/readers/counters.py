@@ -12,11 +12,11 @@ from bayesfdr.data.matrix import HTSEQ_ROWS, ID_HEADERS, STAR_ROWS
 from bayesfdr.data.notes import quoted
 from bayesfdr.data.numbers import numbers
 from bayesfdr.data.readers.contents import Contents
-from bayesfdr.data.readers.layout import with_header
+from bayesfdr.data.readers.layout import find, with_header
 from bayesfdr.errors import InputError
 
 STRANDS = ("unstranded", "forward", "reverse")
-_GDC = dict(zip(("unstranded", "stranded_first", "stranded_second"), STRANDS, strict=True))
+_GDC = ("gene_id", "unstranded", "stranded_first", "stranded_second")
 _FEATURECOUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
 
 
@@ -46,13 +46,12 @@ def recognise_counts(table: pd.DataFrame, name: str) -> Contents | None:
     headers, file = list(table.columns), Path(name).name
     if headers[0] == STAR_ROWS[0] and len(headers) == 1 + len(STRANDS):
         return Contents("STAR", with_header(table, ["gene", *STRANDS]), "counts")
-    if {"gene_id", *_GDC} <= set(headers):
-        kept = {"gene_id": "gene", "gene_name": "gene_name", "gene_type": "gene_type"} | _GDC
-        return Contents("STAR", table[[h for h in kept if h in headers]].rename(columns=kept), "counts")
-    if {"gene_id", "expected_count"} <= set(headers):
-        return Contents(
-            "RSEM", table[["gene_id", "expected_count"]].set_axis(["gene", name], axis=1), "counts"
-        )
+    if len(found := find(table, _GDC)) == len(_GDC):
+        counts = table.iloc[:, found].set_axis(["gene", *STRANDS], axis=1)
+        described = {table.columns[j]: table.iloc[:, j] for j in find(table, ["gene_name", "gene_type"])}
+        return Contents("STAR", counts.assign(**described), "counts")
+    if len(found := find(table, ["gene_id", "expected_count"])) == 2:
+        return Contents("RSEM", table.iloc[:, found].set_axis(["gene", name], axis=1), "counts")
     if headers[:6] == _FEATURECOUNTS:
         return Contents("featureCounts", table.drop(columns=_FEATURECOUNTS[1:5]), "counts")
     if headers[0] == "Status" and table.iloc[:1, 0].tolist() == ["Assigned"]:

@@ -36,7 +36,10 @@ def read_matrix(files: File | Sequence[File], request: Request, sheet: File | No
         )
     for option, formats in _OPTIONS.items():
         if getattr(request, option) is not None and format not in formats:
-            raise InputError(f"--{option} applies only to {' or '.join(formats)} files. Leave it out.")
+            raise InputError(
+                f"--{option} applies only to {', '.join(formats)} files, and {names[0]} does not have their "
+                "layout. Leave it out, or give the file as the program wrote it."
+            )
     if format == "STAR":
         counters.choose_strand(parts, names, request.strand)
     if format in transcripts.FORMATS:

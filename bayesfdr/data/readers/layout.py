@@ -150,6 +150,12 @@ def from_rows(rows: Iterable[tuple[int, Row]], layout: Layout, name: str, notes:
     return pa.Table.from_batches(batches, schema)
 
 
+def find(table: pd.DataFrame, headers: Iterable[str]) -> list[int]:
+    """Give the positions of those headers that the table has, whatever their case and punctuation."""
+    positions = {folded(header): j for j, header in reversed(list(enumerate(table.columns)))}
+    return [positions[fold] for fold in map(folded, headers) if fold in positions]
+
+
 def with_header(table: pd.DataFrame, headers: Sequence[str]) -> pd.DataFrame:
     """Name the columns of a file that has no header, and put back the row that was taken for one."""
     first = pd.DataFrame([table.columns], columns=headers)

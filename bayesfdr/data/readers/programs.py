@@ -28,7 +28,7 @@ class Program:
 
 
 def _spaced(name: str) -> str:
-    return name.replace(" ", r"[\W_]")
+    return name.replace(" ", r"[\W_]").replace("MaxLFQ", r"Max[\W_]?LFQ")
 
 
 MAXQUANT = Program(

@@ -1,7 +1,6 @@
 """The protein tables of proteomics programs: one quantity, without decoys and contaminants."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from bayesfdr.data.notes import listed, quoted
 from bayesfdr.data.numbers import as_text, numbers
 from bayesfdr.data.readers import programs
 from bayesfdr.data.readers.contents import Contents, Request
-from bayesfdr.data.readers.layout import ANNOTATION, with_header
+from bayesfdr.data.readers.layout import ANNOTATION, find, with_header
 from bayesfdr.data.readers.programs import Program
 from bayesfdr.errors import InputError
 
@@ -27,20 +26,14 @@ def recognise(table: pd.DataFrame, name: str, request: Request) -> Contents | No
         return contents
     table = _olink_turned(table)
     for program in programs.PROGRAMS:
-        if not _find(table, program.ids):
+        if not find(table, program.ids):
             continue
-        if _find(table, program.runs) and _find(table, program.long):
+        if find(table, program.runs) and find(table, program.long):
             return _long(table, program, name, request)
         families = _families(table, program, request)
-        if (families or program.own_id) and not _find(table, program.finer):
+        if (families or program.own_id) and not find(table, program.finer):
             return _wide(table, program, families, name, request)
     return None
-
-
-def _find(table: pd.DataFrame, headers: Iterable[str]) -> list[int]:
-    """The positions of those headers that the table has, in the order given."""
-    positions = {folded(header): j for j, header in reversed(list(enumerate(table.columns)))}
-    return [positions[fold] for fold in map(folded, headers) if fold in positions]
 
 
 def _text(table: pd.DataFrame, j: int) -> pd.Series:
@@ -76,7 +69,7 @@ def _wide(
     table: pd.DataFrame, program: Program, families: dict[str, Columns], name: str, request: Request
 ) -> Contents:
     # A sheet that gives whole headers as sample names has chosen their columns.
-    whole = set(_find(table, request.names))
+    whole = set(find(table, request.names))
     named = [family for family, columns in families.items() if whole.intersection(columns)]
     if request.intensity is None and (not families or (len(whole) > 1 and not named)):
         contents = _proteins(table, program, dict(enumerate(table.columns)), request)
@@ -90,15 +83,15 @@ def _wide(
 
 def _long(table: pd.DataFrame, program: Program, name: str, request: Request) -> Contents:
     """Give each run a column. A protein's quantity is repeated in the row of each of its precursors."""
-    offered = [table.columns[j] for j in _find(table, program.long)]
+    offered = [table.columns[j] for j in find(table, program.long)]
     quantity = _chosen(offered, request.intensity, name)
     unwanted, notes = _unwanted(table, program)
     for header, most in program.most.items():
-        for j in _find(table, [header]):
+        for j in find(table, [header]):
             unwanted |= numbers(table.iloc[:, [j]], request.decimal, small=True)[:, 0] > most
     table = table[~unwanted].reset_index(drop=True)
-    ids, runs = (_text(table, _find(table, headers)[0]) for headers in (program.ids, program.runs))
-    values = table.iloc[:, _find(table, [quantity])[0]]
+    ids, runs = (_text(table, find(table, headers)[0]) for headers in (program.ids, program.runs))
+    values = table.iloc[:, find(table, [quantity])[0]]
     absent = values.isna() if values.dtype.kind in "fiu" else values.str.strip().str.lower().isin(MISSING)
 
     protein, run = pd.factorize(ids, sort=True)[0], pd.factorize(runs)[0]
@@ -113,18 +106,18 @@ def _long(table: pd.DataFrame, program: Program, name: str, request: Request) ->
     wide = pd.DataFrame({k: values.array.take(own, allow_fill=True) for k, own in enumerate(rows)})
     wide.columns = pd.Index([runs.unique()[run] for run, _ in keys])
 
-    described = table.iloc[firsts, _find(table, [*program.ids, *program.annotations, *request.columns])]
+    described = table.iloc[firsts, find(table, [*program.ids, *program.annotations, *request.columns])]
     described = described.reset_index(drop=True)
-    if counts := _find(table, programs.PEPTIDE_COUNTS):
+    if counts := find(table, programs.PEPTIDE_COUNTS):
         described["Peptides"] = table.iloc[firsts, counts[0]].array
-    elif sequences := _find(table, programs.SEQUENCES):
+    elif sequences := find(table, programs.SEQUENCES):
         described["Peptides"] = table.iloc[:, sequences[0]].groupby(protein).nunique().array
     matrix = pd.concat([described, wide], axis=1)
     matrix.attrs = table.attrs
     contents = _proteins(matrix, program, dict(enumerate(wide.columns, described.shape[1])), request)
     for note in [f"{program.name}'s {quoted(quantity)} was read for each run.", *notes]:
         contents.note(note)
-    for j in _find(table, programs.CONDITIONS):
+    for j in find(table, programs.CONDITIONS):
         contents.samples = pd.DataFrame({"sample": runs, "condition": _text(table, j)}).drop_duplicates(
             ignore_index=True
         )
@@ -133,17 +126,20 @@ def _long(table: pd.DataFrame, program: Program, name: str, request: Request) ->
 
 def _unwanted(table: pd.DataFrame, program: Program) -> tuple[np.ndarray, list[str]]:
     """Mark the rows to leave out, and count the proteins that go with them."""
-    ids = [_text(table, j) for j in _find(table, program.ids)]
+    ids = [_text(table, j) for j in find(table, program.ids)]
     unwanted = np.zeros(len(table), bool)
     counts = {}
     for reason, (headers, flag, tag) in programs.UNWANTED.items():
-        marks = [_text(table, j).str.contains(flag) for j in _find(table, headers)]
+        marks = [_text(table, j).str.contains(flag) for j in find(table, headers)]
         if not marks and tag:
             marks = [column.str.contains(tag) for column in ids]
         if (marked := np.any(marks, axis=0) & ~unwanted).any():
             before = ids[0][~unwanted].nunique()
             unwanted |= marked
             counts[reason] = before - ids[0][~unwanted].nunique()
+    if (nameless := (ids[0] == "").to_numpy()).any() and not nameless.all():  # totals, units and the like
+        counts["without an id"] = int((nameless & ~unwanted).sum())
+        unwanted |= nameless
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
     return unwanted, [f"{sum(counts.values()):,} protein(s) were left out: {reasons}."] if reasons else []
 
@@ -151,9 +147,9 @@ def _unwanted(table: pd.DataFrame, program: Program) -> tuple[np.ndarray, list[s
 def _proteins(table: pd.DataFrame, program: Program, samples: Columns, request: Request) -> Contents:
     """Keep the id, the annotations, the number of peptides and the samples, for the rows that are wanted."""
     unwanted, notes = _unwanted(table, program)
-    described = _find(table, program.ids)[:1] + _find(table, [*program.annotations, *request.columns])
+    described = find(table, program.ids)[:1] + find(table, [*program.annotations, *request.columns])
     columns = {j: table.columns[j] for j in described} | samples
-    counts = _find(table, programs.PEPTIDE_COUNTS)[:1]
+    counts = find(table, programs.PEPTIDE_COUNTS)[:1]
     if counts and counts[0] not in described:
         columns.pop(counts[0], None)
     kept = table[~unwanted]
@@ -198,7 +194,7 @@ def _perseus(table: pd.DataFrame, request: Request) -> Contents | None:
     for family in _families(table, programs.MAXQUANT, request).values():
         samples = {j: family[j] for j in samples} if samples.keys() <= family.keys() else samples
     texts = tuple(header for header, kind in zip(headers, types, strict=True) if kind == "T")
-    ids = [headers[j] for program in programs.PROGRAMS for j in _find(table, program.ids)] or texts[:1]
+    ids = [headers[j] for program in programs.PROGRAMS for j in find(table, program.ids)] or texts[:1]
     if not ids:
         return Contents("Perseus", table)
     contents = _proteins(table, Program("Perseus", tuple(ids), texts), samples, request)

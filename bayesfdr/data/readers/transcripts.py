@@ -11,7 +11,7 @@ from bayesfdr.data.notes import listed
 from bayesfdr.data.numbers import labels, numbers
 from bayesfdr.data.readers.contents import Contents
 from bayesfdr.data.readers.folders import same_rows
-from bayesfdr.data.readers.layout import with_header
+from bayesfdr.data.readers.layout import find, with_header
 from bayesfdr.data.readers.source import File
 from bayesfdr.data.readers.table import read_table
 from bayesfdr.errors import InputError
@@ -30,17 +30,18 @@ _ENDINGS = ("$", r"\|.*", r"(\.\d+)?(\|.*)?$")
 def recognise(table: pd.DataFrame, name: str, decimal: str | None) -> Contents | None:
     """Tell one sample's estimates by their headers, and keep the four columns that are needed."""
     for format, headers in FORMATS.items():
-        if all(list(table.columns).count(header) == 1 for header in headers):
+        if len(found := find(table, headers)) == len(headers):
+            ids = table.iloc[:, found[0]]
             values = numbers(
-                table[headers[1:]], decimal, describe=lambda row: f"Data row {row + 1} of {name}"
+                table.iloc[:, found[1:]], decimal, describe=lambda row: f"Data row {row + 1} of {name}"
             )
             if not (usable := (np.isfinite(values) & (values >= 0)).all(axis=1)).all():
                 raise InputError(
-                    f"{name} has an empty or negative estimate for {listed(table[headers[0]][~usable], 3)}. "
+                    f"{name} has an empty or negative estimate for {listed(ids[~usable], 3)}. "
                     "Give the file as the program wrote it."
                 )
             estimates = pd.DataFrame(values, columns=["reads", "tpm", "length"])
-            return Contents(format, estimates.assign(id=table[headers[0]].array), "counts")
+            return Contents(format, estimates.assign(id=ids.array), "counts")
     return None
 
 

@@ -1,8 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import bayesfdr as bf
+from bayesfdr.data.readers.contents import Request
+from bayesfdr.data.readers.formats import read_matrix
 
 IDS = [f"P{i:05}" for i in range(60)]
 PEPTIDES = np.arange(60) % 9 + 1
@@ -146,6 +150,12 @@ def test_other_columns_of_a_protein_table_can_be_named(read, write, signal):
     assert (data["gene"][0], data["mass"][0], data["peptides"][0]) == ("s2", 2.5, 3)
 
 
+def test_a_row_of_totals_is_no_protein(read, write, signal):
+    rows = fragpipe(signal)
+    totals = rows.sum(numeric_only=True).to_frame().T.assign(Protein="Total")
+    np.testing.assert_allclose(2 ** read(write(pd.concat([rows, totals]).to_csv())).expression, signal[2:])
+
+
 def test_peptide_counts_with_gaps_are_not_used(read, write, signal, notes):
     data = read(write(diann(signal).replace({"N.Sequences": {3: np.nan}}).to_csv(index=False)))
     assert "peptides" not in data
@@ -240,3 +250,29 @@ def test_real_maxquant_values(real_data, matrix, samples, control, treatment, pr
     np.testing.assert_array_equal(
         data["peptides"], expected.filter(regex="^Razor...unique.peptides$").squeeze()
     )
+
+
+HEADERS = [
+    "Protein IDs",
+    "Protein.Group",
+    "PG.ProteinGroups",
+    "OlinkID",
+    "Accession",
+    "Run",
+    "R.FileName",
+    "NPX",
+]
+HEADERS += ["SampleID", "PG.Quantity", "Intensity a1", "Abundance: F1", "Peptides", "Reverse", "Q.Value", ""]
+CELLS = ["", "1", "2,5", "+", "a1", "REV__1", "OlinkID", "OID1", "#!{Type}E", "#!{C:x}A", "E", "T"]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@given(st.data(), st.lists(st.sampled_from(HEADERS), min_size=2, max_size=7))
+def test_any_mixture_of_headers_gives_a_matrix_or_a_message(write, data, headers):
+    row = st.lists(st.sampled_from(CELLS), min_size=len(headers), max_size=len(headers))
+    text = "".join("\t".join(cells) + "\n" for cells in [headers, *data.draw(st.lists(row, max_size=4))])
+    try:
+        matrix = read_matrix(write(text), Request(frozenset(["a1"]))).matrix
+    except bf.InputError:
+        return
+    assert "peptides" not in matrix or (matrix["peptides"] >= 1).all()

@@ -30,7 +30,9 @@ def by_gene(folder, tx2gene=TX2GENE):
     return read_matrix(folder, Request(tx2gene=tx2gene)).matrix.set_index("gene")
 
 
-@pytest.mark.parametrize(("file", "headers"), [("quant.sf", {}), ("abundance.tsv", KALLISTO)])
+@pytest.mark.parametrize(
+    ("file", "headers"), [("quant.sf", {}), ("abundance.tsv", KALLISTO), ("quant.sf", str.lower)]
+)
 def test_counts_are_those_of_tximport(save, file, headers):
     for seed, (sample, table) in enumerate(ESTIMATES.groupby("sample")):
         path = save(
