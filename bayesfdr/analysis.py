@@ -14,9 +14,10 @@ from bayesfdr.cores import workers
 from bayesfdr.engine.compile.cache import on_compile
 from bayesfdr.engine.inference.effects import summarise_effects
 from bayesfdr.engine.inference.fit import checked_seed, fit_shared
-from bayesfdr.engine.inference.score import Scorer, with_null
+from bayesfdr.engine.inference.score import Scorer, require_valid_null, with_null
 from bayesfdr.engine.inference.thin import thin
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method, checked_threshold
+from bayesfdr.estimators.null_record import Null
 from bayesfdr.estimators.significance import check_level, check_pi0, significance
 from bayesfdr.nulls.stable import stages, until_stable
 from bayesfdr.progress import reporting
@@ -74,12 +75,12 @@ def analyze(
     checked_threshold(min_lfc)
     say = progress or (lambda text: None)
     function = catalog.resolve(model, data)
-    with workers(threads):
-        built = catalog.build(function, data, settings)
-        batches = stages(data, null, resamples, seed, min_lfc) if isinstance(null, str) else [null]
     with workers(threads), reporting(progress), _announcing_compilation(say):
-        likelihood = Likelihood(built, method)
-        likelihood.beyond(min_lfc)  # a refusal should not wait for the fit
+        likelihood = Likelihood(catalog.build(function, data, settings), method)
+        # No refusal should wait for the fit.
+        judged = likelihood.beyond(min_lfc)
+        batches = null_batches(likelihood, data, null, resamples, seed, min_lfc)
+        require_valid_null(judged, batches[0])
         say("Fitting the shared parameters")
         idata = fit_shared(likelihood, seed)
         say("Scoring observed and null genes")
@@ -98,6 +99,23 @@ def analyze(
     attrs["settings"] = json.dumps(chosen, default=setting_text)
     fitted = {name: group.to_dataset() for name, group in idata.children.items()}
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **fitted, **groups})
+
+
+def null_batches(
+    likelihood: Likelihood,
+    data: xr.Dataset,
+    null: str | xr.Dataset,
+    resamples: int | None,
+    seed: int,
+    min_lfc: float,
+) -> list[xr.Dataset]:
+    """The null data for a model. Genes that share parameters by set must be resampled together."""
+    if not isinstance(null, str):
+        return [null]
+    batches = stages(data, null, resamples, seed, min_lfc)
+    if likelihood.sets and not Null.of(batches[0]).rules.whole:
+        return stages(data, "cleaned_permutation", resamples, seed, min_lfc)
+    return batches
 
 
 @contextmanager

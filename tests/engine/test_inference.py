@@ -13,8 +13,9 @@ from scipy.special import expit
 import bayesfdr as bf
 from bayesfdr import cores, models
 from bayesfdr.engine.compile import cache
-from bayesfdr.engine.inference.proposal import Proposal
 from bayesfdr.engine.inference.samplers import Pilot, nuts
+from bayesfdr.engine.integrate.climb import Frames
+from bayesfdr.progress import Meter
 from tests.engine import oracle, zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
@@ -195,9 +196,9 @@ def test_nuts_keeps_to_the_threads_that_were_asked_for(monkeypatch):
         return -0.5 * (points**2).sum(1)
 
     with cores.workers(1):
-        pilot = Pilot(Proposal.around(np.zeros(1), np.eye(1)))
+        pilot = Pilot(Frames.around(np.zeros(1), np.eye(1), 1))
         pilot.adapt(density, rng)
-        next(nuts(density, pilot, 40, rng))
+        next(nuts(density, pilot, 40, rng, Meter("")))
     assert len(shared_out) > 100
     assert not any(shared_out)
 

@@ -1,106 +1,113 @@
-"""Interpolate the log likelihood of the shared parameters between the pilot's exact values.
+"""Stand a few genes in for the sum over all of them.
 
-A sum over thousands of genes is very nearly a low polynomial across the posterior. Where leave-one-out residuals
-show that it is, and at points among the pilot's, the polynomial replaces the sum. The prior stays exact.
+As functions of the shared parameters, the log likelihoods of thousands of genes are much alike. So their sum is
+very nearly a linear combination of a few, chosen to be as different as possible. Unlike a polynomial, these bend
+as the sum does, however the model is parametrised. The prior stays exact.
 """
 
-import functools
-import itertools
-import math
-from dataclasses import dataclass
-
 import numpy as np
-from scipy.special import softmax
+import scipy.linalg
 
-from bayesfdr.engine.compile.kernel import Draws
-from bayesfdr.engine.inference.samplers import LogDensity, Pilot
-from bayesfdr.engine.integrate.space import Space
+from bayesfdr.engine.inference.posterior import Posterior
+from bayesfdr.engine.integrate.blocks import spaced
 
-MOST_ERROR = 0.03  # the posterior rms error of the log density
-_POINTS_PER_TERM = 2.2  # the fewest that are fitted
-_MOST_LEVERAGE = 2  # beyond this a point would be extrapolated; the fitted ones have at most 1
-
-
-@functools.cache
-def _monomials(size: int, degree: int) -> np.ndarray:
-    return np.array(list(itertools.combinations_with_replacement(range(size + 1), degree))).T
+MOST_ERROR = 0.05  # the posterior rms error of the log density; no mean can move by more sds than this
+_AIM = 0.003  # no more genes are taken than give this error at the points that were fitted
+_DOUBT = 0.5  # the expected error beyond which a point that may matter is evaluated exactly
+_POINTS_PER_GENE = 1.8
+_CANDIDATES = 4  # for each gene that may be chosen
 
 
-@dataclass(frozen=True)
-class _Basis:
-    centre: np.ndarray
-    whiten: np.ndarray
-    degree: int
-
-    def __call__(self, points: np.ndarray) -> np.ndarray:
-        z = np.vstack([np.ones(len(points)), self.whiten @ (points - self.centre).T])
-        return functools.reduce(np.multiply, z[_monomials(len(self.centre), self.degree)])
+def genes_needed(size: int) -> int:
+    """Enough to span a quadratic in this many coordinates, and to bend beyond it."""
+    return 20 + size * (size + 3) // 2
 
 
-@dataclass(frozen=True)
+def worthwhile(exact: Posterior) -> bool:
+    """Whether the genes are many enough to repay an emulator."""
+    return exact.count > _CANDIDATES * genes_needed(exact.space.size)
+
+
 class Emulator:
-    """The log posterior density, with a polynomial for the likelihood wherever the pilot has been."""
+    """The log posterior density, learned from exact values. Far from those it is exact itself."""
 
-    exact: LogDensity
-    space: Space
-    natural: np.ndarray  # which variables are the parameters themselves, not their free coordinates
-    basis: _Basis
-    orthonormalise: np.ndarray
-    coefficients: np.ndarray
-    level: float
-    error: float
+    def __init__(self, exact: Posterior, points: np.ndarray) -> None:
+        """``points`` are draws that cover the posterior; `points_needed` says how many."""
+        self.exact, self.space = exact, exact.space
+        density, by_gene = exact.with_genes(points)
+        kept = np.isfinite(density)
+        self.points, self.density, self.totals = points[kept], density[kept], by_gene[kept].sum(1)
+        # The candidates are the genes that a plane fits worst, and a spread of the others.
+        half = _CANDIDATES * genes_needed(self.space.size) // 2
+        order = np.argsort(-(self._bends(by_gene[kept]) ** 2).sum(0))
+        self.genes = np.r_[order[:half], order[half:][spaced(len(order) - half, half)]]
+        self.candidates = exact.of(self.genes)
+        self.values = self.candidates(self.space.constrain(self.points)[0])
+        self._fit()
+
+    @staticmethod
+    def points_needed(size: int) -> int:
+        return int(_POINTS_PER_GENE * (genes_needed(size) + size))
+
+    def learn(self, points: np.ndarray) -> float:
+        """Give the rms error at new points. Unless that is small, fit them too."""
+        draws, log_prior = self.space.constrain(points)
+        totals = self.exact.log_likelihood(draws)
+        error = float(np.nan_to_num(np.std(self(points) - log_prior - totals), nan=np.inf))
+        if error > MOST_ERROR:
+            kept = np.isfinite(totals + log_prior)
+            new = points, totals + log_prior, totals, self.candidates(draws)
+            old = self.points, self.density, self.totals, self.values
+            self.points, self.density, self.totals, self.values = (
+                np.concatenate([a, b[kept]]) for a, b in zip(old, new, strict=True)
+            )
+            self._fit()
+        return error
+
+    @property
+    def _weights(self) -> np.ndarray:
+        """Points far below the peak count for less, as a column."""
+        depth = np.maximum(self.density.max() - self.density - self.space.size, 0)
+        return 1 / (1 + (depth[:, None] / 4) ** 2)
+
+    def _plane(self, points: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.ones(len(points)), points - self.points[0]])
+
+    def _bends(self, values: np.ndarray) -> np.ndarray:
+        """What is left of columns (point, gene) once a plane is fitted to each."""
+        basis, values = np.linalg.qr(self._weights * self._plane(self.points))[0], self._weights * values
+        return np.nan_to_num(values - basis @ (basis.T @ values), posinf=0, neginf=0)
+
+    def _fit(self) -> None:
+        """Order the genes by what each adds to those before, and stop by the leave-one-out error."""
+        triangle, order = scipy.linalg.qr(self._bends(self.values), mode="r", pivoting=True)
+        distinct = max(1, int((np.abs(triangle.diagonal()) > 1e-7).sum()))
+        order = order[: min(distinct, int(len(self.points) / _POINTS_PER_GENE))]
+        basis, _, residuals = self._regress(self.values[:, order])
+        left_out = np.sqrt(np.mean((residuals / (1 - np.cumsum(basis**2, 1))) ** 2, 0))[-len(order) :]
+        count = 1 + np.argmax(left_out <= max(_AIM, np.nanmin(left_out)))
+        # On their own the chosen genes get other nodes, so their values are taken again.
+        self.chosen = self.exact.of(self.genes[order[:count]])
+        basis, triangle, residuals = self._regress(self.chosen(self.space.constrain(self.points)[0]))
+        self.inverse, self.noise = (
+            scipy.linalg.solve_triangular(triangle, np.eye(len(triangle))),
+            residuals[:, -1].std(),
+        )
+        self.parts = (self._weights[:, 0] * self.totals) @ basis
+
+    def _regress(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The QR factors of a plane and these columns, and the totals' residuals after each column."""
+        weights, columns = self._weights, np.nan_to_num(values, posinf=0, neginf=0)
+        basis, triangle = np.linalg.qr(weights * np.column_stack([self._plane(self.points), columns]))
+        target = weights * self.totals[:, None]
+        return basis, triangle, target - np.cumsum(basis * (basis * target).sum(0), 1)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         draws, density = self.space.constrain(points)
-        features = self.orthonormalise @ self.basis(_variables(self.natural, draws, points))
-        density += self.level + self.coefficients @ features
-        outside = ~((features**2).sum(0) < _MOST_LEVERAGE)
-        if outside.any():
-            density[outside] = self.exact(points[outside])
+        features = np.column_stack([self._plane(points), self.chosen(draws)]) @ self.inverse
+        density += features @ self.parts
+        doubt = self.noise * np.linalg.norm(features, axis=1)
+        hopeless = density + 3 * doubt < self.density.max() - 15 - self.space.size
+        if (unsure := ~((doubt < _DOUBT) | hopeless)).any():
+            density[unsure] = self.exact(points[unsure])
         return density
-
-
-def emulate(exact: LogDensity, space: Space, pilot: Pilot) -> Emulator | None:
-    """The first polynomial that is accurate enough, if any."""
-    points, values, log_weight = pilot.weighted()
-    relevant = values > values.max() - 10 - space.size  # the posterior has next to no mass further down
-    points, weight = points[relevant], softmax(log_weight[relevant])
-    draws, log_prior = space.constrain(points)
-    target = values[relevant] - log_prior
-    for degree, natural in itertools.product((3, 4), _scales(space)):
-        where = _variables(natural, draws, points)
-        if _POINTS_PER_TERM * math.comb(space.size + degree, degree) > len(points):
-            continue
-        try:
-            basis = _Basis(where.mean(0), _inverse_root(np.atleast_2d(np.cov(where.T))), degree)
-            raw = basis(where)
-            orthonormalise = _inverse_root(raw @ raw.T)
-        except np.linalg.LinAlgError:
-            continue
-        features = orthonormalise @ raw
-        coefficients = features @ (target - target.mean())
-        left_out = (target - target.mean() - coefficients @ features) / (1 - (features**2).sum(0))
-        if (error := math.sqrt(weight @ left_out**2)) < MOST_ERROR:
-            return Emulator(exact, space, natural, basis, orthonormalise, coefficients, target.mean(), error)
-    return None
-
-
-def _scales(space: Space) -> list[np.ndarray]:
-    """The choices of `Emulator.natural`, likeliest first.
-
-    A probability enters a mixture linearly, and a variance through its log. So first come the bounded parameters,
-    which stop moving far out, then all, then none.
-    """
-    none = np.zeros(space.size, bool)
-    if len(space.leaves) != space.size:  # as with a simplex, whose values and coordinates do not pair up
-        return [none]
-    far, further = (space.constrain(np.full((1, space.size), u))[0].values[0] for u in (40.0, 50.0))
-    return [far == further, ~none, none]
-
-
-def _variables(natural: np.ndarray, draws: Draws, points: np.ndarray) -> np.ndarray:
-    return np.where(natural, draws.values, points) if natural.any() else points
-
-
-def _inverse_root(matrix: np.ndarray) -> np.ndarray:
-    return np.linalg.inv(np.linalg.cholesky(matrix))

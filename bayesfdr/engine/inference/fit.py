@@ -1,34 +1,36 @@
 """Sample the shared parameters, with every gene's own latents integrated out."""
 
-import itertools
-from typing import Literal
+import json
+from collections.abc import Iterator
+from typing import Any, Literal
 
 import numpy as np
 import pymc as pm
 import xarray as xr
 from arviz_stats.base import array_stats
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from bayesfdr.cores import workers
-from bayesfdr.engine.inference.emulator import emulate
-from bayesfdr.engine.inference.mode import SEARCH_GENES, find_mode, polish, sigma_points
-from bayesfdr.engine.inference.posterior import Posterior
-from bayesfdr.engine.inference.proposal import Proposal
-from bayesfdr.engine.inference.samplers import CHAINS, Pilot, metropolis, nuts
+from bayesfdr.engine.inference.prepare import prepare, prepare_sets
+from bayesfdr.engine.inference.samplers import CHAINS, Sample, metropolis, nuts
+from bayesfdr.engine.inference.walkers import WALKERS, walkers
+from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.errors import ConvergenceError, InputError
+from bayesfdr.progress import Meter
 
-_SAMPLERS = {"auto": (metropolis, nuts), "metropolis": (metropolis,), "nuts": (nuts,)}
+_SAMPLERS = "auto", "metropolis", "nuts"
 _CHAIN_LENGTHS = 400, 5000  # the limits on the first run, which is otherwise as long as ``min_ess``
-_NESTED_ERROR = 0.25  # the most by which nested chains may shift a parameter, in posterior sds
-_NESTED_ATTEMPTS = 4
-_MARGIN = 0.15  # how far past their anchors nested chains are trusted, in free coordinates
-_FURTHEST_ANCHOR = 1.5  # from the centre, in free coordinates
-_UNRESOLVED = 0.05  # the share of genes on which quadrature may fail before the fit changes route
+_MOST_KEPT = 1000  # draws of a chain, unless more are asked for; a longer one is thinned
+_MOST_DRAWS = 100_000
+_MOST_FOR_NUTS = 12  # parameters; each costs two evaluations in every gradient
 
 
 def fit(
     model: pm.Model,
     *,
+    draws: int | None = None,
     seed: int = 0,
     threads: int | None = None,
     method: Method = "auto",
@@ -42,6 +44,8 @@ def fit(
     ----------
     model
         A model built on :func:`bayesfdr.two_condition`.
+    draws
+        For each of the four chains. By default as many as convergence takes, from 600 to 1000.
     seed
         The same seed gives the same draws, whatever the number of threads.
     threads
@@ -49,7 +53,7 @@ def fit(
     method
         ``"nested"`` integrates every latent by MCMC, even where there is a closed form or quadrature.
     sampler
-        ``"auto"`` runs independence Metropolis chains, and NUTS if those do not converge.
+        ``"auto"`` runs Metropolis chains, and with up to 12 parameters NUTS if those do not converge.
     max_rhat, min_ess
         Sampling goes on until every parameter's R-hat and bulk effective sample size meet these.
 
@@ -57,9 +61,9 @@ def fit(
     -------
     xarray.DataTree
         InferenceData with four chains. The attributes of ``sample_stats`` hold ``sampler``, ``method``,
-        ``max_rhat``, ``min_ess``, ``interpolation_error`` (of the log density, where a polynomial stood in for
-        it) and, on the nested route, ``nested_error``: the Monte Carlo error of the
-        likelihood, as a shift in posterior standard deviations.
+        ``max_rhat``, ``min_ess``, ``modes`` (the separate peaks of the posterior), ``interpolation_error`` (of
+        the log density, where a few genes stood in for all) and, on the nested route, ``nested_error``: the Monte
+        Carlo error of the likelihood, as a shift in posterior standard deviations.
 
     Raises
     ------
@@ -69,46 +73,84 @@ def fit(
         If no sampler meets the limits.
     """
     with workers(threads):
-        return fit_shared(
-            Likelihood(model, method), seed, sampler=sampler, max_rhat=max_rhat, min_ess=min_ess
-        )
+        return fit_shared(Likelihood(model, method), seed, draws, sampler, max_rhat, min_ess)
 
 
 def fit_shared(
-    likelihood: Likelihood, seed: int, *, sampler: str = "auto", max_rhat: float = 1.01, min_ess: float = 400
+    likelihood: Likelihood,
+    seed: int,
+    draws: int | None = None,
+    sampler: str = "auto",
+    max_rhat: float = 1.01,
+    min_ess: float = 400,
 ) -> xr.DataTree:
     """`fit`, for a model that is already bound."""
     if sampler not in _SAMPLERS:
         raise InputError(f"Unknown sampler {sampler!r}. Use one of {', '.join(_SAMPLERS)}.")
-    rng = np.random.default_rng(checked_seed(seed))
+    checked_seed(seed)
     space = likelihood.space
+    wanted = max(int(np.clip(min_ess, *_CHAIN_LENGTHS)), 0 if draws is None else checked_draws(draws))
     if not space.size:
         stats = xr.Dataset(attrs={"sampler": "none", "max_rhat": np.nan, "min_ess": np.nan})
         return xr.DataTree.from_dict({"posterior": xr.Dataset(), "sample_stats": stats})
-    exact, pilot, attrs = _prepare(likelihood, seed, rng)
-    if not (emulator := emulate(exact, space, pilot)):
-        pilot.adapt(exact, rng)  # more points may settle it, or allow a higher degree
-        emulator = emulate(exact, space, pilot)
-    density, attrs["interpolation_error"] = (emulator, emulator.error) if emulator else (exact, 0.0)
-    length = float(np.clip(min_ess, *_CHAIN_LENGTHS))
-    runs = (run_chains(density, pilot, length, rng) for run_chains in _SAMPLERS[sampler])
-    for sample in itertools.chain.from_iterable(runs):
-        draws = space.constrain(sample.points.reshape(-1, space.size))[0]
-        rhat, ess = _diagnostics(draws.values.T.reshape(len(space.leaves), CHAINS, -1))
+    for sample, attrs in _runs(likelihood, sampler, wanted, seed):  # noqa: B007 (the last are kept)
+        kept = spaced(sample.points.shape[1], max(_MOST_KEPT, wanted))
+        values = space.constrain(sample.points[:, kept].reshape(-1, space.size))[0].values
+        chains = values.T.reshape(len(space.leaves), CHAINS, -1)
+        rhat, ess = _diagnostics(chains)
         if rhat.max() <= max_rhat and ess.min() >= min_ess:
             break
     else:
-        worst = list(space.leaves)[int(np.argmax(rhat))].data[0]
+        worst = list(space.leaves)[int(np.argmax(rhat) if rhat.max() > max_rhat else np.argmin(ess))].data[0]
         raise ConvergenceError(
-            f"The fit did not converge: R-hat is {rhat.max():.3f} for {worst!r} (limit {max_rhat:g}) and the "
-            f"smallest effective sample size is {ess.min():.0f} (limit {min_ess:g}). The data may not "
-            "identify that parameter: fix it, or give it a tighter prior."
+            f"The fit did not converge, least of all for {worst!r}: R-hat reaches {rhat.max():.3f} (limit "
+            f"{max_rhat:g}) and the effective sample size falls to {ess.min():.0f} (limit {min_ess:g}). That "
+            "parameter is probably not identified by the data: fix or constrain it, or give it a tighter prior."
         )
-    posterior = space.dataset(draws, CHAINS)
+    if draws and draws < len(kept):
+        fewer = spaced(len(kept), draws)
+        kept, chains = kept[fewer], chains[:, :, fewer]
+    posterior = space.dataset(space.draws(chains.reshape(len(chains), -1).T), CHAINS)
     attrs |= {"sampler": sample.sampler, "max_rhat": float(rhat.max()), "min_ess": float(ess.min())}
-    variables = {name: (("chain", "draw"), values) for name, values in sample.stats.items()}
+    if attrs["modes"] > 1:
+        note = f"The posterior has {attrs['modes']} separate modes. Each counts by its probability."
+        attrs["notes"] = json.dumps([note])
+    variables = {name: (("chain", "draw"), values[:, kept]) for name, values in sample.stats.items()}
     stats = xr.Dataset(variables, {dim: posterior.coords[dim] for dim in ("chain", "draw")}, attrs)
     return xr.DataTree.from_dict({"posterior": posterior, "sample_stats": stats})
+
+
+def _runs(
+    likelihood: Likelihood, sampler: str, wanted: int, seed: int
+) -> Iterator[tuple[Sample, dict[str, Any]]]:
+    """Ever longer runs of ever more general samplers, each with what is known of its accuracy."""
+    rng, meter = np.random.default_rng(seed), Meter("Fitting the shared parameters")
+    if likelihood.sets and likelihood.sets.coordinates and not likelihood.nested and sampler != "nuts":
+        by_set, starts, attrs = prepare_sets(likelihood, likelihood.sets, seed, rng, meter)
+        for sample in walkers(by_set, likelihood.sets.coordinates, starts, wanted, rng, meter):
+            yield sample, attrs
+        return
+    density, pilot, attrs = prepare(likelihood, seed, rng, meter)
+    runs = []
+    if sampler != "nuts":
+        runs.append(lambda: metropolis(density, pilot, wanted, rng))
+        runs.append(
+            lambda: walkers(
+                lambda p: density(p)[:, None], [], pilot.dispersed(WALKERS, rng)[0], wanted, rng, meter
+            )
+        )
+    if sampler == "nuts" or (sampler == "auto" and likelihood.space.size <= _MOST_FOR_NUTS):
+        runs.append(lambda: nuts(density, pilot, wanted, rng, meter))
+    for run in runs:
+        for sample in run():
+            shares = np.bincount(pilot.basins(np.concatenate(sample.points))) / sample.points[..., 0].size
+            yield sample, attrs | {"modes": int((shares > 0.01).sum())}
+
+
+def checked_draws(draws: int) -> int:
+    if isinstance(draws, bool) or not isinstance(draws, int | np.integer) or not 1 <= draws <= _MOST_DRAWS:
+        raise InputError(f"draws must be a whole number from 1 to {_MOST_DRAWS:,}, not {draws!r}.")
+    return draws
 
 
 def checked_seed(seed: int) -> int:
@@ -119,66 +161,14 @@ def checked_seed(seed: int) -> int:
 
 
 def _diagnostics(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """R-hat and bulk ESS of each row of (element, chain, draw). Chains that never moved fail."""
+    """Rank-normalised R-hat and bulk ESS of each row of (element, chain, draw). Chains that never moved fail."""
     moving = np.ptp(chains, axis=(1, 2)) > 0
     rhat, ess = np.full(len(chains), 1.0 if moving.any() else np.inf), np.full(len(chains), np.inf)
     if moving.any():
-        rhat[moving] = array_stats.rhat(chains[moving])
-        ess[moving] = array_stats.ess(chains[moving], method="bulk")
+        # ArviZ would rank each element apart, three times, which takes longer than the chains did.
+        values = chains[moving].reshape(moving.sum(), -1)
+        ranks = rankdata([values, np.abs(values - np.median(values, 1, keepdims=True))], axis=-1)
+        bulk, tails = ndtri((ranks - 3 / 8) / (values.shape[1] + 1 / 4)).reshape(2, len(values), CHAINS, -1)
+        rhat[moving] = np.maximum(*(array_stats.rhat(z, method="split") for z in (bulk, tails)))
+        ess[moving] = array_stats.ess(bulk, method="mean")
     return np.nan_to_num(rhat, nan=np.inf), ess
-
-
-def _approach(
-    likelihood: Likelihood, centre: np.ndarray, root: np.ndarray, seed: int
-) -> tuple[np.ndarray, ...]:
-    """Climb on the accurate density of a share of the genes. Also give anchors that then span the posterior.
-
-    Nodes for several latents are dear to lay, and each new set moves the sum over genes by enough to stop its
-    interpolation. So the set for all genes is laid once, from close by.
-    """
-    genes = likelihood.observed.genes
-    some = min(genes, max(1024, genes // 8))
-    # The mode for a share of the genes is off by about sqrt(1 / share - 1) posterior standard deviations.
-    anchors = sigma_points(centre, root, 2 + 2 * (genes / SEARCH_GENES) ** 0.5, _FURTHEST_ANCHOR)
-    centre, root = polish(
-        Posterior(likelihood, likelihood.space.constrain(anchors)[0], 1, seed, some), centre, root
-    )
-    return centre, root, sigma_points(centre, root, 4 + 1.5 * (genes / some - 1) ** 0.5, _FURTHEST_ANCHOR)
-
-
-def _prepare(
-    likelihood: Likelihood, seed: int, rng: np.random.Generator
-) -> tuple[Posterior, Pilot, dict[str, object]]:
-    """An accurate density, and a proposal adapted to it. Only nested chains can need a second attempt."""
-    space = likelihood.space
-    centre, root = find_mode(likelihood, seed)
-    if likelihood.nested:
-        points = sigma_points(centre, root, 2.5)
-    elif likelihood.plan.dimensions > 1:
-        centre, root, points = _approach(likelihood, centre, root, seed)
-    else:
-        points = sigma_points(centre, root, 3.5)
-    effort = 1
-    for attempt in range(_NESTED_ATTEMPTS):
-        density = Posterior(likelihood, space.constrain(points)[0], effort, seed)
-        if sum(part.unresolved for part in density.parts) > _UNRESOLVED * likelihood.observed.genes:
-            likelihood.nested = True
-            density = Posterior(likelihood, space.constrain(points)[0], effort, seed)
-        centre, root = polish(density, centre, root)
-        pilot = Pilot(Proposal.around(centre, root))
-        pilot.adapt(density, rng)
-        if not likelihood.nested:
-            return density, pilot, {"method": "collapsed"}
-        # The chains ran where the rough search put the posterior. Is that where it is?
-        seen = pilot.resample(24, rng)[0]
-        outside = (seen < points.min(0) - _MARGIN) | (seen > points.max(0) + _MARGIN)
-        astray = not attempt and outside.mean(0).max() > 0.1
-        error = density.nested_error(space.constrain(seen)[0])
-        if error <= _NESTED_ERROR and not astray:
-            return density, pilot, {"method": "nested", "nested_error": error}
-        points, effort = np.vstack([seen.mean(0), seen]), effort * (1 if astray else 3)
-        centre, root = pilot.proposal.centres[-1], pilot.proposal.roots[-1]
-    raise ConvergenceError(
-        f"Nested MCMC leaves an error of {error:.2g} posterior standard deviations in each shared parameter. "
-        "The data say too little about them: fix the least certain parameter, or use fewer latents."
-    )

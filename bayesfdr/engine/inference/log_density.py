@@ -9,6 +9,7 @@ from bayesfdr.engine.inference.posterior import Posterior
 from bayesfdr.engine.inference.thin import posterior_of, thin
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import ModelError
+from bayesfdr.progress import Meter
 
 
 def add_log_density(model: pm.Model, idata: xr.DataTree, *, threads: int | None = None) -> xr.DataTree:
@@ -36,7 +37,9 @@ def add_log_density(model: pm.Model, idata: xr.DataTree, *, threads: int | None 
                 "Write per-observation latents into the likelihood, as pm.StudentT or pm.NegativeBinomial do."
             )
         draws = likelihood.space.read(posterior)
-        by_gene = Posterior(likelihood, thin(likelihood, posterior).draws, 1, 0).by_gene(draws)
+        by_gene = Posterior(
+            likelihood, thin(likelihood, posterior).draws, 1, 0, Meter("Evaluating each gene")
+        ).by_gene(draws)
         priors = {
             name: draws.evaluate(e) + np.zeros(len(draws))
             for name, e in likelihood.plan.terms.shared_priors.items()

@@ -1,4 +1,4 @@
-"""Find the mode of the shared parameters, from several starts."""
+"""Find the modes of the shared parameters, from dispersed starts."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,56 +9,120 @@ from bayesfdr.engine.integrate.climb import Frames, climb
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.engine.integrate.space import Space
 from bayesfdr.errors import ConvergenceError
+from bayesfdr.progress import Meter
 
 SEARCH_GENES = 256  # or twice as many, where they are cheap
 _ROUNDS = 25  # the most times that nodes are laid on one climb
-_SAME_PEAK = 8  # standard deviations, within which two climbs have met
-_SCAN = np.arange(-30, 30.5, 0.75)  # offsets along a plateau, in free coordinates
+_SAME_PEAK = 4  # standard deviations, within which two climbs have met
+_NEGLIGIBLE = 12  # a mode with less than exp(-12) of the mass is ignored
+_WHOLE_STENCIL = 12  # with more coordinates, the genes' slopes stand in for the mixed differences
+# Offsets along one axis, in free coordinates: across a plateau, and in search of a location's other values.
+_FAR_SCAN, _NEAR_SCAN = np.arange(-30, 30.5, 0.75), np.arange(-4, 4.5, 0.5)
+_MOST_BUMPS = 2  # of those scans, that are climbed
 
 
-def sigma_points(centre: np.ndarray, root: np.ndarray, distance: float, most: float = np.inf) -> np.ndarray:
-    """The centre, and points this many sds out along each principal axis, but no further than ``most``."""
-    axes, lengths, _ = np.linalg.svd(root)
-    steps = (axes * np.minimum(distance * np.minimum(lengths, 1.0), most)).T
-    return centre + np.concatenate([np.zeros((1, len(centre))), steps, -steps])
+def sigma_points(modes: Frames, distance: float, most: float = np.inf) -> np.ndarray:
+    """Each centre, and points this many sds out along its principal axes, but no further than ``most``."""
+    axes, lengths, _ = np.linalg.svd(modes.root.transpose(2, 0, 1))
+    steps = (axes * np.minimum(distance * np.minimum(lengths, 1.0), most)[:, None]).transpose(2, 0, 1)
+    return np.concatenate(modes.centre.T + np.concatenate([0 * steps[:1], steps, -steps]))
 
 
-def _climb(density: Callable[[np.ndarray], np.ndarray], start: Frames, iterations: int) -> Frames:
-    def at(_: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return density(points.transpose(0, 2, 1).reshape(-1, points.shape[1])).reshape(len(points), -1)
+def _joined(parts: Sequence[Frames]) -> Frames:
+    return Frames(*(np.concatenate([getattr(f, a) for f in parts], -1) for a in ("centre", "root", "height")))
 
-    return climb(at, start, iterations, reach=1.0)
+
+def _apart(frames: Frames) -> list[Frames]:
+    return [frames.take(np.array([i])) for i in range(len(frames.height))]
+
+
+def _at(density: Callable[[np.ndarray], np.ndarray], points: np.ndarray) -> np.ndarray:
+    """Values (node, item) at points (node, coordinate, item)."""
+    return density(points.transpose(0, 2, 1).reshape(-1, points.shape[1])).reshape(len(points), -1)
+
+
+def _along_axes(density: Posterior, points: np.ndarray) -> np.ndarray:
+    """As `_at` for the stencil of `climb`, with the likelihood evaluated along its axes alone.
+
+    Off the axes it is filled in as if the curvatures were correlated as the genes' slopes are.
+    """
+    _, size, items = points.shape
+    prior = _at(lambda flat: density.space.constrain(flat)[1], points)
+    exact, genes = density.with_genes(points[: 1 + 2 * size].transpose(0, 2, 1).reshape(-1, size))
+    exact, genes = exact.reshape(-1, items), genes.reshape(1 + 2 * size, items, -1)
+    own = exact - prior[: len(exact)]
+    rises = (own[1:] - own[0]).reshape(size, 2, items)
+    slopes = (genes[1::2] - genes[2::2]).swapaxes(0, 1)
+    slopes -= slopes.mean(2, keepdims=True)
+    slopes *= np.sqrt(np.maximum(-rises.sum(1).T, 0) / (np.vecdot(slopes, slopes) + 1e-300))[..., None]
+    i, j = np.triu_indices(size, 1)
+    mixed = own[0] + rises[i] + rises[j] - (slopes @ slopes.swapaxes(1, 2))[:, i, j].T[:, None]
+    values = np.concatenate([exact, mixed.reshape(-1, items) + prior[len(exact) :]])
+    return np.where(np.isfinite(values), values, -np.inf)
+
+
+def polish(density: Callable[[np.ndarray], np.ndarray], start: Frames, iterations: int) -> Frames:
+    """Climb from each frame."""
+    return climb(lambda _, points: _at(density, points), start, iterations, reach=1.0)
+
+
+def finish(density: Callable[[np.ndarray], np.ndarray], modes: Frames) -> Frames:
+    """Take the last steps from rough modes, on an accurate density."""
+    return polish(density, modes, 12 if len(modes.centre) <= _WHOLE_STENCIL else 2)
+
+
+def _ascend(density: Posterior, frames: Frames, iterations: int) -> Frames:
+    """As `polish`, at a cost that grows only with the number of coordinates, and not with its square."""
+    if len(frames.centre) <= _WHOLE_STENCIL:
+        return polish(density, frames, iterations)
+    heights = np.full(len(frames.height), -np.inf)
+    for _ in range(iterations // 4):  # such frames may never settle, so stop when they no longer rise
+        frames = climb(lambda _, points: _along_axes(density, points), frames, 4, reach=1.0)
+        if not (frames.height > heights + 1).any():
+            break
+        heights = frames.height
+    return frames
 
 
 def _distance(frames: Frames, centre: np.ndarray) -> float:
     return float(np.abs(frames.standardise(centre)).max())
 
 
-def polish(density: Posterior, centre: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Finish the climb on the accurate density."""
-    frames = _climb(density, Frames.around(centre, root, 1), 12)
-    return frames.centre[:, 0], frames.root[:, :, 0]
-
-
 class _Search:
     """Climbs on a rough density, from a sample of the genes."""
 
-    def __init__(self, likelihood: Likelihood, seed: int) -> None:
-        self.likelihood, self.seed = likelihood, seed
-        self.few = SEARCH_GENES if likelihood.nested or likelihood.plan.dimensions > 1 else 2 * SEARCH_GENES
+    def __init__(self, likelihood: Likelihood, seed: int, meter: Meter) -> None:
+        self.likelihood, self.seed, self.meter = likelihood, seed, meter
+        self.closed = not (likelihood.nested or likelihood.dimensions)
+        self.genes = SEARCH_GENES if likelihood.nested or likelihood.dimensions > 1 else 2 * SEARCH_GENES
+        self._last: Posterior | None = None
 
-    def near(self, frames: Frames, genes: int) -> Posterior:
-        anchors = sigma_points(frames.centre[:, 0], frames.root[:, :, 0], 2.0)
-        return Posterior(self.likelihood, self.likelihood.space.constrain(anchors)[0], 0, self.seed, genes)
+    def near(self, frames: Frames) -> Posterior:
+        likelihood = self.likelihood
+        if not (self.closed and self._last and self._last.genes == min(self.genes, self._last.count)):
+            anchors = likelihood.space.constrain(sigma_points(frames, 2.0))[0]
+            self._last = Posterior(likelihood, anchors, 0, self.seed, self.meter, self.genes)
+        return self._last
 
-    def settle(self, frames: Frames, genes: int, known: Sequence[Frames] = ()) -> Frames:
-        """Climb to a peak, or until close to a known one."""
-        if not (self.likelihood.nested or self.likelihood.plan.dimensions):
-            return _climb(self.near(frames, genes), frames, 80)
-        # Nodes suit only the neighbourhood in which they were laid, so lay them again every few steps.
+    def settle(self, starts: list[Frames], known: Sequence[Frames] = ()) -> list[Frames]:
+        """Climb from each start. Give the distinct peaks among those and the known ones, highest first."""
+        found = list(known)
+        if self.closed and starts:
+            found += _apart(_ascend(self.near(starts[0]), _joined(starts), 80))
+        else:
+            for start in starts:
+                found.append(self._follow(start, found))
+        peaks: list[Frames] = []
+        for frames in sorted(found, key=lambda frames: -frames.height[0]):
+            if np.isfinite(frames.height[0]) and all(self._parted(peak, frames) for peak in peaks):
+                peaks.append(frames)
+        return peaks
+
+    def _follow(self, frames: Frames, known: Sequence[Frames]) -> Frames:
+        """Nodes suit only the neighbourhood in which they were laid, so lay them again every few steps."""
         limit, last = 4.0, np.zeros_like(frames.centre)
         for _ in range(_ROUNDS):
-            before, frames = frames.centre, _climb(self.near(frames, genes), frames, 4)
+            before, frames = frames.centre, _ascend(self.near(frames), frames, 4)
             step = frames.centre - before
             limit /= 3 if np.sum(step * last) < -0.5 * np.sum(last**2) else 1  # it swung back
             last = step * min(1, limit / max(np.abs(step).max(), 1e-300))
@@ -68,22 +132,54 @@ class _Search:
                 break
         return frames
 
-    def escape(self, frames: Frames) -> list[Frames]:
-        """A component that fits nothing leaves its parameters on a plateau. Look along it for a better peak."""
-        centre, loose = frames.centre[:, 0], np.linalg.norm(frames.root[:, :, 0], axis=1) > 0.7
-        if not loose.any():
+    def _parted(self, higher: Frames, lower: Frames) -> bool:
+        """Whether a valley lies between two peaks."""
+        if _distance(higher, lower.centre) < _SAME_PEAK:
+            return False
+        path = self.near(higher)(np.linspace(lower.centre[:, 0], higher.centre[:, 0], 9))
+        return bool((np.maximum.accumulate(path) - path)[:-1].max() > 1)
+
+    def bumps(self, frames: Frames) -> list[Frames]:
+        """Starts where the density rises again along an axis.
+
+        A component that fits nothing leaves its parameters on a plateau, and a location may suit other genes.
+        """
+        centre, axes = frames.centre[:, 0], np.eye(len(frames.centre))
+        loose = np.linalg.norm(frames.root[:, :, 0], axis=1) > 0.7
+        scanned = np.flatnonzero(loose | (self.likelihood.space.unbounded & (not self.likelihood.nested)))
+        offsets = [_FAR_SCAN if loose[i] else _NEAR_SCAN * max(1, abs(centre[i])) for i in scanned]
+        if not offsets:
             return []
-        axes = np.eye(len(centre))
-        points = np.vstack([centre, centre + np.kron(axes[loose], _SCAN[:, None])])
-        values = self.near(frames, self.few)(points)
-        better = Frames.around(points[np.argmax(values)], 0.05 * axes, 1)
-        return [self.settle(better, self.few)] if values.max() > values[0] + 2 else []
+        points = np.vstack(
+            [centre + np.outer(along, axes[i]) for i, along in zip(scanned, offsets, strict=True)]
+        )
+        values, along = self.near(frames)(points), np.concatenate(offsets)
+        inner = np.r_[False, (along[:-2] < along[1:-1]) & (along[1:-1] < along[2:]), False]
+        tops = (
+            inner
+            & (values > np.roll(values, 1) + 0.5)
+            & (values >= np.roll(values, -1))
+            & (abs(along) > 1e-9)
+        )
+        better = (values == values.max()) & (values > values[along == 0][0] + 2)
+        best = sorted(np.flatnonzero(tops | better), key=lambda k: -values[k])[:_MOST_BUMPS]
+        return [Frames.around(points[k], 0.05 * axes, 1) for k in best]
+
+    def contenders(self, peaks: list[Frames]) -> list[Frames]:
+        """The peaks that might hold some mass, for all that this sample of the genes can tell."""
+        peaks = sorted(peaks, key=lambda frames: -frames.log_mass[0])
+        if len(peaks) < 2 or self.likelihood.nested:  # whose heights each have a constant of their own
+            return peaks[:1]
+        top, *others = ((density := self.near(peak)).with_genes(peak.centre.T)[1][0] for peak in peaks)
+        errors = [np.std(top - other) * np.sqrt(density.count * (density.share - 1)) for other in others]
+        floors = peaks[0].log_mass[0] - _NEGLIGIBLE - 4 * np.array([0, *errors])
+        return [peak for peak, floor in zip(peaks, floors, strict=True) if peak.log_mass[0] > floor]
 
 
 def _starts(space: Space, seed: int) -> list[Frames]:
     """Narrow frames at the prior's mode, and at two opposite corners about it."""
     guess = Frames.around(np.zeros(space.size), 0.3 * np.eye(space.size), 1)
-    guess = _climb(lambda points: space.constrain(points)[1], guess, 30)
+    guess = polish(lambda points: space.constrain(points)[1], guess, 30)
     spread = np.linalg.norm(guess.root[:, :, 0], axis=1)
     guess.centre[spread > 4] = 0  # a vague prior's mode says nothing
     spread = np.minimum(spread, 1.0)
@@ -93,26 +189,20 @@ def _starts(space: Space, seed: int) -> list[Frames]:
     ]
 
 
-def find_mode(likelihood: Likelihood, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The mode in free coordinates and a root of the covariance there, roughly: from a sample of the genes."""
-    search, starts = _Search(likelihood, seed), _starts(likelihood.space, seed)
-    found: list[Frames] = []
-    for start in starts[:1] if likelihood.nested else starts:
-        frames = search.settle(start, search.few, found)
-        new = all(
-            _distance(old, frames.centre) >= _SAME_PEAK or frames.height[0] > old.height[0] + 20
-            for old in found
-        )
-        if new and np.isfinite(frames.height[0]):
-            found += [frames, *search.escape(frames)]
+def find_modes(likelihood: Likelihood, seed: int, meter: Meter) -> tuple[Frames, int]:
+    """Each mode that matters, heaviest first, and the size of the sample of genes from which they were found."""
+    search, starts = _Search(likelihood, seed, meter), _starts(likelihood.space, seed)
+    peaks = search.settle(starts[:1] if likelihood.nested else starts)
+    peaks = search.contenders(search.settle([b for peak in peaks for b in search.bumps(peak)], peaks))
     # Look again with more genes: to choose among peaks, or to spare steps on a density that costs far more.
-    many = likelihood.observed.genes > 8 * search.few and likelihood.plan.dimensions < 2
-    if search.few < likelihood.observed.genes and (len(found) > 1 or likelihood.nested or many):
-        found = [search.settle(frames, 8 * search.few) for frames in found]
-    best = max(found, key=lambda frames: frames.log_mass[0], default=None)
-    if best is None or not np.isfinite(best.height[0]):
+    count = likelihood.observed.genes
+    again = likelihood.nested or (count > 8 * search.genes and likelihood.dimensions < 2)
+    while search.genes < count and (again or len(peaks) > 1):
+        again, search.genes = False, 8 * search.genes
+        peaks = search.contenders(search.settle(peaks))
+    if not peaks:
         raise ConvergenceError(
             "The data have no probability under this model at any starting point: some value lies outside the "
             "support of the likelihood, or a prior is improper. Check the scale of the data, and run bf.check."
         )
-    return best.centre[:, 0], best.root[:, :, 0]
+    return _joined(peaks), min(search.genes, count)

@@ -1,14 +1,17 @@
 """The collapsed posterior of the shared parameters, as a function of their free coordinates."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from bayesfdr.cores import in_parallel, slices
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.integrate.blocks import spaced
-from bayesfdr.engine.integrate.likelihood import Likelihood
+from bayesfdr.engine.integrate.likelihood import Likelihood, Local
 from bayesfdr.engine.integrate.rules import GRID_DIMENSIONS
+from bayesfdr.progress import Meter
 
-_DRAWS_AT_ONCE = 192  # keeps a piece's (draw, gene) arrays to a few megabytes
+_DRAWS_AT_ONCE = 400_000  # times the genes of a piece; keeps its arrays to a few megabytes
 _EXTREME = 12.0  # in free coordinates; a point further out is checked for lost digits
 
 
@@ -16,9 +19,9 @@ def _piece_size(likelihood: Likelihood, genes: int) -> int:
     """The genes that a thread takes at a time. Larger pieces spend less of their time holding the GIL."""
     if likelihood.nested:
         return 256
-    if likelihood.plan.dimensions > GRID_DIMENSIONS:
+    if likelihood.dimensions > GRID_DIMENSIONS:
         return int(np.clip(genes // 2, 128, 512))
-    if likelihood.plan.dimensions > 1:
+    if likelihood.dimensions > 1:
         return 1024
     return 4096 if genes > 16_384 else 2048
 
@@ -27,6 +30,7 @@ class Posterior:
     """The log density at points (draw, coordinate), accurate near ``anchors``.
 
     With ``most`` it reads only that many genes, each standing for several, which is enough to find the mode.
+    ``meter`` counts the draws, each by the share of the genes that it reads.
     """
 
     def __init__(
@@ -35,11 +39,13 @@ class Posterior:
         anchors: Draws,
         effort: int,
         seed: int,
+        meter: Meter,
         most: int | None = None,
     ) -> None:
-        self.space = likelihood.space
-        count = likelihood.observed.genes
-        used = min(count, most or count)
+        self.likelihood, self.space, self.meter = likelihood, likelihood.space, meter
+        self.anchors, self.effort, self.seed = anchors, effort, seed
+        self.count = count = likelihood.observed.genes
+        self.genes = used = min(count, most or count)
         parts: list[slice] | list[np.ndarray] = slices(used, _piece_size(likelihood, used))
         if used < count:
             parts = [spaced(count, used)[part] for part in parts]
@@ -49,21 +55,29 @@ class Posterior:
             range(len(parts)),
         )
 
-    def _batches(self, draws: Draws) -> list[Draws]:
-        parts = slices(len(draws), _DRAWS_AT_ONCE)
-        return [draws] if len(parts) == 1 else [draws[part] for part in parts]
+    def of(self, genes: np.ndarray) -> Local:
+        """Some genes alone, on rough nodes that never move, so that each is a smooth function of the draws."""
+        return self.likelihood.near(genes, self.anchors, 0, np.random.default_rng(self.seed))
+
+    def _each(self, draws: Draws, reduce: Callable[[np.ndarray], np.ndarray]) -> list[np.ndarray]:
+        """For each piece of the genes, a function of its log likelihoods as (draw, gene)."""
+        cuts = slices(len(draws), _DRAWS_AT_ONCE * len(self.parts) // self.genes)
+        batches = [draws] if len(cuts) == 1 else [draws[cut] for cut in cuts]
+        self.meter.expect(len(draws) / self.share)
+
+        def run(part: Local, batch: Draws) -> np.ndarray:
+            values = part(batch)
+            self.meter.advance(values.size / self.count)
+            return reduce(values)
+
+        return in_parallel(lambda part: np.concatenate([run(part, batch) for batch in batches]), self.parts)
 
     def by_gene(self, draws: Draws) -> np.ndarray:
         """Each gene's log likelihood, as (draw, gene)."""
-        batches = self._batches(draws)
-        return np.concatenate(
-            in_parallel(lambda part: np.concatenate([part(b) for b in batches]), self.parts), 1
-        )
+        return np.concatenate(self._each(draws, np.asarray), 1)
 
     def log_likelihood(self, draws: Draws) -> np.ndarray:
-        batches = self._batches(draws)
-        sums = in_parallel(lambda part: np.concatenate([part(batch).sum(1) for batch in batches]), self.parts)
-        return self.share * np.sum(sums, 0)
+        return self.share * np.sum(self._each(draws, lambda values: values.sum(1)), 0)
 
     def nested_error(self, draws: Draws) -> float:
         """How far the Monte Carlo error of nested chains shifts each parameter, in posterior sds.
@@ -78,9 +92,18 @@ class Posterior:
         valid = np.flatnonzero(density > -np.inf)
         if len(valid):
             density[valid] += self.log_likelihood(draws if len(valid) == len(draws) else draws[valid])
+        return self._trusted(points, density)
+
+    def with_genes(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The density, and `by_gene`."""
+        draws, log_prior = self.space.constrain(points)
+        by_gene = self.by_gene(draws)
+        return self._trusted(points, log_prior + self.share * by_gene.sum(1)), by_gene
+
+    def _trusted(self, points: np.ndarray, density: np.ndarray) -> np.ndarray:
         # Where a scale is absurdly small, closed forms cancel away all their digits and can fake a peak. A true
         # value does not move when its point barely does.
-        extreme = valid[np.abs(points[valid]).max(1, initial=0) > _EXTREME]
+        extreme = np.flatnonzero((density > -np.inf) & (np.abs(points).max(1, initial=0) > _EXTREME))
         if len(extreme):
             nudged, log_prior = self.space.constrain(points[extreme] * (1 + 1e-11))
             moved = np.abs(log_prior + self.log_likelihood(nudged) - density[extreme])

@@ -1,14 +1,16 @@
 """A mixture of multivariate t distributions, fitted to weighted draws."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import gammaln, softmax
 
-_DEGREES = 12.0  # of the fitted components
+_DEGREES = 12.0  # of the fitted components; more in many dimensions, where a t is a shell of uncertain radius
 # One wide, heavy-tailed component keeps the importance weights bounded where the others fall short.
 _GUARD_DEGREES, _GUARD_SHARE, _GUARD_WIDTH = 4.0, 0.08, 1.3
+_LEAST_SHARE = 0.05  # of the proposals, for each mode
 
 
 def effective_size(log_weight: np.ndarray) -> float:
@@ -18,7 +20,7 @@ def effective_size(log_weight: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Proposal:
-    """Each array runs over the components. The last component spans the whole target."""
+    """Each array runs over the components."""
 
     shares: np.ndarray
     centres: np.ndarray
@@ -28,7 +30,21 @@ class Proposal:
     @classmethod
     def around(cls, centre: np.ndarray, root: np.ndarray) -> "Proposal":
         """One component, a little wider than a normal approximation."""
-        return cls(np.ones(1), centre[None], 1.1 * root[None], np.array([6.0]))
+        width = 1 + 0.3 / max(len(centre), 9) ** 0.5
+        return cls(np.ones(1), centre[None], width * root[None], np.array([max(6.0, len(centre) - 4)]))
+
+    @classmethod
+    def mixed(cls, parts: Sequence["Proposal"], shares: np.ndarray) -> "Proposal":
+        """A mixture of mixtures, in which none is so rare that it is never tried."""
+        shares = np.maximum(shares, _LEAST_SHARE)
+        arrays = zip(
+            *(
+                (s * p.shares, p.centres, p.roots, p.degrees)
+                for p, s in zip(parts, shares / shares.sum(), strict=True)
+            ),
+            strict=True,
+        )
+        return cls(*map(np.concatenate, arrays))
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         k = rng.choice(len(self.shares), count, p=self.shares)
@@ -58,7 +74,10 @@ class Proposal:
         whole = (weight * (points - mean).T) @ (points - mean) + 1e-12 * np.eye(size)
         count = int(np.clip(effective / (12 * size + 20), 1, 8))  # as many components as the draws can fit
         centres = points[rng.choice(len(points), count, replace=False, p=weight)]
-        roots, degrees = np.repeat(np.linalg.cholesky(whole)[None], count, 0), np.full(count, _DEGREES)
+        roots, degrees = (
+            np.repeat(np.linalg.cholesky(whole)[None], count, 0),
+            np.full(count, max(_DEGREES, 2 * size - 8)),
+        )
         mixture = cls(np.full(count, 1 / count), centres, roots, degrees)
         for _ in range(12 if count > 1 else 1):
             owned = softmax(mixture._parts(points), 0) * weight + 1e-300

@@ -84,11 +84,15 @@ def recover(
         shared = {p.name: dataset[p.name].values.reshape(len(draws), *p.values.shape) for p in terms.shared}
         gene_axes = {p.name: p.values.axes.index("gene") for p in latents}
         _fill_idle(source, rows, shared, {p.name: values[p.name] for p in latents}, gene_axes, rng)
+    arrays = []
     for parameter in parameters:
         array = values[parameter.name].reshape(*shape, *values[parameter.name].shape[1:])
-        array = array if np.isnan(array).any() else array.astype(model[parameter.name].dtype)
-        dataset[parameter.name] = labelled(model, parameter, array, gene=source.genes[rows])
-    return xr.DataTree.from_dict({"posterior": dataset})
+        arrays.append(
+            (parameter, array if np.isnan(array).any() else array.astype(model[parameter.name].dtype))
+        )
+    return xr.DataTree.from_dict(
+        {"posterior": dataset.assign(labelled(model, arrays, gene=source.genes[rows]))}
+    )
 
 
 def _recoverable(likelihood: Likelihood) -> tuple[list[Parameter], list[Parameter]]:

@@ -2,24 +2,26 @@
 
 import contextvars
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy.special import softmax
 
 from bayesfdr.engine.inference.proposal import Proposal, effective_size
+from bayesfdr.engine.integrate.climb import Frames
 from bayesfdr.errors import ConvergenceError
+from bayesfdr.progress import Meter
 
 type LogDensity = Callable[[np.ndarray], np.ndarray]
 
 CHAINS = 4
-_PILOT = 200, 600  # the fewest and the most draws in a round of adaptation
+_PILOT = 200, 2400  # the fewest and the most draws in a round of adaptation
 _MOST_ROUNDS = 6  # of adaptation
 _EFFICIENT = 0.35  # the effective share of a round's draws at which adaptation stops
 _RESTARTS = 4  # of Metropolis chains, each twice as long as the last
+_TUNING, _LEAPS = 300, 6  # of NUTS: the draws that tune a chain, and the gradients that a draw usually takes
 _STUCK = 0.05  # an acceptance rate at which it is better to restart than to run on
-_MOST_KEPT = 1000  # draws of a chain; a longer one is thinned
 
 
 @dataclass
@@ -31,13 +33,20 @@ class Sample:
     stats: dict[str, np.ndarray]
 
 
-@dataclass
 class Pilot:
-    """Importance draws, and the proposal that they suggest."""
+    """Importance draws around some modes, and the proposal that they suggest."""
 
-    proposal: Proposal
-    used: list[tuple[Proposal, int]] = field(default_factory=list)
-    batches: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
+    def __init__(self, modes: Frames) -> None:
+        self.modes = [
+            Proposal.around(*mode) for mode in zip(modes.centre.T, modes.root.transpose(2, 0, 1), strict=True)
+        ]
+        self.proposal = Proposal.mixed(self.modes, softmax(modes.log_mass))
+        self.used: list[tuple[Proposal, int]] = []
+        self.batches: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def basins(self, points: np.ndarray) -> np.ndarray:
+        """The mode to which each point belongs."""
+        return np.argmax([mode.log_density(points) for mode in self.modes], 0)
 
     def draw(self, density: LogDensity, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """Points from the proposal, their log density, and their log importance weights."""
@@ -54,22 +63,46 @@ class Pilot:
         )
         return points, values, values - made
 
-    def resample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def resample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Roughly, draws from the density."""
+        points, _, log_weight = self.weighted()
+        return points[rng.choice(len(points), count, p=softmax(log_weight))]
+
+    def dispersed(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Starts and their values, from each mode in turn. Chains that cannot cross between modes then disagree."""
         points, values, log_weight = self.weighted()
-        index = rng.choice(len(points), count, p=softmax(log_weight))
-        return points[index], values[index]
+        basins, whole = self.basins(points), np.logaddexp.reduce(log_weight)
+        members = [np.flatnonzero(basins == mode) for mode in range(len(self.modes))]
+        members = [m for m in members if np.logaddexp.reduce(log_weight[m]) > whole + np.log(0.01)]
+        index = [rng.choice(m, count, p=softmax(log_weight[m])) for m in members]
+        chosen = np.array(index)[np.arange(count) % len(members), np.arange(count)]
+        return points[chosen], values[chosen]
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The proposal's mean, and a root of its covariance, were its components normal."""
+        shares, centres, roots = self.proposal.shares, self.proposal.centres, self.proposal.roots
+        apart = centres - shares @ centres
+        covariances = roots @ roots.swapaxes(1, 2) + apart[:, :, None] * apart[:, None]
+        return shares @ centres, np.linalg.cholesky(np.tensordot(shares, covariances, 1))
 
     def refit(self, rng: np.random.Generator) -> None:
+        """Fit each mode to its own draws, which also weigh it."""
         points, _, log_weight = self.weighted()
-        self.proposal = Proposal.fitted(points, log_weight, rng)
+        basins, parts = self.basins(points), []
+        for number, mode in enumerate(self.modes):
+            own = (basins == number) & np.isfinite(log_weight)
+            enough = own.sum() > 4 * points.shape[1]
+            parts.append(Proposal.fitted(points[own], log_weight[own], rng) if enough else mode)
+        self.proposal = Proposal.mixed(parts, np.bincount(basins, softmax(log_weight), len(parts)))
 
     def adapt(self, density: LogDensity, rng: np.random.Generator) -> None:
-        """Draw and refit until the proposal suits the density."""
+        """Draw and refit until the proposal suits the density, or plainly never will."""
         count = int(np.clip(60 * self.proposal.centres.shape[1], *_PILOT))
-        for _ in range(_MOST_ROUNDS):
+        for attempt in range(_MOST_ROUNDS):
             *_, log_weight = self.draw(density, count, rng)
             self.refit(rng)
-            if effective_size(log_weight) > _EFFICIENT * count:
+            efficiency = effective_size(log_weight) / count
+            if efficiency > _EFFICIENT or (attempt and efficiency * count < 5):
                 break
 
 
@@ -81,12 +114,12 @@ def metropolis(
     Chains that are slow to converge start again, longer, from a proposal fitted to all that they proposed.
     """
     for attempt in range(_RESTARTS):
-        state, value = pilot.resample(CHAINS, rng)
+        state, value = pilot.dispersed(CHAINS, rng)
         batches: list[tuple[np.ndarray, ...]] = [
             (state[None], value[None], (value - pilot.proposal.log_density(state))[None])
         ]
         thresholds = np.empty((0, CHAINS))
-        for share in (1, 0.5, 1):
+        for share in (1.5, 1):
             length = int(share * wanted * 2**attempt)
             drawn = pilot.draw(density, length * CHAINS, rng)
             batches.append(tuple(a.reshape(length, CHAINS, *a.shape[1:]) for a in drawn))
@@ -96,12 +129,13 @@ def metropolis(
                 [_visit(w.tolist(), u.tolist()) for w, u in zip(log_weight.T, thresholds.T, strict=True)]
             )
             accepted = visited == np.arange(1, len(thresholds) + 1)
-            kept = slice(None, None, -(-len(thresholds) // _MOST_KEPT))
-            index = visited[:, kept], np.arange(CHAINS)[:, None]
+            index = visited, np.arange(CHAINS)[:, None]
             yield Sample(
-                "independence Metropolis", points[index], {"lp": values[index], "accepted": accepted[:, kept]}
+                "independence Metropolis", points[index], {"lp": values[index], "accepted": accepted}
             )
             if accepted.mean() < _STUCK:
+                if attempt:
+                    return
                 break
         pilot.refit(rng)
 
@@ -115,13 +149,15 @@ def _visit(log_weight: list[float], thresholds: list[float]) -> list[int]:
     return visited
 
 
-def nuts(density: LogDensity, pilot: Pilot, wanted: float, rng: np.random.Generator) -> Iterator[Sample]:
+def nuts(
+    density: LogDensity, pilot: Pilot, wanted: float, rng: np.random.Generator, meter: Meter
+) -> Iterator[Sample]:
     """NUTS by nutpie, in the pilot's whitened coordinates, with gradients by central differences."""
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    starts, _ = pilot.resample(200, rng)
-    centre, root = pilot.proposal.centres[-1], pilot.proposal.roots[-1]
+    starts, _ = pilot.dispersed(200, rng)
+    centre, root = pilot.moments()
     size, step = len(centre), 1e-3
     stencil = step * np.concatenate([np.zeros((1, size)), np.eye(size), -np.eye(size)])
 
@@ -146,9 +182,18 @@ def nuts(density: LogDensity, pilot: Pilot, wanted: float, rng: np.random.Genera
     )
     for draws, accept in ((1.25 * wanted, 0.8), (5 * wanted, 0.95)):
         seed = int(rng.integers(2**31))
-        options = {"chains": CHAINS, "cores": 1, "tune": 300, "maxdepth": 6, "progress_bar": False}
+        meter.expect(CHAINS * (_TUNING + draws) * _LEAPS * len(stencil))
+        options = {"chains": CHAINS, "cores": 1, "tune": _TUNING, "maxdepth": 6, "progress_bar": False}
         try:
-            trace = nutpie.sample(model, draws=int(draws), seed=seed, target_accept=accept, **options)
+            # Left to wait by itself, nutpie would swallow Ctrl-C and return the draws so far.
+            running = nutpie.sample(
+                model, draws=int(draws), seed=seed, target_accept=accept, blocking=False, **options
+            )
+            try:
+                trace = running.wait()
+            except KeyboardInterrupt:
+                running.cancel()
+                raise
         except RuntimeError as error:
             raise ConvergenceError(
                 f"NUTS could not sample the shared parameters ({str(error).splitlines()[0]}). Their posterior "

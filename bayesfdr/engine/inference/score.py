@@ -3,7 +3,6 @@
 import itertools
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pymc as pm
@@ -12,8 +11,10 @@ from scipy.special import expit
 
 from bayesfdr.cores import in_parallel, slices, workers
 from bayesfdr.engine.inference.fit import checked_seed
+from bayesfdr.engine.inference.set_scores import SetGrid
 from bayesfdr.engine.inference.thin import Fitted, Thinned, Thinning, thin
 from bayesfdr.engine.integrate.blocks import Table
+from bayesfdr.engine.integrate.gene_sets import FEW_GENES, MOST_PARAMETERS
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.engine.integrate.nested import PROMISED
 from bayesfdr.errors import BayesFDRWarning, InputError, ModelError
@@ -21,7 +22,7 @@ from bayesfdr.estimators.null_record import Null, null_scores
 from bayesfdr.progress import Meter
 
 _VALUES_AT_ONCE = 1 << 19  # draws times items in a block
-_CELLS_AT_ONCE = 1 << 24  # of null data in memory
+_CELLS_AT_ONCE, _BLOCK_CELLS = 1 << 24, 1 << 20  # of null data: in memory, and in a block
 
 
 def score(
@@ -42,6 +43,8 @@ def score(
     .. math:: s = E_\psi \frac{p_r M_1}{p_r M_1 + (1 - p_r) M_0}
 
     over the posterior of the shared parameters given the *observed* data. Null data never update it.
+    The exception is a parameter that belongs to a set of genes: that is integrated anew for each null gene, as its
+    own data would move it.
 
     Parameters
     ----------
@@ -84,12 +87,35 @@ def with_null(scores: xr.Dataset, null: xr.DataArray) -> xr.Dataset:
     return scores.assign(null=null.drop_attrs(deep=False)).assign_attrs(attrs)
 
 
-@dataclass(frozen=True)
+def require_valid_null(likelihood: Likelihood, null: xr.Dataset) -> None:
+    """Refuse null data whose scores would not be like those of the observed genes that are unchanged."""
+    likelihood.table(null)
+    rules = Null.of(null).rules
+    if rules.threshold != likelihood.min_lfc:
+        raise InputError(
+            f"min_lfc is {likelihood.min_lfc:g}, but the null data were made for {rules.threshold:g}. Give the "
+            "generator in bf.nulls the same min_lfc."
+        )
+    if likelihood.sets and likelihood.sets.tangled:
+        raise ModelError(
+            f"{likelihood.sets.tangled[0]!r} rests on fewer than {FEW_GENES} genes, and more than "
+            f"{MOST_PARAMETERS} such parameters are tied together by their genes or their prior. Each gene would "
+            "raise its own score, and the FDR would not hold. Put each gene in one set, and give the sets priors "
+            "that are independent given the other parameters."
+        )
+    if likelihood.sets and not rules.whole:
+        raise InputError(
+            "The model has parameters for sets of genes, and these null data resample each gene on its own, "
+            "which hides the noise that a set's genes share. Use bf.nulls.cleaned_permutation."
+        )
+
+
 class Scorer:
     """Scores the observed genes, and any number of batches of null data, with the same draws."""
 
-    thinned: Thinned
-    seed: int
+    def __init__(self, thinned: Thinned, seed: int) -> None:
+        self.thinned, self.seed, sets = thinned, seed, thinned.likelihood.sets
+        self.grid = SetGrid(thinned, sets, seed) if sets and sets.coordinates else None
 
     def observed(self) -> xr.Dataset:
         """The result of `score` without null data."""
@@ -109,7 +135,11 @@ class Scorer:
                 BayesFDRWarning,
                 stacklevel=3,
             )
-        variables = {"observed": observed, "prob_de": expit(observed), "prob_de_error": error}
+        variables = {
+            "observed": self.grid.observed if self.grid else observed,
+            "prob_de": expit(observed),
+            "prob_de_error": error,
+        }
         attrs = {"draws": len(self.thinned.draws), "nested": nested}
         attrs |= {"min_lfc": likelihood.min_lfc} if likelihood.min_lfc else {}
         return xr.Dataset({name: ("gene", v) for name, v in variables.items()}, {"gene": genes}, attrs)
@@ -117,17 +147,19 @@ class Scorer:
     def null(self, null: xr.Dataset, batch: int = 0) -> xr.DataArray:
         """Log-odds as (resample, null_gene), with the null's attributes. Each ``batch`` has its own random numbers."""
         likelihood = self.thinned.likelihood
-        whole = likelihood.table(null)
-        if (threshold := Null.of(null).rules.threshold) != likelihood.min_lfc:
-            raise InputError(
-                f"min_lfc is {likelihood.min_lfc:g}, but the null data were made for {threshold:g}. Give the "
-                "generator in bf.nulls the same min_lfc."
-            )
-        meter, odds, nested = Meter("Scoring null genes", whole.resamples * whole.genes), [], 0
+        require_valid_null(likelihood, null)
+        meter, odds, nested = (
+            Meter("Scoring null genes", null.sizes.get("resample", 1) * null.sizes["gene"]),
+            [],
+            0,
+        )
         for number, slab in enumerate(_slabs(null)):
-            found, _, count = self._score(likelihood.table(slab), meter, [1 + batch, number])
-            odds.append(found)
-            nested += count
+            if self.grid:
+                odds.append(self.grid.null(likelihood.table(slab), meter))
+            else:
+                found, _, count = self._score(likelihood.table(slab), meter, [1 + batch, number])
+                odds.append(found)
+                nested += count
         return null_scores(np.concatenate(odds), null).assign_attrs(null.attrs | {"nested": nested})
 
     def _score(self, table: Table, meter: Meter, stream: list[int]) -> tuple[np.ndarray, np.ndarray, int]:
@@ -158,6 +190,8 @@ def _slabs(null: xr.Dataset) -> Iterator[xr.Dataset]:
 def _blocks(likelihood: Likelihood, table: Table, draws: int) -> list[tuple[slice, slice]]:
     """Cut a table into (resamples, genes). A block spans many resamples, which share their genes' statistics."""
     items = _VALUES_AT_ONCE // max(draws, 8)
+    if table.is_null and "resample" in table.variables[likelihood.source.roles.response].dims:
+        items = min(items, max(64, _BLOCK_CELLS // likelihood.source.length("sample")))
     if likelihood.nested:
         items = min(items, 512)
     elif likelihood.dimensions > 1:

@@ -1,8 +1,7 @@
 """Stand a few weighted draws in for the whole posterior.
 
-Scores are smooth in the shared parameters, so draws that match the posterior's moments give almost the same
-mean. That is checked on genes that span the range of scores; where it fails, as under a skewed posterior,
-the weights also match the main patterns in which those genes' scores vary over the draws.
+Scores are smooth in the shared parameters, and vary over the draws in only a few patterns. So draws are added one
+at a time, until genes that span the range of scores come out as they do under all the draws.
 """
 
 import os
@@ -12,10 +11,9 @@ from typing import Literal
 import numpy as np
 import xarray as xr
 from scipy.optimize import nnls
-from scipy.special import expit
+from scipy.special import log_expit
 
 from bayesfdr.engine.compile.kernel import Draws
-from bayesfdr.engine.compile.reduce import log_odds
 from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import InputError
@@ -24,9 +22,12 @@ type Fitted = xr.DataTree | xr.Dataset | str | os.PathLike[str]
 type Thinning = Literal["auto", "all"]
 
 _POOL = 400  # draws to choose among
-_PROBES = np.linspace(-5, 8, 27)  # the log-odds of the genes on which a choice is checked
+_PROBES = np.linspace(-5, 8, 66)  # the log-odds of the genes on which a choice is checked
 _PROBABILITY_ERROR = 0.002  # allowed in those genes
 _ODDS_ERROR, _RELATIVE_ODDS_ERROR = 0.1, 0.02  # likewise, in their log-odds
+_MEAN_ERROR = 0.25  # allowed in any parameter, in posterior sds
+_MOMENT_ERROR = 0.03  # in its mean and variance, where no genes are probed
+_MOST_CHOSEN = 80
 
 
 def posterior_of(idata: Fitted) -> xr.Dataset:
@@ -72,52 +73,55 @@ def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> Thi
     size = len(pool)
     pool = pool[np.argsort(distance[pool], kind="stable")]
     rows, columns = np.triu_indices(z.shape[1], 1)
-    moments = np.column_stack([np.ones(len(z)), z, z**2, z[:, rows] * z[:, columns]]).T
-    target, moments = moments.mean(1), moments[:, pool]
-    few = 1 + 2 * z.shape[1]  # the total, the means and the variances
+    few = np.column_stack([np.ones(len(z)), z, z**2])
+    fits = few.shape[1] + len(rows) <= size // 3
+    moments = np.column_stack([few, z[:, rows] * z[:, columns]]).T if fits else few.T[: size // 3]
     # The whole pool, with the smallest change of weights that matches the moments, is the standard.
-    matched = slice(None) if len(moments) <= size // 3 else slice(min(few, size // 3))
-    shortfall = (target - moments.mean(1))[matched]
-    standard = np.maximum(1 / size + np.linalg.lstsq(moments[matched], shortfall)[0], 0)
+    shortfall = moments.mean(1) - moments[:, pool].mean(1)
+    standard = np.maximum(1 / size + np.linalg.lstsq(moments[:, pool], shortfall)[0], 0)
     standard /= standard.sum()
-
-    if likelihood.nested:  # its Monte Carlo error dwarfs that of the thinning
-        weights = _matching(moments[matched], target[matched])
+    if likelihood.sets:  # no few genes can speak for every set
+        weights = standard
+    elif likelihood.nested:  # its Monte Carlo error dwarfs that of the thinning
+        weights = _sparse(few[pool, 1:].T / _MOMENT_ERROR, standard)
     else:
-        weights = _checked_weights(likelihood, every[pool], moments[:few], standard)
+        probes = _probes(likelihood, every[pool], standard)
+        weights = _sparse(np.vstack([z[pool].T / _MEAN_ERROR, probes]), standard)
     return chosen(pool[weights > 0], weights[weights > 0])
 
 
-def _matching(features: np.ndarray, goal: np.ndarray) -> np.ndarray:
-    """Weights that give (feature, draw) these means. No more of them are positive than there are features."""
-    weights = nnls(features, goal, maxiter=100_000)[0]
-    return weights / weights.sum()
-
-
-def _checked_weights(
-    likelihood: Likelihood, pool: Draws, moments: np.ndarray, standard: np.ndarray
-) -> np.ndarray:
-    """The sparsest weights found that score the probe genes as the ``standard`` weights do."""
+def _probes(likelihood: Likelihood, pool: Draws, standard: np.ndarray) -> np.ndarray:
+    """Some genes' probabilities of their rarer state as (gene, draw), in units of the error that is allowed."""
     rng, table = np.random.default_rng(0), likelihood.observed
-    some = spaced(table.genes, 1024)
+    some = spaced(table.genes, 8192)
     odds = likelihood.masses(table.block(some), pool.first, np.ones(1), rng).log_odds[0]
     nearest = np.abs(np.nan_to_num(odds) - _PROBES[:, None]).argmin(1)
-    probes = some[np.unique([*nearest, *spaced(len(some), 8)])]
+    probes = some[np.unique([*nearest, *spaced(len(some), 16)])]
     masses = likelihood.masses(table.block(probes), pool, standard, rng)
-    gaps = np.nan_to_num(masses.changed - masses.unchanged)[:, 0].T
-    # Each state's probability counts relative to its mean, so that the rarer state is matched too.
-    responses = np.vstack([expit(gaps), expit(-gaps)])
-    responses = responses / np.maximum(responses @ standard, _PROBABILITY_ERROR)[:, None]
-    centred = responses - (responses @ standard)[:, None]
-    patterns = np.linalg.svd(centred, full_matrices=False)[2] * len(pool) ** 0.5
-    for count in (0, 3, 6, 12, 24):
-        features = np.vstack([moments, patterns[:count]])
-        weights = _matching(features, features @ standard)
-        odds = log_odds(masses.unchanged, masses.changed, weights)
-        close = np.abs(expit(odds) - expit(masses.log_odds)) < _PROBABILITY_ERROR
-        allowed = np.maximum(_ODDS_ERROR, _RELATIVE_ODDS_ERROR * np.abs(odds))
-        if np.all(close & (np.abs(odds - masses.log_odds) < allowed)):
-            return weights
+    odds = masses.log_odds[0, :, None]
+    rarer = log_expit(-np.copysign(1, odds) * (masses.changed - masses.unchanged)[:, 0].T)
+    mean, allowed = log_expit(-np.abs(odds)), np.maximum(_ODDS_ERROR, _RELATIVE_ODDS_ERROR * np.abs(odds))
+    relative = np.minimum(-np.expm1(-allowed), _PROBABILITY_ERROR / np.exp(mean))
+    return np.nan_to_num(np.exp(rarer - mean) / relative, posinf=0)
+
+
+def _sparse(features: np.ndarray, standard: np.ndarray) -> np.ndarray:
+    """Weights on few draws, under which each row of (feature, draw) is within 1 of its ``standard`` mean."""
+    errors = features - (features @ standard)[:, None]
+    lengths = np.vecdot(errors.T, errors.T)
+    support, weights = np.array([lengths.argmin()]), np.ones(1)
+    for _ in range(_MOST_CHOSEN):
+        if np.abs(error := errors[:, support] @ weights).max(initial=0) < 1:
+            return np.bincount(support, weights, len(standard))
+        # Add the draw that would remove the most error, were the others free to take any weight.
+        basis = np.linalg.qr(errors[:, support[1:]] - errors[:, support[:1]])[0]
+        new = errors - errors[:, support[:1]]
+        new -= basis @ (basis.T @ new)
+        gains = -(error @ new) / (np.linalg.norm(new, axis=0) + 1e-6)
+        support = np.append(support, gains.argmax())
+        # The last row holds the weights' sum near 1.
+        weights = nnls(np.vstack([errors[:, support], np.full(len(support), 1e3)]), np.r_[0 * error, 1e3])[0]
+        support, weights = support[weights > 0], weights[weights > 0] / weights.sum()
     return standard
 
 

@@ -1,6 +1,7 @@
 """Each gene's likelihood with its own latents integrated out: all that inference needs from a model."""
 
 import copy
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from bayesfdr.engine.graph.source import Source, read
 from bayesfdr.engine.integrate import nested
 from bayesfdr.engine.integrate.blocks import Block, Table
 from bayesfdr.engine.integrate.cells import cells
+from bayesfdr.engine.integrate.gene_sets import GeneSets, find_sets
 from bayesfdr.engine.integrate.peaks import locate
 from bayesfdr.engine.integrate.pieces import THRESHOLD, Piece, by_branch, by_threshold, merged
 from bayesfdr.engine.integrate.quadrature import Quadrature, patches
@@ -97,6 +99,13 @@ class Likelihood:
     def dimensions(self) -> int:
         """The most latents that any piece leaves to numerical integration."""
         return max(len(piece.integrand.coordinates) for piece in self.pieces)
+
+    @functools.cached_property
+    def sets(self) -> GeneSets | None:
+        """The sets of genes that have parameters of their own, if there are any."""
+        return find_sets(
+            self.source, self.space, lambda s: self.densities(self.table(None, s).block(slice(None)))
+        )
 
     def over(self, pieces: tuple[Piece, ...]) -> "Likelihood":
         """The same model and data, with the likelihood cut into other pieces."""

@@ -1,6 +1,7 @@
 """The shared parameters: their prior, their free coordinates and their names."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,22 @@ from bayesfdr.engine.graph.terms import Parameter, Terms
 from bayesfdr.errors import InputError
 
 
-def labelled(model: pm.Model, parameter: Parameter, values: np.ndarray, **coords: Any) -> xr.DataArray:
-    """Name the axes of an array (chain, draw, ...) as PyMC would."""
-    dims = ["chain", "draw", *(dim or f"{parameter.name}_dim_{i}" for i, dim in enumerate(parameter.dims))]
-    for dim, length in zip(dims, values.shape, strict=True):
-        if dim not in coords:
-            coords[dim] = np.arange(length) if model.coords.get(dim) is None else list(model.coords[dim])
-    return xr.DataArray(values, {dim: coords[dim] for dim in dims}, dims)
+def labelled(
+    model: pm.Model, parameters: Iterable[tuple[Parameter, np.ndarray]], **coords: Any
+) -> xr.Dataset:
+    """Name the axes of arrays (chain, draw, ...) as PyMC would."""
+    variables = {}
+    for parameter, values in parameters:
+        dims = [
+            "chain",
+            "draw",
+            *(dim or f"{parameter.name}_dim_{i}" for i, dim in enumerate(parameter.dims)),
+        ]
+        variables[parameter.name] = dims, values
+        for dim, length in zip(dims, values.shape, strict=True):
+            if dim not in coords:
+                coords[dim] = np.arange(length) if model.coords.get(dim) is None else list(model.coords[dim])
+    return xr.Dataset(variables, coords)
 
 
 class Space:
@@ -31,18 +41,53 @@ class Space:
         self.model, self.terms, self.fixed = model, terms, fixed
         self.size = len(terms.free)
         self.leaves = {leaf: i for i, leaf in enumerate(terms.constrained)}
+        self.log_prior = x.add(terms.jacobian, *terms.shared_priors.values())  # of the free coordinates
+        self._moving, self._point = np.arange(self.size), np.zeros(self.size)
+
+    def through(self, point: np.ndarray, moving: np.ndarray) -> "Space":
+        """The space of some coordinates, with the others as they are at ``point``."""
+        part = copy.copy(self)
+        part.size, part._moving, part._point = len(moving), moving, point
+        return part
+
+    @property
+    def unbounded(self) -> np.ndarray:
+        """Which coordinates are parameters as they stand."""
+        return np.array([self.terms.free[i] in self.terms.constrained.values() for i in self._moving])
+
+    def name_of(self, coordinate: int) -> str:
+        return self.terms.free[self._moving[coordinate]].data[0].partition("#")[0]
+
+    def coordinates_in(self, e: Expr) -> set[Expr]:
+        """The free coordinates on which an expression depends."""
+        leaves, constrained = (
+            (n for n in x.walk(e) if n.op == "leaf" and n.level == x.DRAW),
+            self.terms.constrained,
+        )
+        return set().union(
+            *(self.coordinates_in(constrained[n]) if n in constrained else {n} for n in leaves)
+        )
 
     def draws(self, values: np.ndarray) -> Draws:
         return Draws(self.leaves, values, self.fixed)
 
     def constrain(self, free: np.ndarray) -> tuple[Draws, np.ndarray]:
         """The draws at points (draw, coordinate), and the log prior density of those points."""
-        terms = self.terms
-        evaluate = Evaluator(self.fixed, dict(zip(terms.free, free.T, strict=True)))
-        values = np.empty((len(free), len(self.leaves)))
-        for column, (leaf, e) in zip(values.T, terms.constrained.items(), strict=True):
-            column[:] = evaluate.known[leaf] = evaluate(e)
-        log_prior = sum(map(evaluate, (terms.jacobian, *terms.shared_priors.values())), np.zeros(len(free)))
+        draws, log_prior = self.constrain_by_part(free, [self.log_prior])
+        return draws, log_prior[:, 0]
+
+    def constrain_by_part(
+        self, free: np.ndarray, parts: Sequence[Expr], held: dict[Expr, float] | None = None
+    ) -> tuple[Draws, np.ndarray]:
+        """As `constrain`, with terms of the log prior as (draw, part). ``held`` fixes some leaves' own values."""
+        whole, held = np.repeat(self._point[:, None], len(free), 1), held or {}
+        whole[self._moving] = free.T
+        evaluate = Evaluator(self.fixed, dict(zip(self.terms.free, whole, strict=True)))
+        values, log_prior = np.empty((len(free), len(self.leaves))), np.empty((len(free), len(parts)))
+        for column, (leaf, e) in zip(values.T, self.terms.constrained.items(), strict=True):
+            column[:] = evaluate.known[leaf] = held[leaf] if leaf in held else evaluate(e)
+        for column, part in zip(log_prior.T, parts, strict=True):
+            column[:] = evaluate(part)
         return self.draws(values), np.where(np.isfinite(log_prior), log_prior, -np.inf)
 
     def read(self, posterior: xr.Dataset) -> Draws:
@@ -71,10 +116,8 @@ class Space:
         """The shared parameters, and the Deterministics that depend on them alone."""
         summaries = (p for p in self.terms.deterministics.values() if x.add(*p.values.flat).level == x.DRAW)
         parameters = [*self.terms.shared, *summaries]
-        variables = {}
+        arrays = []
         for parameter in (p for p in parameters if not any(p.values.axes)):
             values = np.stack([draws.evaluate(e) + np.zeros(len(draws)) for e in parameter.values.flat], 1)
-            variables[parameter.name] = labelled(
-                self.model, parameter, values.reshape(chains, -1, *parameter.values.shape)
-            )
-        return xr.Dataset(variables)
+            arrays.append((parameter, values.reshape(chains, -1, *parameter.values.shape)))
+        return labelled(self.model, arrays)
