@@ -13,13 +13,14 @@ from scipy.stats import rankdata
 
 from bayesfdr.cores import workers
 from bayesfdr.engine.inference.prepare import prepare, prepare_sets
-from bayesfdr.engine.inference.samplers import CHAINS, Sample, metropolis, nuts
+from bayesfdr.engine.inference.samplers import CHAINS, LogDensity, Pilot, Sample, metropolis, nuts
 from bayesfdr.engine.inference.walkers import WALKERS, walkers
 from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.errors import ConvergenceError, InputError
 from bayesfdr.progress import Meter
 
+_STEP = "Fitting the shared parameters"
 _SAMPLERS = "auto", "metropolis", "nuts"
 _CHAIN_LENGTHS = 400, 5000  # the limits on the first run, which is otherwise as long as ``min_ess``
 _MOST_KEPT = 1000  # draws of a chain, unless more are asked for; a longer one is thinned
@@ -124,27 +125,30 @@ def _runs(
     likelihood: Likelihood, sampler: str, wanted: int, seed: int
 ) -> Iterator[tuple[Sample, dict[str, Any]]]:
     """Ever longer runs of ever more general samplers, each with what is known of its accuracy."""
-    rng, meter = np.random.default_rng(seed), Meter("Fitting the shared parameters")
-    if likelihood.sets and likelihood.sets.coordinates and not likelihood.nested and sampler != "nuts":
-        by_set, starts, attrs = prepare_sets(likelihood, likelihood.sets, seed, rng, meter)
-        for sample in walkers(by_set, likelihood.sets.coordinates, starts, wanted, rng, meter):
-            yield sample, attrs
-        return
-    density, pilot, attrs = prepare(likelihood, seed, rng, meter)
-    runs = []
+    rng, meter = np.random.default_rng(seed), Meter(_STEP)
+    sets, pilot = likelihood.sets, None
+    if sets and sets.coordinates and not likelihood.nested and sampler != "nuts":
+        by_set, starts, attrs = prepare_sets(likelihood, sets, seed, rng, meter)
+        samples = walkers(by_set, sets.coordinates, starts, wanted, rng, meter)
+    else:
+        density, pilot, attrs = prepare(likelihood, seed, rng, meter)
+        samples = _ladder(density, pilot, sampler, wanted, rng, meter)
+    for number, sample in enumerate(samples, 2):
+        points = np.concatenate(sample.points)
+        modes = (np.bincount(pilot.basins(points)) > 0.01 * len(points)).sum() if pilot else 1
+        yield sample, attrs | {"modes": int(modes)}
+        meter.label = f"{_STEP}, run {number}, as the last did not converge"
+
+
+def _ladder(
+    density: LogDensity, pilot: Pilot, sampler: str, wanted: int, rng: np.random.Generator, meter: Meter
+) -> Iterator[Sample]:
     if sampler != "nuts":
-        runs.append(lambda: metropolis(density, pilot, wanted, rng))
-        runs.append(
-            lambda: walkers(
-                lambda p: density(p)[:, None], [], pilot.dispersed(WALKERS, rng)[0], wanted, rng, meter
-            )
-        )
-    if sampler == "nuts" or (sampler == "auto" and likelihood.space.size <= _MOST_FOR_NUTS):
-        runs.append(lambda: nuts(density, pilot, wanted, rng, meter))
-    for run in runs:
-        for sample in run():
-            shares = np.bincount(pilot.basins(np.concatenate(sample.points))) / sample.points[..., 0].size
-            yield sample, attrs | {"modes": int((shares > 0.01).sum())}
+        yield from metropolis(density, pilot, wanted, rng)
+        starts, _ = pilot.dispersed(WALKERS, rng)
+        yield from walkers(lambda points: density(points)[:, None], [], starts, wanted, rng, meter)
+    if sampler == "nuts" or (sampler == "auto" and pilot.proposal.centres.shape[1] <= _MOST_FOR_NUTS):
+        yield from nuts(density, pilot, wanted, rng, meter)
 
 
 def checked_draws(draws: int) -> int:

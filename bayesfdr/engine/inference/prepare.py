@@ -123,7 +123,7 @@ def prepare_sets(
     starts = blocks.put(
         np.zeros(space.size), centre + np.minimum(spread, 1) * rng.normal(size=(WALKERS, *centre.shape))
     )
-    attrs = {"method": "collapsed", "interpolation_error": 0.0, "modes": 1}
+    attrs = {"method": "collapsed", "interpolation_error": 0.0}
     if len(rest := np.setdiff1d(np.arange(space.size), blocks.index)):
         held = copy.copy(likelihood)
         held.space = space.through(blocks.put(starts[0], centre[None])[0], rest)

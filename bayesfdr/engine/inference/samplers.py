@@ -18,10 +18,10 @@ type LogDensity = Callable[[np.ndarray], np.ndarray]
 CHAINS = 4
 _PILOT = 200, 2400  # the fewest and the most draws in a round of adaptation
 _MOST_ROUNDS = 6  # of adaptation
-_EFFICIENT = 0.35  # the effective share of a round's draws at which adaptation stops
+_EFFICIENT, _HOPELESS = 0.35, 0.03  # the effective shares of a round's draws at which adaptation stops
 _RESTARTS = 4  # of Metropolis chains, each twice as long as the last
 _TUNING, _LEAPS = 300, 6  # of NUTS: the draws that tune a chain, and the gradients that a draw usually takes
-_STUCK = 0.05  # an acceptance rate at which it is better to restart than to run on
+_STUCK = 0.2  # an acceptance rate below which another sampler does better
 
 
 @dataclass
@@ -43,6 +43,7 @@ class Pilot:
         self.proposal = Proposal.mixed(self.modes, softmax(modes.log_mass))
         self.used: list[tuple[Proposal, int]] = []
         self.batches: list[tuple[np.ndarray, np.ndarray]] = []
+        self.efficiency = 1.0  # the effective share of the last round of adaptation
 
     def basins(self, points: np.ndarray) -> np.ndarray:
         """The mode to which each point belongs."""
@@ -101,8 +102,8 @@ class Pilot:
         for attempt in range(_MOST_ROUNDS):
             *_, log_weight = self.draw(density, count, rng)
             self.refit(rng)
-            efficiency = effective_size(log_weight) / count
-            if efficiency > _EFFICIENT or (attempt and efficiency * count < 5):
+            self.efficiency = effective_size(log_weight) / count
+            if self.efficiency > _EFFICIENT or (attempt and self.efficiency < _HOPELESS):
                 break
 
 
@@ -113,7 +114,7 @@ def metropolis(
 
     Chains that are slow to converge start again, longer, from a proposal fitted to all that they proposed.
     """
-    for attempt in range(_RESTARTS):
+    for attempt in range(_RESTARTS if pilot.efficiency > _HOPELESS else 0):
         state, value = pilot.dispersed(CHAINS, rng)
         batches: list[tuple[np.ndarray, ...]] = [
             (state[None], value[None], (value - pilot.proposal.log_density(state))[None])
@@ -134,9 +135,7 @@ def metropolis(
                 "independence Metropolis", points[index], {"lp": values[index], "accepted": accepted}
             )
             if accepted.mean() < _STUCK:
-                if attempt:
-                    return
-                break
+                return
         pilot.refit(rng)
 
 

@@ -7,7 +7,9 @@ import numpy as np
 from bayesfdr.engine.compile.kernel import Draws, Kernel
 
 WIDTH = 1.4  # of a cell, on the log scale
-_MOST_CELLS = 12  # with many parameters each draw would get its own; wider cells take finer rules instead
+_MOST_AXES = (
+    12  # with more, nearly every draw would get a cell of its own; one cell takes finer rules instead
+)
 _MOST_CHECKS = 32  # a cell with more draws is checked only at its centre and its extremes
 _OUTERMOST = 8  # draws that count as extremes by their distance, beside those at the end of an axis
 
@@ -38,18 +40,13 @@ def cells(draws: Draws, kernel: Kernel, width: float = WIDTH) -> list[Cell]:
     if (key := ("cells", kernel, width)) not in draws.memo:
         draws.inputs(kernel)  # computed once here, and inherited by each cell's draws
         where = places(draws, kernel)
-        offsets = where - np.median(where, 0)
-        while len(members := _members(offsets / width)) > _MOST_CELLS:
-            width *= 1.3
-        draws.memo[key] = [_cell(draws, np.array(index), where[index]) for index in members]
+        width = width if where.shape[1] <= _MOST_AXES else np.inf
+        members: dict[bytes, list[int]] = {}
+        # Adding zero turns -0.0 into 0.0, whose bytes differ.
+        for i, label in enumerate(np.rint((where - np.median(where, 0)) / width) + 0.0):
+            members.setdefault(label.tobytes(), []).append(i)
+        draws.memo[key] = [_cell(draws, np.array(index), where[index]) for index in members.values()]
     return draws.memo[key]
-
-
-def _members(offsets: np.ndarray) -> list[list[int]]:
-    members: dict[bytes, list[int]] = {}
-    for i, label in enumerate(np.rint(offsets) + 0.0):  # adding zero turns -0.0 into 0.0, whose bytes differ
-        members.setdefault(label.tobytes(), []).append(i)
-    return list(members.values())
 
 
 def _cell(draws: Draws, index: np.ndarray, where: np.ndarray) -> Cell:
@@ -57,6 +54,7 @@ def _cell(draws: Draws, index: np.ndarray, where: np.ndarray) -> Cell:
     by_distance = np.argsort(((where - where.mean(0)) ** 2).sum(1))
     extremes = np.unique([by_distance[0], *by_distance[-_OUTERMOST:], *where.argmin(0), *where.argmax(0)])
     # Trust reaches a little past the draws, but hardly at all along an axis on which they did not vary.
-    margin = np.minimum(np.maximum(0.1, 0.2 * (high - low)), 3 * (high - low))
+    reach = 0.2 if where.shape[1] <= _MOST_AXES else 0.5
+    margin = np.minimum(np.maximum(0.1, reach * (high - low)), 3 * (high - low))
     checks = part if len(part) <= _MOST_CHECKS else part[extremes]
     return Cell(index, part, part[by_distance[:1]], checks, low - margin, high + margin)
