@@ -31,10 +31,14 @@ from .means import baseline as baseline
 from .means import gene_effect as gene_effect
 from .means import signal as signal
 from .output import plots as plots
+from .output.exports import normalized as normalized
+from .output.exports import ranking as ranking
+from .output.overlap import overlap_report as overlap_report
 from .output.report import report as report
 from .output.store import load as load
 from .output.store import save as save
 from .output.table import table as table
+from .output.workbook import workbook as workbook
 from .slabs import noise_level as noise_level
 from .slabs import slab_scale as slab_scale
 from .slabs import widened as widened

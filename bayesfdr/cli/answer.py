@@ -1,8 +1,9 @@
 """What a run leaves behind: its files, and its summary in the terminal."""
 
-import textwrap
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bayesfdr.cli.console import say, show
 from bayesfdr.cli.publish import write_files
@@ -10,19 +11,83 @@ from bayesfdr.cli.publish import write_files
 if TYPE_CHECKING:
     import xarray as xr
 
-TABLE, RESULT, REPORT = FILES = ("results.tsv", "result.nc", "report.html")
+    from bayesfdr.output.findings import Findings
+
+TABLE, RESULT, REPORT, NORMALIZED, RANKING = FILES = (
+    "results.tsv",
+    "result.nc",
+    "report.html",
+    "normalized.tsv",
+    "ranking.rnk",
+)
+WORKBOOK, OVERLAP = "results.xlsx", "overlap.tsv"
 
 
-def publish(result: "xr.DataTree", out: Path) -> None:
-    """Write a result's three files and print its summary."""
+def files(excel: bool = False, folders: Sequence[str] = ()) -> list[str]:
+    """What a run writes. Several contrasts have one of the `folders` each."""
+    names = [*FILES, *[WORKBOOK] * excel]
+    if len(folders) < 2:
+        return names
+    return [REPORT, OVERLAP, *(f"{folder}/{name}" for folder in folders for name in names)]
+
+
+def publish(result: "xr.DataTree", out: Path, excel: bool = False) -> None:
+    """Write a result's files, all or none, and print its summary."""
     say("Writing the table and the report")
     from bayesfdr.output import summary
-    from bayesfdr.output.table import table
+    from bayesfdr.output.findings import Findings
 
-    write_files(out, {TABLE: table(result), RESULT: result, REPORT: result})
-    show(f"\n{summary.headline(result)}.")
-    show("\n".join(summary.answer(result)) + "\n")
-    lines = [(check.name, "CAUTION. " * check.caution + check.text) for check in summary.checks(result)]
-    for name, text in lines + [("Note", note) for note in summary.notes(result)]:
-        show(textwrap.fill(text, 100, initial_indent=f"{name:<14}", subsequent_indent=" " * 14))
-    show(f"\nWrote {', '.join(FILES)} in {out}")
+    found = Findings(result)
+    write_files(out, written := _contents(found, excel))
+    show(f"\n{summary.text(found)}")
+    show(f"\nWrote {', '.join(written)} in {out}")
+    _name_stale_files(out, list(written), [])
+
+
+def publish_several(results: Mapping[str, "xr.DataTree"], out: Path, excel: bool = False) -> None:
+    """Write each result's files in the subfolder of its name, and a page and a table that compare them."""
+    say("Writing the tables and the reports")
+    from bayesfdr.output import summary
+    from bayesfdr.output.findings import Findings
+    from bayesfdr.output.overlap import Overlap, overlap_report
+
+    each = {folder: Findings(result) for folder, result in results.items()}
+    overlap = Overlap(each)
+    written = {REPORT: partial(overlap_report, each, linked=True), OVERLAP: overlap.table()}
+    for folder, found in each.items():
+        written |= {f"{folder}/{name}": content for name, content in _contents(found, excel).items()}
+    write_files(out, written)
+    for folder, found in each.items():
+        show(f"\n== {folder} ==\n{summary.text(found)}")
+    show(f"\n== Overlap ==\n{overlap.headline()}.")
+    for first, second, both, opposite in overlap.pairs():
+        show(
+            f"{first} and {second} share {both:,}"
+            + (f", {opposite:,} in opposite directions." if opposite else ".")
+        )
+    show(f"\nWrote {REPORT}, {OVERLAP} and the folders {', '.join(each)} in {out}")
+    _name_stale_files(out, list(written), list(each))
+
+
+def _contents(found: "Findings", excel: bool) -> dict[str, Any]:
+    from bayesfdr.output.exports import normalized, ranking
+    from bayesfdr.output.report import report
+    from bayesfdr.output.table import table
+    from bayesfdr.output.tsv import write_table
+    from bayesfdr.output.workbook import workbook
+
+    contents = {
+        TABLE: table(found),
+        RESULT: found.result,
+        REPORT: partial(report, found),
+        NORMALIZED: normalized(found.data).reset_index(allow_duplicates=True),
+        RANKING: partial(write_table, ranking(found).reset_index(), header=False),
+    }
+    return contents | ({WORKBOOK: partial(workbook, found)} if excel else {})
+
+
+def _name_stale_files(out: Path, written: list[str], folders: list[str]) -> None:
+    """An earlier run's file may hold someone's notes, so it stays; but it must not pass for this run's."""
+    possible = dict.fromkeys([*files(True), OVERLAP, *files(True, folders)])
+    if stale := [name for name in possible if name not in written and (out / name).exists()]:
+        say(f"Warning: left as they were, from an earlier run: {', '.join(stale)}.")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bayesfdr.cli.answer import FILES, publish
+from bayesfdr.cli.answer import files, publish
 from bayesfdr.cli.console import say, show
 from bayesfdr.cli.options import Fdr, Out, Seed, Threads
 from bayesfdr.cli.publish import check_folder
@@ -13,7 +13,7 @@ def demo(out: Out = Path("bayesfdr-demo"), fdr: Fdr = 0.05, seed: Seed = 0, thre
 
     The data are the first simulation of Cao & Zhang (2010), and the model is theirs.
     """
-    check_folder(out, FILES)
+    check_folder(out, files())
     say("Simulating 1,000 genes in 6 against 6 samples")
     from bayesfdr.analysis import analyze
     from bayesfdr.models import cao

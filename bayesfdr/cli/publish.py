@@ -19,24 +19,21 @@ def check_folder(out: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -
 
 
 def write_files(out: Path, files: Mapping[str, Any]) -> None:
-    """Write each content as its name says: a frame as .tsv, a result as .nc or .html, or else a figure."""
+    """Write a frame as .tsv, a result as .nc, or else a figure; or let a function write to the path."""
     from bayesfdr.output.store import save
     from bayesfdr.output.tsv import write_table
 
     with replacing_together(out) as staging:
         for name, content in files.items():
             path = staging / name
-            match path.suffix:
-                case ".tsv":
-                    write_table(content, path)
-                case ".nc":
-                    save(content, path)
-                case ".html":
-                    from bayesfdr.output.report import report
-
-                    report(content, path)
-                case _:
-                    content.savefig(path, dpi=200)
+            if callable(content):
+                content(path)
+            elif path.suffix == ".tsv":
+                write_table(content, path)
+            elif path.suffix == ".nc":
+                save(content, path)
+            else:
+                content.savefig(path, dpi=200)
 
 
 def show_ending(study: "xr.Dataset", out: Path, names: Iterable[str]) -> None:

@@ -57,7 +57,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 @contextmanager
 def replacing_together(folder: PathLike) -> Iterator[Path]:
-    """Yield a staging folder whose files all replace their namesakes in `folder`, or none does.
+    """Yield a staging folder whose files, at any depth, all replace their namesakes in `folder`, or none does.
 
     Writers take turns. The old files are all moved aside before a new one is moved in, so `folder` never
     mixes two sets. If the process is killed among those renames, the next writer completes them.
@@ -75,9 +75,9 @@ def replacing_together(folder: PathLike) -> Iterator[Path]:
         try:
             new.mkdir(parents=True)
             yield new
-            for file in new.iterdir():
-                check_destination(folder / file.name)
-                _settle(file, folder / file.name)
+            for name in _files(new):
+                check_destination(folder / name)
+                _settle(new / name, folder / name)
             old.mkdir()  # marks the new set as complete
         except BaseException as error:
             shutil.rmtree(staging, ignore_errors=True)
@@ -87,22 +87,27 @@ def replacing_together(folder: PathLike) -> Iterator[Path]:
         try:
             _swap(folder, new, old)
         except BaseException:
-            if not any(old.iterdir()):
-                old.rmdir()
+            if not _files(old):
+                shutil.rmtree(old)
                 shutil.rmtree(staging)
             raise
         shutil.rmtree(staging)
 
 
+def _files(folder: Path) -> list[Path]:
+    return sorted(path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
+
+
 def _swap(folder: Path, new: Path, old: Path) -> None:
     """Move the files of `new` into `folder` and their namesakes into `old`; on failure, move all back."""
-    names = sorted(file.name for file in new.iterdir())
+    names = _files(new)
     moves = [(folder / name, old / name) for name in names if os.path.lexists(folder / name)]
     moves += [(new / name, folder / name) for name in names]
     begun = []
     try:
         for source, target in moves:
             begun.append((source, target))
+            target.parent.mkdir(parents=True, exist_ok=True)
             source.replace(target)
     except BaseException:
         for source, target in reversed(begun):

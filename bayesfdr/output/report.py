@@ -1,48 +1,35 @@
-"""One HTML file, needing no network, that tells a colleague the answer and whether to trust it."""
+"""One HTML file, needing no network, that gives the answer, says whether to trust it, and lets one work with it."""
 
-import base64
-import gzip
-import hashlib
-import io
-import json
-import re
-import warnings
-from collections.abc import Callable
-from importlib.resources import files
+from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
-import xarray as xr
-from matplotlib import rc_context
-from matplotlib.figure import Figure
 
-from bayesfdr.data.status import ONLY_IN
-from bayesfdr.output import plots, summary
-from bayesfdr.output.atomic import PathLike, replacing
-from bayesfdr.output.plots.style import SIZE
-from bayesfdr.output.table import COLUMNS, table
+from bayesfdr.data.status import ONLY_IN, TESTED
+from bayesfdr.output import methods, samples, summary, words
+from bayesfdr.output.atomic import PathLike
+from bayesfdr.output.charts import genes as gene_charts
+from bayesfdr.output.charts import samples as sample_charts
+from bayesfdr.output.charts import significance
+from bayesfdr.output.charts.parts import Chart
+from bayesfdr.output.columns import described
+from bayesfdr.output.findings import Findings, Result
+from bayesfdr.output.page import payload
+from bayesfdr.output.page.document import write_page
+from bayesfdr.output.table import input_order, table
 
-MAX_ROWS = 100_000
-MAX_ANNOTATIONS, MAX_TEXT = 3, 60
-
-NUMBERS = {
-    "log2fc": "log₂ FC",
-    "log2fc_low": "2.5%",
-    "log2fc_high": "97.5%",
-    "log2fc_raw": "Raw log₂ FC",
-    "prob_de": "P(changed)",
-    "p_value": "p-value",
-    "q_value": "q-value",
-}
-PLOTS = (plots.fdr_curve, plots.scores, plots.p_values, plots.pca, plots.volcano, plots.ma)
+DATA_BYTES = 9_400_000  # which, with the scripts, make a page of under 12 MB
+FEWEST_PROFILES = 1000
+NO_VALUE = -(2**15)
+_NUMBERS = ("q_value", "log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "prob_de", "p_value", "mean_log2")
+_ESTIMATES = ("log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "prob_up", "prob_down")
 
 
-def report(result: xr.DataTree, path: PathLike) -> None:
+def report(result: Result, path: PathLike) -> None:
     """Write a result as one offline HTML page, in one atomic step.
 
-    The page gives the answer, the checks, six plots, a searchable and sortable table of the best 100,000
-    genes, and a methods paragraph.
+    The page gives the answer and its checks, plots that are linked to a table of the best 100,000 genes, a heat
+    map, the samples' quality and a methods paragraph.
 
     Parameters
     ----------
@@ -51,81 +38,152 @@ def report(result: xr.DataTree, path: PathLike) -> None:
     path
         The file to write.
     """
-    frame = table(result)
-    annotations = _annotations(frame)
-    name = frame[annotations[0]] if annotations and _is_name(annotations[0]) else frame["gene"]
-    name = name.where(name.fillna("") != "", frame["gene"]).astype(str).str.slice(0, MAX_TEXT)
-    roles = [result["experiment"].attrs[role] for role in ("control", "treatment")]
-    source = files("bayesfdr.output")
-    script, style, template = (
-        source.joinpath(f"report.{kind}").read_text("utf-8") for kind in ("js", "css", "html")
+    found = Findings.of(result)
+    frame, looked = table(found), summary.checks(found)
+    rows = input_order(found.data, found.order)
+    names = found.input_names[rows]
+    genes, quality, sheet = (
+        _gene_table(found, frame, rows),
+        samples.quality(found.data),
+        samples.sheet(found.data),
     )
-    page = jinja2.Template(
-        template, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-    ).render(
-        headline=summary.headline(result),
-        answer=summary.answer(result),
-        best=name[frame["called"]].head(8).tolist(),
-        checks=summary.checks(result),
-        notes=summary.notes(result),
-        images={plot.__name__: _image(plot, result) for plot in PLOTS},
-        apart={
-            role: name[frame["status"] == status].tolist()
-            for role, status in zip(roles, ONLY_IN, strict=True)
-        },
+    sample_columns = [_column(found, str(name)) for name in quality]
+    packed = payload.pack(
+        {
+            "noun": found.noun,
+            "decimals": found.decimals,
+            "tested": found.score.size,
+            "table": genes,
+            "change": _by_row(found, found.change),
+            "charts": _charts(found),
+            "heatmap": _heatmap(found),
+            "arrangement": sample_charts.arrangement(found.data)._asdict()
+            | {"ylabel": words.level_name(found.data)},
+            "coefficients": [words.short(name, 22) for name in found.coefficient_words],
+            "effect": "log₂ fold change" if found.joint else words.effect_name(found.data),
+            "samples": [
+                column | {"values": np.asarray(quality[column["name"]])} for column in sample_columns
+            ],
+            "sheet": [
+                {"name": name, "cells": np.asarray(cells, object), "series": sample_charts.colouring(cells)}
+                for name, cells in sheet.items()
+            ],
+        }
+    )
+    groups = samples.two_groups(found.data).values()
+    write_page(
+        "report",
+        path,
+        found=found,
+        title=summary.headline(found),
+        answer=summary.answer(found),
+        best=[words.short(name) for name in names[: min(found.calls, 8)]],
+        checks=looked,
+        verdict=summary.verdict(looked),
+        facts=summary.facts(found),
+        notes=summary.notes(found),
+        details=summary.details(found),
+        methods=methods.methods(found),
+        references=methods.REFERENCES,
+        noun=found.noun,
+        columns=genes["shown"],
         rows=len(frame),
-        max_rows=MAX_ROWS,
-        table=_packed(frame.head(MAX_ROWS), annotations),
-        methods=summary.methods(result),
-        inputs=json.loads(result.attrs.get("inputs", "{}")),
-        style=style,
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        max_rows=payload.MAX_ROWS,
+        statuses={
+            status: summary.status_words(found).get(status, status) for status in frame["status"].unique()
+        },
+        flagged="flag" in frame and (frame["flag"] != "").any(),
+        apart={
+            label: names[frame["status"] == status] for label, status in zip(groups, ONLY_IN, strict=False)
+        },
+        sheet=list(sheet),
+        sample_columns=sample_columns,
+        missing="present" in found.data,
+        payloads={"data": packed, "profiles": _profiles(found, DATA_BYTES - len(packed))},
     )
-    with replacing(path) as draft:
-        draft.write_text(page, "utf-8", newline="\n")
 
 
-def _is_name(column: str) -> bool:
-    return bool(re.search("symbol|gene.?name", column, re.IGNORECASE))
+def _column(found: Findings, name: str) -> dict[str, Any]:
+    return {"name": name} | described(name, found.noun, found.decimals)._asdict()
 
 
-def _annotations(frame: pd.DataFrame) -> list[str]:
-    """The few annotation columns that a reader is likeliest to search."""
-    extra = [name for name in frame.columns if name not in COLUMNS]
-    extra.sort(key=lambda name: (not _is_name(name), not re.search("name|desc", name, re.IGNORECASE)))
-    return extra[:MAX_ANNOTATIONS]
-
-
-def _image(plot: Callable[..., Figure], result: xr.DataTree) -> str:
-    """A plot as SVG in base64. The browser draws its text, so labels in any script are readable."""
-    buffer = io.BytesIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "bayesfdr"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure(SIZE)
-        plot(result, ax=figure.add_axes((0.135, 0.135, 0.835, 0.775)))  # fixed margins: a layout draws twice
-        figure.savefig(buffer, format="svg", dpi=200, metadata={"Date": None})
-    return base64.b64encode(buffer.getvalue()).decode()
-
-
-def _packed(frame: pd.DataFrame, annotations: list[str]) -> str:
-    """The table's columns as JSON, gzipped and in base64, which also keeps its text out of the markup."""
-    columns = [("text", "Gene", frame["gene"].astype(str).str.slice(0, 4 * MAX_TEXT))]
-    columns += [
-        ("text", name, frame[name].astype("str").fillna("").str.slice(0, MAX_TEXT)) for name in annotations
-    ]
-    for name, title in NUMBERS.items():
-        if name in frame:
-            small = name.endswith("_value")
-            columns.append(("small" if small else "number", title, frame[name].round(12 if small else 3)))
-    status = frame["status"].where(
-        frame["status"] != "tested", np.where(frame["called"], "called", "not called")
-    )
+def _gene_table(found: Findings, frame: pd.DataFrame, rows: np.ndarray) -> dict[str, Any]:
+    """The q-value comes first, so that a narrow screen shows it beside the gene."""
+    main = "log2fc" if "log2fc" in found.estimates else "log2fc_raw"
+    numbers = [name for name in _NUMBERS if name in frame]
+    if found.joint:
+        numbers[1:1] = [f"{main}[{coefficient}]" for coefficient in found.coefficients]
+    outcome = frame["status"].replace(summary.status_words(found))
+    outcome = outcome.mask(frame["status"] == TESTED, np.where(frame["called"], "called", "not called"))
     if "flag" in frame:
-        status = status.where(frame["flag"] == "", status + "; " + frame["flag"])
-    columns.append(("status", "Result", status))
-    records = pd.Series(
-        [{"kind": kind, "title": title, "values": v.to_numpy()} for kind, title, v in columns]
+        flag = frame["flag"].replace(summary.status_words(found))
+        outcome = outcome.mask(flag != "", outcome + "; " + flag + ", so the change is a bound")
+    middle = [_column(found, name) for name in numbers] + [
+        _column(found, "status") | {"name": payload.OUTCOME}
+    ]
+    saved = [name for name in frame.columns if name in (*numbers, "called", "status", "flag")]
+    return payload.gene_table(found, frame.assign(**{payload.OUTCOME: outcome}), rows, middle, saved)
+
+
+def _by_row(found: Findings, values: np.ndarray) -> np.ndarray:
+    """A value for each tested gene, laid out like the table's columns."""
+    untested = np.full(found.data.sizes["input_row"] - values.size, np.nan)
+    return np.concatenate([values[found.order], untested])[: payload.MAX_ROWS]
+
+
+def _charts(found: Findings) -> dict[str, Any]:
+    rank = np.argsort(found.order)
+
+    def by_row(chart: Chart) -> dict[str, Any]:
+        layers = [
+            layer._replace(
+                x=_by_row(found, layer.x), y=_by_row(found, layer.y), items=rows[rows < payload.MAX_ROWS]
+            )
+            for layer in chart.layers
+            for rows in [np.sort(rank[layer.items])]
+        ]
+        return payload.named(chart) | {"layers": layers}
+
+    charts = {
+        "volcano": by_row(gene_charts.volcano(found, min(found.calls, 8))),
+        "ma": by_row(gene_charts.ma(found)),
+        "pca": payload.named(sample_charts.pca(found.data)),
+        "noise": payload.named(sample_charts.noise(found.data)),
+    }
+    plots = (significance.fdr_curve, significance.scores, significance.p_values)
+    charts |= {plot.__name__: vars(plot(found.result)) for plot in plots}
+    return charts | (
+        {"missingness": vars(sample_charts.missingness(found.data))} if "present" in found.data else {}
     )
-    text = records.to_json(orient="values", double_precision=12)
-    return base64.b64encode(gzip.compress(text.encode(), 3, mtime=0)).decode()
+
+
+def _heatmap(found: Findings) -> dict[str, Any]:
+    heat = gene_charts.heatmap(found)
+    rows = np.argsort(found.order)[heat.genes]
+    return heat._asdict() | {
+        "genes": rows,
+        "colours": gene_charts.HEAT_COLOURS,
+        "limit": gene_charts.HEAT_LIMIT,
+    }
+
+
+def _profiles(found: Findings, room: int) -> str:
+    """What a chosen gene shows, as two-byte multiples of a step, for as many of the best genes as fit."""
+    arrays = {"values": found.values} | {
+        name: found.estimates[name] for name in _ESTIMATES if name in found.estimates
+    }
+    steps = dict.fromkeys(arrays, 0.01)  # these are also printed, and the fold changes only drawn
+    for name in filter(lambda name: name.startswith("log2fc"), arrays):
+        steps[name] = np.nanmax(np.abs(arrays[name]), initial=1e-12) / 4000
+    parts = [{"name": name, "size": array.shape[1], "step": steps[name]} for name, array in arrays.items()]
+    width = sum(array.shape[1] for array in arrays.values())
+    count = min(found.score.size, payload.MAX_ROWS, max(FEWEST_PROFILES, room // width))
+    while True:
+        cells = np.hstack(
+            [np.rint(array[found.order[:count]] / steps[name]) for name, array in arrays.items()]
+        )
+        cells = np.nan_to_num(cells.clip(NO_VALUE + 1, -NO_VALUE - 1), nan=NO_VALUE).astype(np.int16)
+        packed = payload.pack({"cells": cells, "parts": parts, "blank": NO_VALUE})
+        if len(packed) <= room or count <= FEWEST_PROFILES:
+            return packed
+        count = max(FEWEST_PROFILES, int(0.97 * count * room / len(packed)))

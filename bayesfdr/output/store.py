@@ -39,6 +39,8 @@ def save(result: xr.DataTree | xr.Dataset, path: PathLike) -> None:
     tree = xr.DataTree(result) if isinstance(result, xr.Dataset) else result.copy()
     for node in tree.subtree:
         node.attrs = {key: _storable(value) for key, value in node.attrs.items()}
+        if spaced := [name for name in _columns(node) if len(name.split()) > 1]:
+            node.dataset = node.to_dataset(inherit=False).reset_coords(spaced)
         for variable in node.variables.values():
             variable.encoding = {}
     kind = "Dataset" if isinstance(result, xr.Dataset) else "DataTree"
@@ -86,7 +88,15 @@ def load(path: PathLike) -> Any:
         raise InputError(
             f"{path} has format {version}, and this version reads {FORMAT_VERSION}. Upgrade bayesfdr."
         )
+    for node in tree.subtree:
+        if names := _columns(node):
+            node.dataset = node.to_dataset(inherit=False).set_coords(names)
     return tree.to_dataset() if tree.attrs.pop("bayesfdr_kind") == "Dataset" else tree
+
+
+def _columns(node: xr.DataTree) -> list[str]:
+    """The coordinates that are named after users' columns. netCDF cannot mark one whose name has a space."""
+    return [name for name in map(str, node.variables) if name.startswith(("sheet_", "annotation_"))]
 
 
 def _is_intact(content: bytes) -> bool:

@@ -1,179 +1,250 @@
-"""A result in plain words, for the terminal and for the report."""
+"""A result in a biologist's words, for the terminal, a notebook and the report."""
 
 import json
 import math
-from typing import NamedTuple
+import textwrap
+from collections import Counter
 
 import numpy as np
-import xarray as xr
 
-from bayesfdr.data.status import ONLY_IN
-from bayesfdr.output.levels import fold_changes, group
+from bayesfdr.data.status import ONLY_IN, TESTED
+from bayesfdr.output import power, samples
+from bayesfdr.output.checks import Check, checks, sampler_stats
+from bayesfdr.output.findings import Findings, Result
+from bayesfdr.output.words import adjustments, capital, counted, fold, joined, rate, terms
 
-MAX_RHAT, MIN_ESS = 1.01, 400
+__all__ = [
+    "answer",
+    "checks",
+    "details",
+    "facts",
+    "headline",
+    "notes",
+    "rate",
+    "status_words",
+    "text",
+    "verdict",
+]
+
+SHORT_LIST = 50
+_STATUSES = {
+    "all missing": "without any value",
+    "too few values": "with too few values",
+    "all zero": "without any read",
+    "low count": "with too few reads",
+    "at the floor": "too weak to vary",
+    "constant": "with one value throughout",
+}
 
 
-class Check(NamedTuple):
-    """One thing to know before trusting a list."""
+def text(result: Result) -> str:
+    """The whole summary, as the command prints it."""
+    found = Findings.of(result)
+    looked = checks(found)
 
-    name: str
-    text: str
-    caution: bool = False
+    def rows(lines: list[tuple[str, str]]) -> str:
+        return "\n".join(_wrapped(line, f"{name:<15}") for name, line in lines)
 
-
-def rate(value: float) -> str:
-    """A share as a percentage, without needless digits."""
-    return f"{100 * value:.3g}%"
-
-
-def genes(count: int) -> str:
-    """A number of genes."""
-    return f"{count:,} gene" + "s" * (count != 1)
-
-
-def headline(result: xr.DataTree) -> str:
-    """The answer in one sentence."""
-    data, significance = group(result, "experiment"), group(result, "significance")
-    calls = int(significance["called"].sum())
-    found = f"{genes(calls)} differ{'s' * (calls == 1)}" if calls else "No gene is found to differ"
-    return (
-        f"{found} between {data.attrs['treatment']} and {data.attrs['control']} at a false discovery rate of "
-        f"{rate(significance.attrs['fdr'])}"
+    said = [(c.name, f"CAUTION. {c.text} {c.advice}" if c.caution else c.text) for c in looked]
+    return "\n\n".join(
+        [
+            "\n".join([f"{headline(found)}.", *map(_wrapped, answer(found))]),
+            f"{verdict(looked)}\n{rows(said)}",
+            rows(facts(found) + [("Note", note) for note in notes(found)]),
+        ]
     )
 
 
-def answer(result: xr.DataTree) -> list[str]:
-    """What the list holds, and how far to believe it."""
-    data, significance = group(result, "experiment"), group(result, "significance")
-    called, q = significance["called"].values, significance["q_value"].values
-    control, treatment = data.attrs["control"], data.attrs["treatment"]
-    calls, up = int(called.sum()), int((fold_changes(result)[called] > 0).sum())
+def headline(result: Result) -> str:
+    """The answer in one sentence."""
+    found = Findings.of(result)
+    calls = found.calls
+    count = (
+        f"{found.genes(calls)} differ{'s' * (calls == 1)}" if calls else f"No {found.noun} is found to differ"
+    )
+    size = f", by more than {change_size(found, found.min_lfc)}," if found.min_lfc else ""
+    return f"{count} {found.wording.question}{size} at a false discovery rate of {rate(found.fdr)}"
+
+
+def answer(result: Result) -> list[str]:
+    """What the list holds, how far to believe it and, if it is short, what it could have held."""
+    found = Findings.of(result)
+    calls, q = found.calls, found.significance["q_value"].values
     if calls:
-        false = calls * q[called].max()
+        false = calls * q[found.called].max()
         expected = f"About {false:,.0f}" if false >= 1 else "Fewer than one"
         lines = [
-            f"Higher in {treatment}: {up:,}. Higher in {control}: {calls - up:,}.",
+            _directions(found),
             f"{expected} of these calls {'are' if false >= 1.5 else 'is'} expected to be false.",
         ]
     else:
         lines = [f"The smallest q-value is {np.nanmin(q):.2g}. This does not show that nothing has changed."]
-    for status, label in zip(ONLY_IN, (control, treatment), strict=True):
-        if count := int((data["status"].values == status).sum()):
-            lines.append(f"Seen only in {label}, so listed apart, untested: {genes(count)}.")
+    if calls < SHORT_LIST:
+        lines += _reach(found)
+    for status, label in zip(ONLY_IN, samples.two_groups(found.data).values(), strict=False):
+        if count := int((found.data["status"].values == status).sum()):
+            lines.append(f"Seen only in {label}, so listed apart, untested: {found.genes(count)}.")
     return lines
 
 
-def checks(result: xr.DataTree) -> list[Check]:
-    """The contrast, the null data and the diagnostics."""
-    data, significance = group(result, "experiment"), group(result, "significance")
-    treated, attrs = data["treated"].values, significance.attrs
-    control, treatment = data.attrs["control"], data.attrs["treatment"]
-    null = _null(result)
-    found = [
-        Check(
-            "Contrast",
-            f"log2({treatment} / {control}), {treated.sum()} against {(treated == 0).sum()} samples"
-            f"{_adjustment(data)}. A positive value is higher in {treatment}.",
-        ),
-        Check("Genes tested", f"{data.sizes['gene']:,} of {data.sizes['input_row']:,}."),
-        Check("Model", f"{_model(result)}; the samples are {_normalised(data)}."),
-        _convergence(result),
-        Check("Null data", null[:1].upper() + null[1:]),
-        Check("Unchanged", f"pi0 = {attrs['pi0']:.2f} of the genes tested ({attrs['pi0_method']})."),
-        _p_values(significance["p_value"].values),
+def verdict(looked: list[Check]) -> str:
+    """Whether the checks passed."""
+    if failed := sum(check.caution for check in looked):
+        return (
+            f"{counted(failed, 'check')} need{'s' * (failed == 1)} your attention before you use this result."
+        )
+    return "All checks passed."
+
+
+def facts(found: Findings) -> list[tuple[str, str]]:
+    """What was compared and tested, and how to read the fold changes."""
+    data, wording = found.data, found.wording
+    allowed = f" The comparison was {joined(made)}." if (made := adjustments(found.result)) else ""
+    if found.joint:
+        meaning = (
+            f"They are {wording.effect}, for {joined(found.coefficient_words)}, and are tested together."
+        )
+    else:
+        meaning = f"Each is {wording.effect}. A positive value means {wording.up}."
+    if found.min_lfc:
+        meaning += f" A call is false unless the true value lies beyond ±{found.min_lfc:g}."
+    tested = f"{data.sizes['gene']:,} of {found.genes(data.sizes['input_row'])}."
+    if left := Counter(data["status"].values[data["status"].values != TESTED]).most_common():
+        reasons = status_words(found)
+        tested += f" Not tested: {'; '.join(f'{count:,} {reasons.get(why, why)}' for why, count in left)}."
+    lines = [
+        ("Design", f"{capital(sample_sizes(found))}.{allowed}"),
+        ("Tested", tested),
+        ("Fold changes", meaning),
     ]
-    if (scores := group(result, "scores")).attrs.get("nested"):
-        error = float(scores["prob_de_error"].max())
-        text = f"{scores.attrs['nested']:,} scores needed nested MCMC; prob_de has an error of up to {error:.2g}."
-        found.append(Check("Integration", text))
-    if significance["called"].any() and not math.isnan(bound := attrs["fdp_bound"]):
-        text = f"In this one list, the share of false calls is at most {bound:.0%}, with 90% confidence."
-        if wide := bound > max(4 * attrs["fdr"], 0.25):
-            text += " The rate is an average; one list can stray far if it is short or genes move together."
-        found.append(Check("Spread", text, wide))
-    if "bfdr" in significance:
-        count = int((significance["bfdr"] <= attrs["fdr"]).sum())
-        text = (
-            f"It would call {genes(count)}. It takes the priors at face value, so the list does not use it."
-        )
-        found.append(Check("Bayesian FDR", text))
-    return found
+    return lines + _intervals(found) + _bounds(found)
 
 
-def notes(result: xr.DataTree) -> list[str]:
-    """Every default applied and fallback taken, at any step."""
-    return list(
-        dict.fromkeys(n for node in result.subtree for n in json.loads(node.attrs.get("notes", "[]")))
-    )
+def change_size(found: Findings, log2: float) -> str:
+    """The size of an effect in words: a ratio, or a slope."""
+    if slope := terms(found.data).get("predictor"):
+        return f"{log2:.2g} in log2 for each unit of {slope}"
+    return fold(log2) if log2 < 20 else f"{log2:.3g} in log2"
 
 
-def methods(result: xr.DataTree) -> str:
-    """A paragraph for a paper's methods."""
-    data, attrs = group(result, "experiment"), group(result, "significance").attrs
-    treated, versions = data["treated"].values, json.loads(result.attrs.get("versions", "{}"))
-    scale = {"log2": "Log2 values", "linear": "Values, after taking log2,", "counts": "Counts"}
-    return (
-        f"We compared {data.attrs['treatment']} (n = {treated.sum()}) with {data.attrs['control']} "
-        f"(n = {(treated == 0).sum()}){_adjustment(data)}, testing {data.sizes['gene']:,} of "
-        f"{genes(data.sizes['input_row'])}. {scale[data.attrs['input_values']]} were {_normalised(data)}. "
-        f"Genes were ranked by their posterior odds of change under the model {_model(result)}. "
-        f"Null data were made as follows: {_null(result).rstrip('.')}. They were scored under the posterior "
-        "from the observed data, giving the predictive Bayesian false discovery rate (Cao and Zhang 2010) "
-        "and q-values (Storey and Tibshirani 2003), with the share of unchanged genes taken as "
-        f"{attrs['pi0']:.2f} ({attrs['pi0_method']}). Genes with a q-value of at most "
-        f"{attrs['fdr']:g} were called. The seed was {result.attrs.get('seed')}. "
-        f"Software: {', '.join(f'{name} {version}' for name, version in versions.items())}."
-    )
+def sample_sizes(found: Findings) -> str:
+    """The samples, by group."""
+    total = counted(found.data.sizes["sample"], "sample")
+    if slope := samples.predictor(found.data):
+        values = np.asarray(samples.numbers(slope[1]))
+        return f"{total}, with {slope[0]} from {values.min():g} to {values.max():g}"
+    if (labels := samples.groups(found.data)) is None:
+        return total
+    sizes = [f"{label} (n = {n})" for label, n in labels.value_counts().items()]
+    return f"{total}: {joined(sizes, 24)}"
 
 
-def _model(result: xr.DataTree) -> str:
-    settings = json.loads(result.attrs.get("settings", "{}"))
+def status_words(found: Findings) -> dict[str, str]:
+    """The table's statuses and flags in plainer words, with the groups' own names."""
+    said, names = dict(_STATUSES), samples.two_groups(found.data)
+    for (role, this), other in zip(names.items(), reversed(names.values()), strict=True):
+        said[f"only in {role}"] = f"seen in every {this} sample and no {other} sample"
+        said[f"absent from {role}"] = f"seen in some {other} samples and no {this} sample"
+        said |= {f"all zero in {role}": f"no read in {this}", f"no value in {role}": f"no value in {this}"}
+    return said
+
+
+def notes(result: Result) -> list[str]:
+    """Each default applied and fallback taken, but for those that `checks`, `facts` or `details` give."""
+    found = Findings.of(result)
+    elsewhere = {*found.recorded("cautions"), *found.recorded("notes", "significance")}
+    return [
+        note for note in found.recorded("notes") if note not in elsewhere and " are not tested: " not in note
+    ]
+
+
+def details(found: Findings) -> list[tuple[str, str]]:
+    """What a statistician would ask."""
+    root, scores, attrs = found.result.attrs, found.scores, found.significance.attrs
+    settings = json.loads(root.get("settings", "{}"))
     given = ", ".join(f"{key} = {value}" for key, value in settings.items() if value is not None)
-    return f"{result.attrs.get('model', 'unnamed')}" + (f" ({given})" if given else "")
-
-
-def _null(result: xr.DataTree) -> str:
-    scores = group(result, "scores")
-    text = scores.attrs.get("null_notes", f"{scores.sizes['resample']} resamples, supplied by the user.")
-    return text.removeprefix("Null data: ")
-
-
-def _normalised(data: xr.Dataset) -> str:
-    phrases = {
-        "none": "not normalised",
-        "unchanged": "normalised on the genes that appear unchanged",
-        "given": "normalised by the size factors given",
-    }
-    return phrases.get(data.attrs["normalize"], f"normalised by the method {data.attrs['normalize']!r}")
-
-
-def _adjustment(data: xr.Dataset) -> str:
-    terms = [f"{np.unique(data['block']).size} blocks"] if "block" in data else []
-    terms += list(data["covariate"].values) if "covariates" in data else []
-    return f", adjusting for {', '.join(terms)}" if terms else ""
-
-
-def _convergence(result: xr.DataTree) -> Check:
-    stats = group(result, "sample_stats") if "sample_stats" in result.children else xr.Dataset()
-    rhat, ess = stats.attrs.get("max_rhat", math.nan), stats.attrs.get("min_ess", math.nan)
-    if "posterior" not in result.children or not result["posterior"].data_vars:
-        return Check("Convergence", "The model has no shared parameter to sample.")
-    divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
-    text = (
-        f"Largest R-hat {rhat:.3f}, smallest ESS {ess:,.0f} ({stats.attrs.get('sampler', 'unknown sampler')})"
+    lines = [("Model", root.get("model", "unnamed") + (f" ({given})" if given else ""))]
+    if (stats := sampler_stats(found.result)) is not None:
+        rhat, ess = (stats.attrs.get(name, math.nan) for name in ("max_rhat", "min_ess"))
+        divergences = counted(int(np.sum(stats.get("diverging", 0))), "divergent transition")
+        said = f"largest R-hat {rhat:.3f}, smallest effective sample size {ess:,.0f}, {divergences}."
+        lines.append(("Sampler", f"{stats.attrs.get('sampler', 'unknown')}: {said}"))
+    if nested := scores.attrs.get("nested"):
+        error = float(scores["prob_de_error"].max())
+        lines.append(("Integration", f"{nested:,} scores needed nested MCMC; prob_de is within {error:.2g}."))
+    null = scores.attrs.get("null_notes", f"{scores.sizes['resample']} resamples, supplied by the user.")
+    share = (
+        f"The FDR allows for up to {attrs['pi0']:.0%} of the {found.noun}s being unchanged (pi0; method: "
+        f"{attrs['pi0_method']}). A cautious figure here shortens the list. It does not count the changes."
     )
-    text += f"; {divergences} divergent transitions." if divergences else "."
-    return Check("Convergence", text, not (rhat <= MAX_RHAT and ess >= MIN_ESS) or divergences > 0)
-
-
-def _p_values(p: np.ndarray) -> Check:
-    """A mixture of unchanged and changed genes has a density that never rises."""
-    middle, end = np.count_nonzero((p > 0.35) & (p <= 0.6)), np.count_nonzero(p > 0.75)
-    if end > 1.25 * middle + 3 * math.sqrt(middle + end):
-        return Check(
-            "p-values",
-            "They pile up near 1: the null data vary more than the experiment does, so genes may be missed. "
-            "Look for a batch or a pairing that is not in the design.",
-            True,
+    lines += [("Null data", capital(null.removeprefix("Null data: "))), ("Unchanged", share)]
+    if "bfdr" in found.significance:
+        count = found.genes(int((found.significance["bfdr"] <= found.fdr).sum()))
+        lines.append(
+            ("Bayesian FDR", f"It would call {count}. It trusts the priors, so the list does not use it.")
         )
-    return Check("p-values", "No excess near 1, which would suggest a batch or a pairing left out.")
+    lines += [("Note", note) for note in found.recorded("notes", "significance")]
+    for name in ("inputs", "versions"):
+        if items := json.loads(root.get(name, "{}")):
+            lines.append((capital(name), "; ".join(f"{key} {value}" for key, value in items.items())))
+    return [*lines, ("Seed", str(root.get("seed")))]
+
+
+def _directions(found: Findings) -> str:
+    """How many calls rose and fell or, in a joint test, which coefficient is the largest in how many."""
+    if found.joint:
+        effects = found.estimates.get("log2fc", found.estimates["log2fc_raw"])[found.called]
+        counts = Counter(np.nan_to_num(np.abs(effects)).argmax(axis=1).tolist()).most_common()
+        parts = (f"{found.coefficient_words[k]} in {n:,}" for k, n in counts)
+        return f"The largest change is that of {joined(parts, 6)}."
+    up = int((found.change[found.called] > 0).sum())
+    return f"{capital(found.wording.up)}: {up:,}. {capital(found.wording.down)}: {found.calls - up:,}."
+
+
+def _reach(found: Findings) -> list[str]:
+    """Why a list may be short."""
+    lines, attrs = [], found.significance.attrs
+    if math.isfinite(change := power.detectable(found)):
+        lines.append(
+            f"With these samples and their noise, a change of {change_size(found, change)} would be found in about "
+            f"four {found.noun}s out of five. "
+            "Smaller changes may well have been missed; more replicates would show them."
+        )
+    shortest = math.ceil(attrs["pi0"] * found.score.size * attrs["smallest_p"] / found.fdr)
+    if not found.calls and shortest > 1:
+        lines.append(
+            f"The samples were reshuffled in only {attrs['resamples']:,} ways, which cannot support a list of "
+            f"fewer than {found.genes(shortest)}. Use the default --null and --resamples."
+        )
+    return lines
+
+
+def _intervals(found: Findings) -> list[tuple[str, str]]:
+    """Why a called gene's interval can reach zero."""
+    if "log2fc_low" not in found.estimates:
+        return []
+    low, high = (found.estimates[name][found.called] for name in ("log2fc_low", "log2fc_high"))
+    if not (count := int(((low <= 0) & (high >= 0)).all(axis=1).sum())):
+        return []
+    said = (
+        f"The 95% interval reaches zero for {count:,} of the calls. An interval speaks for one {found.noun}, and "
+        f"reaches zero once there is a 2.5% chance of no change. The {rate(found.fdr)} is an average over the "
+        "whole list, whose last entries are less sure than that."
+    )
+    return [("Intervals", said)]
+
+
+def _bounds(found: Findings) -> list[tuple[str, str]]:
+    """The calls whose size the data limit on one side only."""
+    if not (count := int((np.any([*found.unseen.values()], axis=0) & found.called).sum())):
+        return []
+    said = (
+        f"One group has no {'read' if 'size_factor' in found.data else 'value'} at all for {count:,} of the calls. "
+        "The data then give only a bound: the change may be far larger than its estimate. The table flags them."
+    )
+    return [("Bounds", said)]
+
+
+def _wrapped(line: str, name: str = "") -> str:
+    indents = {"initial_indent": name, "subsequent_indent": " " * len(name)}
+    return textwrap.fill(line, 100, break_on_hyphens=False, **indents)  # type: ignore[arg-type]

@@ -1,12 +1,14 @@
 """A result as one table, with a row for every input gene."""
 
+from collections.abc import Container
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bayesfdr.data.status import ONLY_IN
-from bayesfdr.linear.unshrunk import raw_effects
-from bayesfdr.output.levels import group, group_levels
+from bayesfdr.output import samples
+from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.sweep import gene_columns
 
 COLUMNS = [
@@ -14,11 +16,11 @@ COLUMNS = [
     *("log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "log2fc_raw_se"),
     *("prob_de", "prob_up", "prob_down", "log_odds", "score", "signed_score", "bfdr"),
     *("p_value", "q_value", "called", "status"),
-    *("mean_log2", "n_control", "n_treatment", "flag"),
+    *("mean_log2", "n_control", "n_treatment", "n_present", "flag"),
 ]
 
 
-def table(result: xr.DataTree | xr.Dataset) -> pd.DataFrame:
+def table(result: Result | xr.Dataset) -> pd.DataFrame:
     """List every input gene, best first.
 
     Parameters
@@ -34,39 +36,40 @@ def table(result: xr.DataTree | xr.Dataset) -> pd.DataFrame:
         over control); ``log2fc_raw`` and ``log2fc_raw_se`` (least squares under the whole design, as in
         limma); ``prob_de``, ``prob_up``, ``prob_down``; ``log_odds``; ``signed_score``; ``bfdr``;
         ``p_value``; ``q_value`` (the predictive FDR); ``called``; ``status``; ``mean_log2``; ``n_control``
-        and ``n_treatment`` (cells present); ``flag`` (counts only); then the input's annotations. A model
-        without ``effect`` gives no posterior effect columns. Genes that were not tested come last, with the
-        reason in ``status``.
+        and ``n_treatment``, or in other designs ``n_present`` (cells present); ``flag`` (a group without any
+        value or read); then the input's annotations. A joint test has each effect's column once for each
+        coefficient, as ``log2fc[name]``. A model without ``effect`` gives no posterior effect columns. Genes that
+        were not tested come last, with the reason in ``status``.
     """
     if isinstance(result, xr.Dataset) and "swept" in result.attrs:
         return _input_rows(result, *gene_columns(result), {})
-    data, scores = group(result, "experiment"), group(result, "scores")
-    sources = [scores, group(result, "significance")]
-    if "effects" in result.children:
-        sources.append(group(result, "effects"))
+    found = Findings.of(result)  # type: ignore[arg-type]  # it refuses any other Dataset
+    data, sources = found.data, (found.scores, found.significance)
     columns = {name: source[name].values for source in sources for name in COLUMNS[1:] if name in source}
-    control, treatment = group_levels(data)
-    (raw, error), score = raw_effects(data), scores["observed"].values
-    # -log10 of the probability of no change: positive, and free of ties where prob_de has rounded to 1.
-    strength = np.logaddexp(0, score) / np.log(10) if "prob_de" in scores else score
+    for name, effects in found.estimates.items():
+        keys = [f"{name}[{coefficient}]" for coefficient in found.coefficients] if found.joint else [name]
+        columns |= dict(zip(keys, effects.T, strict=True))
     columns |= {
-        "log_odds" if "prob_de" in scores else "score": score,
-        "log2fc_raw": raw[:, 0],
-        "log2fc_raw_se": error[:, 0],
-        "signed_score": np.copysign(strength, columns.get("log2fc", raw[:, 0])),
-        "mean_log2": (treatment + control) / 2,
+        "log_odds" if "prob_de" in found.scores else "score": found.score,
+        "signed_score": found.signed_score,
+        "mean_log2": found.level,
     }
     by_row = {}
-    flag = np.full(data.sizes["input_row"], "", dtype=object)
-    for code, role in enumerate(("control", "treatment")):
-        members = data["treated"].values == code
-        present = data.coords.get(f"present_{role}", members.sum())
-        by_row[f"n_{role}"] = np.broadcast_to(present, flag.shape)
-        if data.attrs["values"] == "counts":
-            zero = ~(data["expression"].isel(sample=members) > 0).any("sample").values
-            flag[data["row"].values[zero]] = f"all zero in {role}"
-            by_row["flag"] = flag
-    return _input_rows(data, np.argsort(-score, kind="stable"), columns, by_row)
+    if (treated := found.design.hypothesis.groups) is None:
+        columns["n_present"] = (~np.isnan(found.values)).sum(axis=1)
+    else:
+        for role, members in zip(samples.ROLES, (~treated, treated), strict=True):
+            present = data.coords.get(f"present_{role}", members.sum())
+            by_row[f"n_{role}"] = np.broadcast_to(present, data.sizes["input_row"])
+    counts = data.attrs["values"] == "counts"
+    if counts or np.any([*found.unseen.values()]):
+        roles = {label: role for role, label in samples.two_groups(data).items()}
+        by_row["flag"] = flag = np.full(data.sizes["input_row"], "", dtype=object)
+        for label, genes in found.unseen.items():
+            flag[data["row"].values[genes]] = (
+                f"{'all zero' if counts else 'no value'} in {roles.get(label, label)}"
+            )
+    return _input_rows(data, found.order, columns, by_row)
 
 
 def comparison_table(study: xr.Dataset) -> pd.DataFrame:
@@ -79,27 +82,47 @@ def comparison_table(study: xr.Dataset) -> pd.DataFrame:
     return _input_rows(study, np.argsort(-study["score"].values[0], kind="stable"), columns, {})
 
 
-def _input_rows(data: xr.Dataset, order: np.ndarray, by_gene: dict, by_row: dict) -> pd.DataFrame:
-    """Frame columns by tested gene and by input row: tested genes in `order`, those seen in one group, the rest."""
+def input_order(data: xr.Dataset, order: np.ndarray) -> np.ndarray:
+    """The input's rows as a table lists them: the tested genes in `order`, those seen in one group, the rest."""
     tested = data["row"].values[order]
     others = np.ones(data.sizes["input_row"], dtype=bool)
     others[tested] = False
-    status = data["status"].values
-    apart = others & np.isin(status, ONLY_IN)
-    rows = np.concatenate([tested, np.flatnonzero(apart), np.flatnonzero(others & ~apart)])
+    apart = others & np.isin(data["status"].values, ONLY_IN)
+    return np.concatenate([tested, np.flatnonzero(apart), np.flatnonzero(others & ~apart)])
+
+
+def annotation_columns(data: xr.Dataset, taken: Container[str] = ()) -> dict[str, str]:
+    """Each annotation's column in a table: its own name, unless that is one of ours."""
+    own = {
+        name: name.removeprefix("annotation_")
+        for name in map(str, data.coords)
+        if name.startswith("annotation_")
+    }
+    return {
+        coord: coord if name in taken or name.partition("[")[0] in COLUMNS else name
+        for coord, name in own.items()
+    }
+
+
+def _input_rows(data: xr.Dataset, order: np.ndarray, by_gene: dict, by_row: dict) -> pd.DataFrame:
+    """Frame columns by tested gene and by input row."""
+    rows = input_order(data, order)
     frame = pd.DataFrame(by_gene).take(order).reset_index(drop=True).reindex(pd.RangeIndex(rows.size))
     if "called" in frame:
         frame["called"] = frame["called"].eq(True)
-    named = {
-        "gene": data["input_gene"].values,
-        "status": np.where(others & (status == "tested"), "left out", status),
-    }
-    frame = frame.assign(**{name: values[rows] for name, values in (by_row | named).items()})
+    status = data["status"].values[rows]
+    status = np.where((np.arange(rows.size) >= order.size) & (status == "tested"), "left out", status)
+    by_row = {name: values[rows] for name, values in by_row.items()}
+    frame = frame.assign(gene=data["input_gene"].values[rows], status=status, **by_row)
+    place = {name: position for position, name in enumerate(COLUMNS)}
     frame = frame[
-        [name for name in COLUMNS if name in frame] + [name for name in frame if name not in COLUMNS]
+        sorted(
+            frame,
+            key=lambda name: place.get(
+                name.partition("[")[0] if "swept" not in data.attrs else name, len(place)
+            ),
+        )
     ]
-    for name in map(str, data.coords):
-        if name.startswith("annotation_"):
-            short = name.removeprefix("annotation_")
-            frame[name if short in frame or short in COLUMNS else short] = data[name].values[rows]
+    for coord, name in annotation_columns(data, frame).items():
+        frame[name] = data[coord].values[rows]
     return frame

@@ -1,19 +1,22 @@
 """Write a table that a spreadsheet can open without running anything in it."""
 
-import re
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayesfdr.output.atomic import PathLike, replacing
 
 # What spreadsheets take for the start of a formula, unless the whole cell is a number or a lone sign.
-_FORMULA = re.compile(r"(?=\s*[=+\-@]|\t)(?![+-](?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)?\Z)")
+# The report's downloads use the same two patterns.
+FORMULA = r"^(?:[\s\p{Z}]*[=+\-@]|\t)"
+HARMLESS = r"^[+-](?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)?$"
+
+_CELLS_AT_ONCE = 1 << 20
 
 
-def write_table(frame: pd.DataFrame, path: PathLike) -> None:
+def write_table(frame: pd.DataFrame, path: PathLike, *, header: bool = True) -> None:
     """Write `frame`, without its index, in one atomic step.
 
     Parameters
@@ -22,20 +25,29 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
         Text that a spreadsheet would run as a formula, in a cell or a header, gets a leading apostrophe.
     path
         Tab-separated UTF-8, or comma-separated if the name ends in ``.csv``. ``.gz`` compresses.
+    header
+        Whether the first line names the columns.
     """
-    safe = frame.copy(deep=False)
-    for position, dtype in enumerate(frame.dtypes):
-        if pd.api.types.is_float_dtype(dtype):  # Arrow finds the shortest exact digits much faster
-            safe.isetitem(position, pd.array(pa.array(frame.iloc[:, position]).cast(pa.string()), "str"))
-        elif not pd.api.types.is_numeric_dtype(dtype):
-            safe.isetitem(position, _as_text(frame.iloc[:, position]))
-    safe.columns = pd.Index(_as_text(pd.Series(frame.columns)))
-    comma = Path(path).name.lower().removesuffix(".gz").endswith(".csv")
-    with replacing(path) as draft:
-        safe.to_csv(draft, sep="," if comma else "\t", index=False, lineterminator="\n")
+    separator = "," if Path(path).name.lower().removesuffix(".gz").endswith(".csv") else "\t"
+    rows = max(1024, _CELLS_AT_ONCE // frame.shape[1])
+    with replacing(path) as draft, pa.output_stream(draft) as file:
+        if header:
+            file.write(
+                f"{separator.join(_cells(pd.Series(frame.columns), separator).to_pylist())}\n".encode()
+            )
+        for start in range(0, len(frame), rows):
+            columns = [_cells(column, separator) for _, column in frame.iloc[start : start + rows].items()]
+            lines = pc.binary_join_element_wise(*columns, separator)
+            file.write("".join(f"{line or '""'}\n" for line in lines.to_pylist()).encode())
 
 
-def _as_text(cells: pd.Series) -> np.ndarray:
-    # The csv module quotes a line feed but not a bare carriage return, which would end the row.
-    texts = (text.replace("\r", "\n") for text in cells.astype("string").fillna("").tolist())
-    return np.array(["'" + text if _FORMULA.match(text) else text for text in texts], dtype=object)
+def _cells(column: pd.Series, separator: str) -> pa.Array:
+    """A column as it is written. Arrow finds a number's shortest exact digits many times faster than pandas."""
+    if column.dtype.kind in "iuf":
+        return pa.array(column).cast(pa.string()).fill_null("")
+    text = pa.array(column.astype("string").fillna("")).cast(pa.string())
+    text = pc.replace_substring(text, "\r", "\n")  # which some readers take for a row's end, even in quotes
+    risky = pc.and_not(pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, HARMLESS))
+    text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, f'["\n{separator}]'), quoted, text)

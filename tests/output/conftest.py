@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -6,36 +8,30 @@ import pytest
 import xarray as xr
 
 import bayesfdr as bf
+from bayesfdr.design import Design
+from bayesfdr.linear.regression import regress
+from bayesfdr.linear.values import log2_values
 
 
 def closed_form_result(data, fdr=0.05):
-    """A result from a normal model with known variances, so that these tests compile nothing."""
-    values = data["expression"].values
-    values = np.log2(values + 0.5) if data.attrs["values"] == "counts" else values
-    null = bf.nulls.permutation(data, 20)
-
-    def posterior(treated):
-        sides = [values[:, treated == side] for side in (0, 1)]
-        difference = (
-            np.nansum(sides[1], axis=1) / treated.sum() - np.nansum(sides[0], axis=1) / (1 - treated).sum()
-        )
-        variance = 0.25 * (1 / treated.sum() + 1 / (1 - treated).sum())
-        weight = 1 / (1 + variance)
-        return np.log(0.1 * np.sqrt(1 - weight)) + weight * difference**2 / variance / 2, weight * difference
-
-    odds, shift = posterior(data["treated"].values)
-    z = 1 / (1 + np.exp(-odds))
+    """A result from a normal model with a known noise sd of 0.5, so that these tests compile nothing."""
+    fit = regress(log2_values(data), Design.of(data))
+    size = fit.effect.shape[1]
+    with np.errstate(invalid="ignore"):
+        chi2 = np.where(np.isnan(fit.explained), 40 * (fit.level > 22), fit.explained / 0.25)
+    odds, z = chi2 / 2 - 4, 1 / (1 + np.exp(4 - chi2 / 2))
+    null = np.random.default_rng(0).chisquare(size, (40, odds.size)) / 2 - 4
     scores = xr.Dataset(
-        {
-            "observed": ("gene", odds),
-            "prob_de": ("gene", z),
-            "null": (("resample", "null_gene"), [posterior(labels)[0] for labels in null["treated"].values]),
-        },
+        {"observed": ("gene", odds), "prob_de": ("gene", z), "null": (("resample", "null_gene"), null)},
         {"gene": data["gene"]},
-        null.attrs,
+        {"null_method": "permutation", "null_notes": "Null data: 40 relabellings."},
     )
-    effects = {"log2fc": z * shift, "log2fc_low": z * shift - 0.5, "log2fc_high": z * shift + 0.5}
-    effects |= {"prob_up": z * (shift > 0), "prob_down": z * (shift < 0)}
+    shift = 0.9 * np.nan_to_num(fit.effect, nan=-4) * z[:, None]
+    effects = {"log2fc": shift, "log2fc_low": shift - 0.5, "log2fc_high": shift + 0.5}
+    effects |= {"prob_up": z[:, None] * (shift > 0), "prob_down": z[:, None] * (shift < 0)}
+    effects = xr.Dataset(
+        {k: (("gene", "coefficient"), v) for k, v in effects.items()}, {"gene": data["gene"]}
+    )
     draws = np.random.default_rng(0).beta(10, 90, (4, 200))
     versions = json.dumps({"bayesfdr": "0.1.0"})
     return xr.DataTree.from_dict(
@@ -50,7 +46,7 @@ def closed_form_result(data, fdr=0.05):
             "experiment": data,
             "scores": scores,
             "significance": bf.significance(scores, fdr),
-            "effects": xr.Dataset({k: ("gene", v) for k, v in effects.items()}, {"gene": data["gene"]}),
+            "effects": effects if size > 1 else effects.squeeze("coefficient"),
         }
     )
 
@@ -77,3 +73,94 @@ def frames():
 def result(frames):
     data = bf.experiment(*frames, control="_<b>$\\x$", treatment="処理", values="log2", normalize="none")
     return closed_form_result(data)
+
+
+@pytest.fixture(scope="session")
+def study():
+    """200 genes with versioned ids and symbols, in three conditions for each of four patients."""
+    rng = np.random.default_rng(1)
+    sheet = pd.DataFrame({"sample": [f"s{j:02}" for j in range(12)], "condition": ["WT", "KO", "drug"] * 4})
+    sheet["patient"] = np.repeat(list("pqrs"), 3)
+    sheet["age"] = [23, 31, 35, 44, 47, 52, 58, 60, 66, 29, 71, 39]
+    sheet["<i>sex $$x$$"] = list("FMMFFMFMMMFF")
+    values = rng.normal(rng.uniform(5, 12, (200, 1)), 0.5, (200, 12))
+    values[:30, 1::3] += np.linspace(-4, 4, 30)[:, None]
+    values[20:50, 2::3] += np.tile([3, -3], 15)[:, None]
+    values[50:70] += 0.08 * (sheet["age"].to_numpy() - 45)
+    matrix = pd.DataFrame(values, [f"ENSG{i:011}.{i % 9 + 1}" for i in range(200)], sheet["sample"].tolist())
+    matrix["description"] = [f"zinc finger {i}" if i % 50 == 0 else "unknown" for i in range(200)]
+    matrix["gene_name"] = [
+        "MARCH1",
+        "=cmd|x",
+        "",
+        "AL627309.1",
+        "AL627309.3",
+        *(f"Sym{i}" for i in range(5, 200)),
+    ]
+    return matrix, sheet
+
+
+@pytest.fixture(scope="session")
+def designed(study):
+    """A result of `study` under the design given."""
+    return lambda **design: closed_form_result(
+        bf.experiment(*study, values="log2", normalize="none", **design)
+    )
+
+
+@pytest.fixture(scope="session")
+def paired(designed):
+    return designed(control="WT", treatment="KO", block="patient")
+
+
+@pytest.fixture(scope="session")
+def joint(designed):
+    return designed(design="~ patient + condition", test="condition", reference={"condition": "WT"})
+
+
+@pytest.fixture(scope="session")
+def proteins():
+    """Values go missing by level. The first protein falls to nothing, and is tested all the same."""
+    rng = np.random.default_rng(2)
+    values = rng.normal(rng.uniform(18, 26, (300, 1)), 0.5, (300, 8))
+    values[0] = [25, 25.2, 24.7, 25.1, 0, 0, 0, 0]
+    values[values < rng.normal(19, 1, values.shape)] = np.nan
+    sheet = pd.DataFrame({"sample": list("abcdefgh"), "condition": ["WT"] * 4 + ["KO"] * 4})
+    matrix = pd.DataFrame(values, [f"P{i}" for i in range(300)], list("abcdefgh"))
+    data = bf.experiment(matrix, sheet, control="WT", treatment="KO", values="log2", normalize="none")
+    return closed_form_result(data.assign_attrs(feature="protein"))
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def browse(chromium, tmp_path_factory):
+    """Open a page from a file, offline. It may cause no request, error, warning or dialog."""
+    events, pages = [], []
+
+    def opened(content, write=bf.report, **device):
+        path = tmp_path_factory.mktemp("page") / "report.html"
+        write(content, path)
+        page = chromium.new_page(offline=True, **{"viewport": {"width": 1366, "height": 1100}} | device)
+        pages.append(page)
+        for kind in ("pageerror", "console", "dialog"):
+            page.on(kind, lambda event: events.append(str(event)))
+        page.on("request", lambda request: request.url.startswith("http") and events.append(request.url))
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-drawn]", timeout=120_000)
+        assert events == []
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert events == []

@@ -45,15 +45,6 @@ def test_the_table_has_the_values_written_then(saved, table):
     pd.testing.assert_frame_equal(found[expected.columns], expected, check_dtype=False, rtol=1e-12)
 
 
-def test_the_report_gives_the_answer_given_then(tmp_path):
-    bf.report(bf.load(FOLDER), tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text("utf-8")
-    assert "13 genes differ between KO and WT" in page
-    assert "Higher in KO: 6. Higher in WT: 7." in page
-    assert "Seen only in KO (1)" in page
-    assert "β21" in page
-
-
 def test_the_stored_scores_can_be_cut_again():
     result = bf.load(FOLDER)
     stored = result["significance"]

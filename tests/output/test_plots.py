@@ -1,15 +1,19 @@
 import io
+import itertools
 import json
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
+from matplotlib.text import Text
+from scipy import stats
 
 import bayesfdr as bf
 from bayesfdr.output.plots.style import cloud
 
-pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph", "ignore::bayesfdr.BayesFDRWarning")
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +70,88 @@ def test_a_gene_is_found_by_id_and_a_repeated_one_by_position(result, frames):
     for gene, message in (("twice", r"positions \[4, 5\]"), ("g41", "not among"), (297, "outside")):
         with pytest.raises(bf.InputError, match=message):
             bf.plots.gene(result, gene)
+
+
+def overlapping(ax):
+    ax.figure.draw_without_rendering()
+    boxes = [Text.get_window_extent(name) for name in ax.texts]
+    return sum(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+def test_a_volcano_keeps_its_labels_apart_and_draws_its_thresholds(paired):
+    table = bf.table(paired)
+    (ax,) = bf.plots.volcano(paired, label=30, lfc=1.5).axes
+    assert overlapping(ax) == 0
+    np.testing.assert_array_equal([name.xy for name in ax.texts], table[["log2fc_raw", "log_odds"]][:30])
+    cut, left, right = ax.lines[:3]
+    assert cut.get_ydata()[0] == table.query("called")["log_odds"].min()
+    assert (left.get_xdata()[0], right.get_xdata()[0]) == (-1.5, 1.5)
+    (ax,) = bf.plots.volcano(paired, label=["Sym9", "ENSG00000000000.1", "ENSG00000000002.3"]).axes
+    assert [name.get_text() for name in ax.texts] == ["Sym9", "MARCH1", "ENSG00000000002.3"]
+    for label, message in ((["nobody"], "'nobody' is not among"), (-1, "from 0 to 500")):
+        with pytest.raises(bf.InputError, match=message):
+            bf.plots.volcano(paired, label=label)
+
+
+def test_pca_names_each_of_many_samples_and_takes_a_column():
+    names = [f"sample{j}" for j in range(80)]
+    matrix = pd.DataFrame(
+        np.random.default_rng(0).normal(8, 1, (60, 80)), [f"g{i}" for i in range(60)], names
+    )
+    sheet = pd.DataFrame(
+        {"sample": names, "condition": ["A", "B"] * 40, "time": ["12h", "2h"] * 10 + ["0h"] * 60}
+    )
+    data = bf.experiment(matrix, sheet, control="A", treatment="B", values="log2")
+    (ax,) = bf.plots.pca(data, color="time").axes
+    assert sorted(name.get_text() for name in ax.texts) == sorted(names)
+    assert overlapping(ax) == 0
+    assert [(line.get_label(), len(line.get_xdata())) for line in ax.lines] == [
+        ("0h", 60),
+        ("2h", 10),
+        ("12h", 10),
+    ]
+    with pytest.raises(bf.InputError, match="no column 'tim'.*'time'"):
+        bf.plots.pca(data, color="tim")
+
+
+def test_a_heat_map_holds_standardised_values_by_group(paired, study):
+    ax, _ = drawn(bf.plots.heatmap(paired, ["Sym9", "MARCH1"]))
+    columns = ["s00", "s03", "s06", "s09", "s01", "s04", "s07", "s10"]
+    assert [label.get_text() for label in ax.get_xticklabels()] == columns
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["Sym9", "MARCH1"]
+    np.testing.assert_allclose(ax.images[0].get_array(), stats.zscore(study[0][columns].iloc[[9, 0]], axis=1))
+
+
+def test_missing_values_are_drawn_with_each_samples_curve(proteins):
+    (ax,) = drawn(bf.plots.missingness(proteins))
+    first = proteins["experiment"].to_dataset().isel(sample=0)
+    x, y = ax.lines[0].get_xydata()[:50].T
+    seen = stats.norm.cdf(x, first["detection_limit"], first["detection_width"])
+    np.testing.assert_allclose(y, 1 - (1 - float(first["missing_at_random"])) * seen)
+    observed = ax.lines[-1].get_ydata()
+    assert observed[0] > 0.3 > 0.05 > observed[-1]
+
+
+def test_other_designs_are_drawn_along_their_own_axes(designed, joint, paired, study):
+    data, _ = drawn(bf.plots.gene(designed(design="~ age"), "Sym55"))
+    points = sorted(np.vstack([line.get_xydata() for line in data.lines]).tolist())
+    assert points == sorted(map(list, zip(study[1]["age"], study[0].iloc[55, :12], strict=True)))
+    data, effects = drawn(bf.plots.gene(joint, "Sym25"))
+    assert [label.get_text() for label in data.get_xticklabels()] == ["WT", "drug", "KO"]
+    assert [len(line.get_xdata()) for line in data.lines[:4]] == [3] * 4
+    np.testing.assert_array_equal(effects.lines[0].get_xdata(), joint["effects"]["log2fc"][25])
+    assert bf.plots.volcano(joint, label=0).axes[0].lines[-1].get_label().startswith("Called")
+    noise = np.concatenate([line.get_ydata() for line in bf.plots.noise(paired).axes[0].lines[:2]])
+    assert sorted(noise) == sorted(paired["experiment"]["noise_level"].values)
+
+
+def test_weighted_null_scores_count_by_their_weights(result):
+    scores = result["scores"].to_dataset()
+    tilted = result.copy()
+    tilted["scores"] = scores.assign_coords(weight=xr.where(scores["null"] < -3, 1.0, 0.0).variable)
+    (ax,) = bf.plots.scores(tilted).axes
+    expected, edges, _ = ax.patches[1].get_data()
+    assert expected[edges[:-1] < -3].sum() == pytest.approx(297)
 
 
 def test_shrinkage_takes_a_result_or_two_arrays(result):

@@ -67,3 +67,10 @@ def test_a_value_that_cannot_be_stored_leaves_the_earlier_file(result, saved):
     with pytest.raises(bf.InputError, match="netCDF cannot"):
         bf.save(xr.Dataset({"x": ("a", [object()])}), saved)
     xr.testing.assert_identical(bf.load(saved), result)
+
+
+@pytest.mark.filterwarnings("error")
+def test_columns_with_spaces_in_their_names_come_back(paired, tmp_path):
+    data = paired["experiment"].to_dataset().rename(annotation_gene_name="annotation_Gene name")
+    bf.save(data, tmp_path / "data.nc")
+    assert {"annotation_Gene name", "sheet_<i>sex $$x$$"} <= set(bf.load(tmp_path / "data.nc").coords)

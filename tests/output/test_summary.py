@@ -1,10 +1,24 @@
-import numpy as np
+import json
 
-from bayesfdr.output import summary
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import bayesfdr as bf
+from bayesfdr.output import power, samples, summary
+from bayesfdr.output.findings import Findings
+from bayesfdr.output.methods import methods
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
 
 
 def cautions(result):
     return [check.name for check in summary.checks(result) if check.caution]
+
+
+def said(result):
+    return " ".join(summary.text(result).split())
 
 
 def test_the_answer_counts_each_direction(result):
@@ -20,12 +34,129 @@ def test_an_empty_list_is_an_answer(result, result_for):
     empty = result_for(result["experiment"].to_dataset(), fdr=1e-9)
     assert summary.headline(empty).startswith("No gene is found")
     assert "smallest q-value" in summary.answer(empty)[0]
+    assert "cannot support a list of fewer than" in said(empty)
 
 
-def test_trouble_is_marked(result):
+def test_trouble_is_marked_with_what_to_do(result, tmp_path):
     assert cautions(result) == []
+    assert "All checks passed." in said(result)
     troubled = result.copy(deep=True)
-    troubled["sample_stats"].attrs["max_rhat"] = 1.2
-    troubled["significance"].attrs["fdp_bound"] = 0.6
+    troubled["sample_stats"].attrs |= {"max_rhat": 1.2, "cautions": '["Odd."]', "notes": '["Odd."]'}
+    troubled["significance"].attrs |= {"fdp_bound": 0.6, "calls_low": 20, "calls_high": 40}
     troubled["significance"]["p_value"].values[:] = np.linspace(0, 1, 297) ** 0.3
-    assert cautions(troubled) == ["Convergence", "p-values", "Spread"]
+    bf.save(troubled, tmp_path / "result.nc")
+    troubled = bf.load(tmp_path)
+    assert "5 checks need" in said(troubled)
+    assert cautions(troubled) == ["The analysis", "Model fit", "p-values", "False calls", "Repeatability"]
+    assert all(check.advice in said(troubled) for check in summary.checks(troubled) if check.caution)
+    assert "about 20 to 40 genes" in said(troubled)
+    assert said(troubled).count("Odd.") == 1
+
+
+def test_a_noisy_sample_is_named_once_even_in_a_result_that_kept_no_noise_levels(study, result_for):
+    matrix, sheet = study
+    matrix = matrix.assign(s03=matrix["s03"] + np.random.default_rng(0).normal(0, 2, 200))
+    with pytest.warns(bf.BayesFDRWarning, match="s03"):
+        data = bf.experiment(matrix, sheet, control="WT", treatment="KO", values="log2")
+    old = data.drop_vars("noise_level").assign_attrs(cautions="[]", notes="[]")
+    for experiment, name in ((data, "Your data"), (old, "Samples")):
+        (check,) = (check for check in summary.checks(result_for(experiment)) if "nois" in check.text.lower())
+        assert (check.name, check.caution) == (name, True)
+        assert "s03" in check.text
+
+
+@pytest.mark.parametrize(
+    ("design", "phrases"),
+    [
+        (
+            {"control": "WT", "treatment": "KO", "block": "patient", "covariates": "age"},
+            ["WT (n = 4) and KO (n = 4)", "paired by patient and adjusted for age."],
+        ),
+        ({"control": "WT", "treatment": "KO", "covariates": "<i>sex $$x$$"}, ["adjusted for <i>sex $$x$$."]),
+        (
+            {"contrast": "KO - drug"},
+            ["differ between KO and drug", "drug (n = 4), WT (n = 4) and KO (n = 4). "],
+        ),
+        ({"design": "~ age"}, ["differ with age", "with age from 23 to 71", "the design ~ age"]),
+        (
+            {"control": "WT", "treatment": "KO", "subject": "patient"},
+            ["random effect for patient (4 subjects)"],
+        ),
+        (
+            {"design": "~ condition", "reference": {"condition": "WT"}},
+            ["among the levels", "samples: WT (n = 4)"],
+        ),
+    ],
+)
+def test_the_summary_and_the_methods_name_the_design_by_its_columns(designed, design, phrases):
+    result = designed(**design)
+    for text in (said(result), methods(Findings(result))):
+        assert [phrase for phrase in phrases if phrase not in text] == []
+        assert not any(word in text for word in ("pi0", "R-hat", "4 blocks", "batches", "=F", "=M"))
+
+
+def test_a_samples_scatter_is_the_sd_of_its_noise(joint):
+    np.testing.assert_allclose(samples.scatter(joint["experiment"].to_dataset()), 0.5, atol=0.2)
+    assert samples.scatter(joint["experiment"].to_dataset()).mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_slope_and_a_threshold_are_put_in_words(designed, paired):
+    assert summary.answer(designed(design="~ age"))[0].startswith("Rising with age: ")
+    beyond = paired.copy(deep=True)
+    beyond["scores"].attrs["min_lfc"] = np.log2(1.5)
+    assert "between KO and WT, by more than 1.5-fold, at" in summary.headline(beyond)
+    assert "odds of a change of more than 1.5-fold" in methods(Findings(beyond))
+
+
+def test_the_methods_give_the_model_in_words_and_the_filter(result):
+    named = result.copy()
+    named.attrs = named.attrs | {"model": "normal", "settings": json.dumps({"p_r": None, "trend": True})}
+    text = methods(Findings(named))
+    assert "(“normal”; trend = True) with normal errors" in text
+    assert "tested if they had enough values to estimate the effect and the noise (297 of 300)" in text
+    assert "custom Bayesian model (“known”; sd = 0.5)" in methods(Findings(result))
+
+
+def test_intervals_that_reach_zero_and_bounds_are_explained(paired, proteins):
+    wide = paired.copy(deep=True)
+    wide["effects"]["log2fc_low"].values[:] = wide["effects"]["log2fc_high"].values[:] = -1
+    assert "reaches zero" not in said(wide)
+    wide["effects"]["log2fc_high"].values[[0, 1, 2, 199]] = 0
+    assert "reaches zero for 3 of the calls" in said(wide)
+    bounds = bf.table(proteins).query("called and flag != ''")
+    assert bounds.set_index("gene")["flag"]["P0"] == "no value in treatment"
+    assert f"no value at all for {len(bounds)} of the calls" in said(proteins)
+
+
+def test_proteins_are_called_so_in_notes_too(proteins):
+    noted = proteins.copy(deep=True)
+    noted["experiment"].attrs["notes"] = json.dumps(
+        ["Only 9 gene(s), of all genes. Use --control-genes or 'gene'."]
+    )
+    assert summary.notes(noted) == ["Only 9 protein(s), of all proteins. Use --control-genes or 'gene'."]
+    assert "gene" not in said(proteins) + methods(Findings(proteins))
+
+
+def test_a_joint_test_says_where_the_changes_are_largest(joint):
+    effects = bf.table(joint).query("called").filter(like="log2fc[").abs()
+    most = effects.idxmax(axis=1).value_counts()
+    assert f"that of condition KO in {most['log2fc[condition=KO]']}" in said(joint).replace(
+        " and ", " that of "
+    )
+    assert "They are log2(each level / WT), for condition drug and condition KO" in said(joint)
+
+
+def test_the_change_that_could_have_been_found_is_found_four_times_in_five(result_for):
+    rng = np.random.default_rng(0)
+    sd = 0.3 * np.sqrt(6 / rng.chisquare(6, (2000, 1)))
+    values = rng.normal(8, sd, (2000, 8))
+    sheet = pd.DataFrame({"sample": list("abcdefgh"), "condition": list("AAAABBBB")})
+    matrix = pd.DataFrame(values, [f"g{i}" for i in range(2000)], list("abcdefgh"))
+    found = Findings(result_for(bf.experiment(matrix, sheet, control="A", treatment="B", values="log2")))
+    change = power.detectable(found)
+
+    # A moderated t with the true prior, on each gene given that change.
+    a, b = values[:, :4], values[:, 4:] + change
+    variance = (6 * 0.3**2 + 3 * (a.var(axis=1, ddof=1) + b.var(axis=1, ddof=1))) / 12
+    p = 2 * stats.t.sf((b.mean(axis=1) - a.mean(axis=1)) / np.sqrt(variance / 2), 12)
+    assert np.mean(p <= 0.05 * (found.calls + 1) / 2000) == pytest.approx(0.8, abs=0.04)

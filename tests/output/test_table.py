@@ -61,3 +61,32 @@ def test_genes_dropped_from_an_experiment_keep_their_rows(result, result_for):
 def test_something_else_is_refused(result):
     with pytest.raises(bf.InputError, match="result of bf.analyze"):
         bf.table(result["scores"].to_dataset())
+
+
+def test_a_joint_test_has_each_effect_once_for_each_coefficient(joint, study):
+    table = bf.table(joint).set_index("gene").loc[study[0].index]
+    values = study[0].iloc[:, :12].to_numpy().reshape(200, 4, 3).mean(axis=1)
+    for name, column in zip(joint["experiment"]["coefficient"].values, (2, 1), strict=True):
+        np.testing.assert_allclose(table[f"log2fc_raw[{name}]"], values[:, column] - values[:, 0], atol=1e-8)
+    assert list(table.columns[:3].str.partition("[").get_level_values(0)) == [
+        "log2fc",
+        "log2fc",
+        "log2fc_low",
+    ]
+    assert (table["n_present"] == 12).all()
+    assert (table["signed_score"] > 0).all()
+
+
+def test_a_group_that_the_contrast_leaves_out_makes_no_bound(study, result_for):
+    matrix, sheet = study[0].iloc[:, :12].mul(10).round().clip(0), study[1]
+    matrix.iloc[0, 1::3], matrix.iloc[1, 2::3] = 0, 0
+    matrix.iloc[:2, ::3] = [50, 60, 70, 80]
+    matrix[2:] = np.random.default_rng(0).poisson(np.geomspace(20, 2000, 198)[:, None], (198, 12))
+    table = bf.table(result_for(bf.experiment(matrix, sheet, contrast="KO - WT", values="counts")))
+    assert table[table["flag"] != ""][["gene", "flag"]].values.tolist() == [
+        [matrix.index[0], "all zero in KO"]
+    ]
+
+
+def test_the_level_of_a_protein_in_one_group_is_that_groups(proteins):
+    assert bf.table(proteins).set_index("gene")["mean_log2"]["P0"] == pytest.approx(25)

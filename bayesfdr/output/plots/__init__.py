@@ -1,6 +1,7 @@
 """Plots of results and studies. Each returns its matplotlib figure; pass ``ax=`` to draw into your own."""
 
-from bayesfdr.output.plots.genes import gene, ma, pca, volcano
+from bayesfdr.output.plots.genes import gene, heatmap, ma, volcano
+from bayesfdr.output.plots.samples import missingness, noise, pca
 from bayesfdr.output.plots.significance import fdr_curve, p_values, scores
 from bayesfdr.output.plots.studies import calibration, comparison, priors, sensitivity, shrinkage
 
@@ -9,7 +10,10 @@ __all__ = [
     "comparison",
     "fdr_curve",
     "gene",
+    "heatmap",
     "ma",
+    "missingness",
+    "noise",
     "p_values",
     "pca",
     "priors",

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from bayesfdr.errors import InputError
-from bayesfdr.output.levels import group, group_levels
+from bayesfdr.output.findings import Findings
+from bayesfdr.output.levels import group
 from bayesfdr.output.plots.style import (
     BLUE,
     GREY,
@@ -168,8 +169,9 @@ def shrinkage(
     """
     what = "value"
     if isinstance(raw, xr.DataTree):
-        control, treatment = group_levels(group(raw, "experiment"))
-        raw, shrunken, what = treatment - control, group(raw, "effects")["log2fc"], "log₂ fold change"
+        group(raw, "effects")
+        estimates = Findings(raw).estimates
+        raw, shrunken, what = estimates["log2fc_raw"], estimates["log2fc"], "log₂ fold change"
     before, after = np.asarray(raw, dtype=float).ravel(), np.asarray(shrunken, dtype=float).ravel()
     if before.size != after.size:
         raise InputError(

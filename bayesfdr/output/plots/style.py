@@ -6,10 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
-BLUE, RED, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
-INK, GREY = "#222222", "#B4B4B4"
-COLOURS = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, INK)
+from bayesfdr.output.charts.parts import BLUE, COLOURS, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY  # noqa: F401
+from bayesfdr.output.words import short
+
 MARKERS = "os^Dv<>"
 SIZE = (5.2, 3.7)
 CROWD = 20_000  # points beyond which those that would hide each other are not drawn
@@ -45,8 +44,7 @@ def finish(ax: Axes, legend: str | None = None, **options: Any) -> Figure:
 
 def plain(text: object, limit: int = 32) -> str:
     """A user's label, shortened, that matplotlib neither reads as mathematics nor hides from a legend."""
-    text = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
-    text = text if len(text) <= limit else text[: limit - 1] + "…"
+    text = short(text, limit)
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 

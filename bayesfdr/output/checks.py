@@ -1,0 +1,117 @@
+"""What to look at before trusting a list, and what to do if it is amiss."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from bayesfdr.data.notes import quoted
+from bayesfdr.output import samples
+from bayesfdr.output.findings import Findings, Result
+from bayesfdr.output.words import joined, rate
+
+MAX_RHAT, MIN_ESS = 1.01, 400
+NAMED_NOISE, HIGH_NOISE = 1.5, 2.0  # times the median sample's
+STEADY_RATIO, STEADY_SLACK = 1.2, 5  # by which the longest list over seeds may exceed the shortest
+
+
+class Check(NamedTuple):
+    """One thing to know before trusting a list. ``advice`` says what to do about a caution."""
+
+    name: str
+    text: str
+    caution: bool = False
+    advice: str = ""
+
+
+def checks(result: Result) -> list[Check]:
+    """The warnings raised on the way, then the checks of the samples, the fit and the list."""
+    found = Findings.of(result)
+    of_data = found.recorded("cautions", "experiment")
+    raised = [
+        Check("Your data" if text in of_data else "The analysis", text, True)
+        for text in found.recorded("cautions")
+    ]
+    return raised + [
+        check for make in (_noise, _fit, _p_values, _false_calls, _seed) for check in make(found)
+    ]
+
+
+def sampler_stats(result: xr.DataTree) -> xr.Dataset | None:
+    """The sampler's record, unless the model has nothing to sample."""
+    if "posterior" not in result.children or not result["posterior"].data_vars:
+        return None
+    return result["sample_stats"].to_dataset() if "sample_stats" in result.children else xr.Dataset()
+
+
+def _noise(found: Findings) -> Iterator[Check]:
+    warned = " ".join(found.recorded("cautions"))
+    if any(quoted(name) in warned for name in found.data["sample"].values):
+        return  # a warning has said more
+    noise = samples.noise(found.data)
+    ratio = noise / np.median(noise)
+    noisy = [i for i in np.argsort(-ratio) if ratio[i] >= NAMED_NOISE]
+    if not noisy:
+        yield Check("Samples", "No sample is much noisier than the others.")
+        return
+    names = joined((f"{found.data['sample'].values[i]} ({ratio[i]:.1f} times)" for i in noisy), 6)
+    text = f"Noisier than the typical sample: {names}."
+    if "noise_level" in found.data:
+        text += " The default models count a noisy sample for less."
+    advice = (
+        "Look at the plots of the samples. Leave one out of the sheet only if it failed in the laboratory."
+    )
+    yield Check("Samples", text, bool(ratio[noisy[0]] >= HIGH_NOISE), advice)
+
+
+def _fit(found: Findings) -> Iterator[Check]:
+    if (stats := sampler_stats(found.result)) is None:
+        return
+    rhat, ess = (stats.attrs.get(name, math.nan) for name in ("max_rhat", "min_ess"))
+    if rhat <= MAX_RHAT and ess >= MIN_ESS and not np.any(stats.get("diverging", False)):
+        yield Check("Model fit", "Independent runs of the fit agree.")
+    else:
+        advice = (
+            "Run it again with another --seed and compare the lists. If they differ, use the default model."
+        )
+        yield Check("Model fit", "The fit may not have settled, so the numbers may be off.", True, advice)
+
+
+def _p_values(found: Findings) -> Iterator[Check]:
+    """A mixture of unchanged and changed genes has a density that never rises, unless there is a threshold."""
+    if found.min_lfc:
+        return
+    p = found.significance["p_value"].values
+    middle, end = np.count_nonzero((p > 0.35) & (p <= 0.6)), np.count_nonzero(p > 0.75)
+    if end > 1.25 * middle + 3 * math.sqrt(middle + end):
+        text = (
+            "They pile up near 1: replicates differ more than the design explains, "
+            f"so changed {found.noun}s may be missed."
+        )
+        yield Check("p-values", text, True, "Look for a batch or a pairing, and give its column as --block.")
+    else:
+        yield Check("p-values", "They show no sign of a batch or a pairing that was left out.")
+
+
+def _false_calls(found: Findings) -> Iterator[Check]:
+    bound = found.significance.attrs["fdp_bound"]
+    if not found.calls or math.isnan(bound):
+        return
+    text = (
+        f"{rate(found.fdr)} is an average over experiments. In this one, at most {math.ceil(100 * bound - 1e-9)}% "
+        "of the calls are false, with 90% confidence."
+    )
+    if wide := bool(bound > max(4 * found.fdr, 0.25)):
+        text += f" A list can stray this far when it is short, or when many {found.noun}s move together."
+    yield Check("False calls", text, wide, "Trust the top of the list most, and confirm it in other samples.")
+
+
+def _seed(found: Findings) -> Iterator[Check]:
+    if "calls_low" not in found.significance.attrs:
+        return
+    low, high = (int(found.significance.attrs[name]) for name in ("calls_low", "calls_high"))
+    length = found.genes(high) if low == high else f"{low:,} to {found.genes(high)}"
+    text = f"The analysis uses random numbers. With another seed, the list would hold about {length}."
+    yield Check("Repeatability", text, high > STEADY_RATIO * low + STEADY_SLACK, "Give a larger --resamples.")

@@ -1,0 +1,157 @@
+"""A result, read once for all the tables, words and plots that are made from it."""
+
+import json
+import re
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesfdr.design import Design, Wording
+from bayesfdr.linear.unshrunk import raw_effects
+from bayesfdr.linear.values import depths, levels, log2_values, log_counts
+from bayesfdr.output import samples, words
+from bayesfdr.output.levels import group
+
+type Result = xr.DataTree | Findings
+
+_SYMBOL = re.compile(r"symbol|gene.?name|^(pg\.)?genes?$", re.IGNORECASE)
+_GENE = re.compile(r"(?<= )gene(?=s?\b)")  # the word, but not an option or a quoted name
+
+
+class Findings:
+    """Arrays follow the tested genes, in the experiment's order. Effects are (gene, coefficient)."""
+
+    def __init__(self, result: xr.DataTree) -> None:
+        self.result = result
+        self.data, self.scores, self.significance = (
+            group(result, name) for name in ("experiment", "scores", "significance")
+        )
+        self.effects = group(result, "effects") if "effects" in result.children else xr.Dataset()
+        self.score, self.called = self.scores["observed"].values, self.significance["called"].values
+        self.calls, self.fdr = int(self.called.sum()), float(self.significance.attrs["fdr"])
+        self.min_lfc = float(self.scores.attrs.get("min_lfc", 0))
+        self.design, self.wording, self.noun = (
+            Design.of(self.data),
+            Wording.of(self.data),
+            words.noun(self.data),
+        )
+        self.joint = "tested" in self.data
+        self.coefficients = list(map(str, self.data["coefficient"].values)) if self.joint else [""]
+        self.coefficient_words = list(map(words.readable, self.coefficients))
+
+    @classmethod
+    def of(cls, result: "Result") -> "Findings":
+        """Read a result, unless that is done."""
+        return result if isinstance(result, Findings) else cls(result)
+
+    def genes(self, count: int) -> str:
+        """A number of genes, or of proteins."""
+        return words.counted(count, self.noun)
+
+    def recorded(self, kind: str, step: str | None = None) -> list[str]:
+        """The "notes", or the "cautions" among them, of one group or of all; once each, and with the right noun."""
+        nodes = (node for node in self.result.subtree if step in (None, node.name))
+        texts = (text for node in nodes for text in json.loads(node.attrs.get(kind, "[]")))
+        return list(dict.fromkeys(_GENE.sub(self.noun, text) for text in texts))
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The genes' positions, best first."""
+        return np.argsort(-self.score, kind="stable")
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """The normalised log2 values."""
+        return log2_values(self.data)
+
+    @cached_property
+    def level(self) -> np.ndarray:
+        """The mean of the two groups' levels or, in other designs, of all the values."""
+        if (treated := self.design.hypothesis.groups) is None:
+            return levels(self.values)
+        depth = None if words.is_odds(self.data) else depths(self.data)
+        values = (
+            self.values
+            if depth is None
+            else self.data["expression"].transpose("gene", "sample").values / depth
+        )
+        sides = (values[:, ~treated], values[:, treated])
+        means = np.column_stack(
+            [np.where(np.isnan(side).all(axis=1), np.nan, levels(side)) for side in sides]
+        )
+        return levels(means if depth is None else log_counts(means, 1))
+
+    @cached_property
+    def estimates(self) -> dict[str, np.ndarray]:
+        """The effects under their names in the table: the model's, if it has any, and the raw ones."""
+        found = {
+            str(name): array.transpose("gene", ...).values.reshape(self.score.size, -1)
+            for name, array in self.effects.data_vars.items()
+        }
+        return found | dict(zip(("log2fc_raw", "log2fc_raw_se"), raw_effects(self.data), strict=True))
+
+    @cached_property
+    def decimals(self) -> int:
+        """How many a fold change is shown with: two, unless that would hide its error, as for a slope per year."""
+        errors = self.estimates["log2fc_raw_se"]
+        typical = np.median(errors[errors > 0]) if (errors > 0).any() else 1
+        return 2 if typical >= 0.02 else min(1 - int(np.floor(np.log10(typical))), 12)
+
+    @cached_property
+    def change(self) -> np.ndarray:
+        """Each gene's log2 fold change: the model's, or else the raw one. Of several, the largest."""
+        return _largest(self.estimates.get("log2fc", self.estimates["log2fc_raw"]))
+
+    @cached_property
+    def raw_change(self) -> np.ndarray:
+        """As `change`, but unshrunk wherever the values allow an estimate."""
+        raw = _largest(self.estimates["log2fc_raw"])
+        return np.where(np.isnan(raw), self.change, raw)
+
+    @cached_property
+    def signed_score(self) -> np.ndarray:
+        """-log10 of the probability of no change, which is free of ties where ``prob_de`` has rounded to 1."""
+        strength = np.logaddexp(0, self.score) / np.log(10) if "prob_de" in self.scores else self.score
+        return strength if self.joint else np.copysign(strength, np.nan_to_num(self.change))
+
+    @cached_property
+    def unseen(self) -> dict[str, np.ndarray]:
+        """For each group that is compared, the genes that have no value there, or no read."""
+        labels, counts = samples.groups(self.data), "size_factor" in self.data
+        if labels is None or not (counts or "present" in self.data):
+            return {}
+        design, values = self.design, self.data["expression"].transpose("gene", "sample").values
+        tested = design.hypothesis.columns
+        weight = np.abs(tested - design.nuisance @ np.linalg.lstsq(design.nuisance, tested)[0]).sum(axis=1)
+        seen = values > 0 if counts else ~np.isnan(values)
+        return {
+            label: ~seen[:, labels == label].any(axis=1)
+            for label in labels.categories
+            if weight[labels == label].mean() > 0.2 * weight.mean()
+        }
+
+    @cached_property
+    def symbol_column(self) -> str | None:
+        """The annotation that holds gene symbols."""
+        names = [str(name) for name in self.data.coords if str(name).startswith("annotation_")]
+        return next((name for name in names if _SYMBOL.search(name.removeprefix("annotation_"))), None)
+
+    @cached_property
+    def input_names(self) -> np.ndarray:
+        """Each input row's symbol, or else its id."""
+        ids = self.data["input_gene"].values
+        if self.symbol_column is None:
+            return ids
+        symbols = pd.Series(self.data[self.symbol_column].values).astype("str").fillna("")
+        return np.where(symbols.isin(["", "NA", "-", "---"]), ids, symbols.to_numpy(object))
+
+    @cached_property
+    def names(self) -> np.ndarray:
+        """Each tested gene's symbol, or else its id."""
+        return self.input_names[self.data["row"].values]
+
+
+def _largest(effects: np.ndarray) -> np.ndarray:
+    return np.take_along_axis(effects, np.nan_to_num(np.abs(effects)).argmax(axis=1)[:, None], axis=1)[:, 0]

@@ -1,0 +1,125 @@
+"""The methods paragraph: what was done, in the past tense, ready for a paper."""
+
+import json
+
+from bayesfdr.output.findings import Findings
+from bayesfdr.output.summary import change_size, sample_sizes
+from bayesfdr.output.words import adjustments, capital, joined, rate, terms
+
+REFERENCES = (
+    "Cao J, Zhang S (2010). Measuring statistical significance for full Bayesian methods in microarray analyses. "
+    "Bayesian Analysis 5, 413–428.",
+    "Storey JD, Tibshirani R (2003). Statistical significance for genomewide studies. "
+    "Proceedings of the National Academy of Sciences 100, 9440–9445.",
+)
+
+# Each completes "a hierarchical Bayesian model with ...".
+_TREND = "variances shrunk toward a trend in the mean level"
+MODELS = {
+    "normal": f"normal errors and {_TREND}",
+    "weighted_counts": "normal errors on the log counts, weighted by their precision, and shrunken variances",
+    "dropout": f"normal errors, {_TREND}, and a probability of detection that rises with the level",
+    "adaptive": "normal errors, shrunken variances and a mixture of normal distributions for the effects",
+    "student": "Student t errors and shrunken variances",
+    "negative_binomial": "negative binomial counts and dispersions shrunk toward a trend in the mean count",
+    "gamma_gamma": "gamma-distributed intensities whose rates are also gamma-distributed",
+    "three_way": "normal errors, shrunken variances and separate distributions for rises and falls",
+    "cao": "normal errors and variances that may be shared, and may differ between the groups",
+}
+# Each completes "These were made by ...".
+NULLS = {
+    "auto": "removing any estimated effect and exchanging the residuals among the samples as the design allows, "
+    "keeping what was learned about each sample, with importance sampling toward the tail",
+    "permutation": "permuting the samples' labels as the design allows",
+    "cleaned_permutation": "removing the estimated effects and permuting the samples' labels as the design allows",
+    "rotation": "removing the estimated effects and randomly rotating the residuals",
+    "freedman_lane": "permuting the residuals of the model without the tested effect",
+    "residual_bootstrap": "resampling the residuals with replacement",
+}
+# Each completes "Counts were ...".
+NORMALISATIONS = {
+    "none": "not normalised further",
+    "unchanged": "normalised between samples on the {noun}s that appeared unchanged",
+    "control_genes": "normalised between samples on a set of control {noun}s",
+    "median": "normalised by each sample's median deviation from the {noun}s' means",
+    "given": "normalised by size factors supplied with the samples",
+    "tmm": "normalised by the trimmed mean of M-values (TMM)",
+    "median_of_ratios": "normalised by the median of ratios",
+    "total": "normalised by library size",
+}
+SCALES = {
+    "log2": "Log2 values were",
+    "linear": "Values were log2-transformed and",
+    "counts": "Counts were",
+    "proportions": "Proportions were converted to log2 odds and",
+}
+
+
+def methods(found: Findings) -> str:
+    """The paragraph. It gives no advice, and names the design by the sheet's columns."""
+    return " ".join([*_design(found), *_preparation(found), *_model(found), *_calls(found)])
+
+
+def _design(found: Findings) -> list[str]:
+    versions = json.loads(found.result.attrs.get("versions", "{}"))
+    software = " ".join(filter(None, ["bayesfdr", versions.get("bayesfdr")]))
+    software += f" (PyMC {versions['pymc']})" if "pymc" in versions else ""
+    said = [
+        f"{capital(found.noun)}s that differ {found.wording.question} were identified with {software}, "
+        f"from {sample_sizes(found)}."
+    ]
+    if made := adjustments(found.result):
+        said.append(f"The comparison was {joined(made)}.")
+    if found.joint:
+        said.append(
+            f"The coefficients for {joined(found.coefficient_words, len(found.coefficients))} were tested jointly."
+        )
+    return said
+
+
+def _preparation(found: Findings) -> list[str]:
+    data, named, said = found.data, terms(found.data), []
+    if named.get("merge"):
+        how = "summed" if "size_factor" in data else "averaged"
+        said.append(f"Technical replicates were {how} by {named['merge']}.")
+    method = data.attrs["normalize"]
+    normalised = (
+        NORMALISATIONS[method].format(noun=found.noun)
+        if method in NORMALISATIONS
+        else f"normalised ({method})"
+    )
+    said.append(f"{SCALES[data.attrs['input_values']]} {normalised}.")
+    tested, total = data.sizes["gene"], data.sizes["input_row"]
+    if tested == total:
+        return [*said, f"All {found.genes(total)} were tested."]
+    rule = named.get("filter") or f"enough {'reads' if 'size_factor' in data else 'values'}"
+    return [*said, f"{capital(found.noun)}s were tested if they had {rule} ({tested:,} of {total:,})."]
+
+
+def _model(found: Findings) -> list[str]:
+    name, noun = found.result.attrs.get("model"), found.noun
+    settings = json.loads(found.result.attrs.get("settings", "{}"))
+    given = ", ".join(f"{key} = {value}" for key, value in settings.items() if value is not None)
+    named = "; ".join(filter(None, [name and f"“{name}”", given]))
+    kind = "hierarchical" if name in MODELS else "custom"
+    model = f"a {kind} Bayesian model" + (f" ({named})" if named else "")
+    model += f" with {MODELS[name]}" if name in MODELS else ""
+    change = f"a change of more than {change_size(found, found.min_lfc)}" if found.min_lfc else "a change"
+    said = [f"Each {noun} was modelled as either changed or unchanged in {model}."]
+    if "noise_level" in found.data:
+        said.append(f"A relative noise level was estimated for each sample across all {noun}s.")
+    said.append(f"{capital(noun)}s were ranked by their posterior odds of {change}.")
+    if "log2fc" in found.effects:
+        said.append("Fold changes are posterior means, with 95% credible intervals.")
+    return said
+
+
+def _calls(found: Findings) -> list[str]:
+    null = NULLS.get(found.scores.attrs.get("null_method", ""))
+    return [
+        f"The false discovery rate (FDR) was estimated by scoring {found.scores.sizes['resample']:,} null "
+        f"resamples of each {found.noun} under the posterior from the observed data (Cao and Zhang 2010).",
+        *([f"These were made by {null}."] if null else []),
+        f"{capital(found.noun)}s with a q-value (Storey and Tibshirani 2003) of at most {found.fdr:g} were called "
+        f"significant, for an FDR of {rate(found.fdr)}.",
+    ]

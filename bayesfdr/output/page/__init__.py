@@ -1,0 +1,1 @@
+"""Offline pages: their templates and scripts, and the packing of their data."""

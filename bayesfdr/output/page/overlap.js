@@ -1,0 +1,63 @@
+// The page of several contrasts.
+const { noun, contrasts, table: spec } = await unpack("data");
+const columns = new Map(spec.columns);
+const names = columns.get(spec.shown[0].name);
+const selects = [...document.querySelectorAll("#filters select")];
+for (const contrast of contrasts) {
+  for (const kind of ["log2fc", "q_value", "called"]) contrast[kind] = columns.get(`${kind}[${contrast.name}]`);
+}
+let scatter, chosen;
+let kept = null;
+
+function filter() {
+  const tests = contrasts.map(({ called, log2fc }, i) => ({
+    called: (row) => called[row],
+    up: (row) => called[row] && log2fc[row] > 0,
+    down: (row) => called[row] && log2fc[row] < 0,
+    not: (row) => !called[row],
+  })[selects[i].value]).filter(Boolean);
+  return (row) => tests.every((test) => test(row));
+}
+
+function choose(row) {
+  chosen = row;
+  table.show(row);
+  scatter?.mark(row);
+}
+
+async function drawScatter() {
+  const [a, b] = ["#across", "#up"].map((selector) => contrasts[$(selector).selectedIndex]);
+  const tested = range(names.length).filter((row) => !Number.isNaN(a.log2fc[row] + b.log2fc[row]));
+  const kinds = [["Neither", GREY, "o"], [`Only ${a.label}`, "#0072B2", "s"], [`Only ${b.label}`, "#009E73", "^"], ["Both", "#D55E00", "D"]];
+  const layers = kinds.map(([label, colour, marker], code) => {
+    const items = tested.filter((row) => a.called[row] + 2 * b.called[row] === code);
+    return { kind: "cloud", x: a.log2fc, y: b.log2fc, items, look: { colour, marker, label: `${label} (${whole(items.length)})` } };
+  });
+  const limits = span([...a.log2fc, ...b.log2fc]);
+  const diagonal = { kind: "line", x: limits, y: limits, look: { colour: GREY, marker: "o", dashed: true } };
+  const rules = ["x", "y"].map((axis) => ({ axis, at: 0, look: { colour: GREY } }));
+  const describe = (row) => [names[row], ...[a, b].map(({ label, log2fc, q_value, decimals }) =>
+    `${label}: log₂ FC ${formatted(log2fc[row], decimals)}, q-value ${formatted(q_value[row], "small")}`)].join("\n");
+  const chart = { layers: [diagonal, ...layers], rules, xlabel: `log₂ FC: ${a.label}`, ylabel: `log₂ FC: ${b.label}`, xlim: limits, ylim: limits, height: 380 };
+  scatter = await drawChart($("#scatter"), chart, { describe, choose });
+  scatter.keep(kept);
+  scatter.mark(chosen);
+}
+
+const table = await geneTable(spec, noun, {
+  filter,
+  isCalled: (row) => columns.get("called_in")[row] > 0,
+  onchoose: choose,
+  onfilter: (mask) => scatter?.keep((kept = mask)),
+});
+for (const line of document.querySelectorAll("#patterns [data-members]")) {
+  line.onclick = () => {
+    selects.forEach((select, i) => (select.value = line.dataset.members[i] === "1" ? "called" : "not"));
+    table.update();
+    $("#list").scrollIntoView({ block: "nearest" });
+  };
+  line.onkeydown = ({ key }) => key === "Enter" && line.click();
+}
+$("#across").onchange = $("#up").onchange = drawScatter;
+await drawScatter();
+document.body.dataset.drawn = performance.now();

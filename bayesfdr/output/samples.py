@@ -1,0 +1,118 @@
+"""The samples of an experiment: their groups, the sheet's columns and their quality."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesfdr.adjust.noise import noise_levels
+from bayesfdr.design import Design
+from bayesfdr.linear.regression import LeastSquares, present_weights
+from bayesfdr.linear.values import by_level, evenly, fullest, log2_values
+from bayesfdr.output.words import terms
+
+ROLES = ("control", "treatment")
+
+
+def groups(data: xr.Dataset) -> pd.Categorical | None:
+    """Each sample's condition or cell of the design, with any control first. A numeric predictor has none."""
+    hypothesis = Design.of(data).hypothesis
+    if "group" in data.coords and "control" not in data.attrs:
+        labels = _categories(data["group"].values)
+        place = (hypothesis.columns @ np.arange(1, hypothesis.size + 1)).round(6)
+        return labels.reorder_categories(
+            sorted(labels.categories, key=lambda label: np.median(place[labels == label]))
+        )
+    if hypothesis.groups is None:
+        return None
+    return pd.Categorical.from_codes(
+        hypothesis.groups.astype(int), [data.attrs.get(role, role) for role in ROLES]
+    )
+
+
+def two_groups(data: xr.Dataset) -> dict[str, str]:
+    """The names of the control and the treatment, by role. Empty unless those two hold all the samples."""
+    labels = groups(data)
+    if labels is None or Design.of(data).hypothesis.groups is None:
+        return {}
+    return dict(zip(ROLES, labels.categories, strict=True))
+
+
+def predictor(data: xr.Dataset) -> tuple[str, pd.Categorical] | None:
+    """The sheet's column of numbers whose slope is tested, with its name."""
+    name, columns = terms(data).get("predictor"), sheet(data)
+    return (name, columns[name]) if name in columns and numbers(columns[name]) is not None else None
+
+
+def sheet(data: xr.Dataset) -> dict[str, pd.Categorical]:
+    """The sheet's columns, as text. Where the sheet was not kept, the blocks and covariates stand in for it."""
+    columns = {
+        name.removeprefix("sheet_"): data[name].values
+        for name in map(str, data.coords)
+        if name.startswith("sheet_")
+    }
+    if not columns and "block" in data:
+        columns["block"] = data["block"].values + 1
+    found = {name: _categories(cells) for name, cells in columns.items()}
+    if (labels := groups(data)) is None:
+        return found
+    # The column of conditions takes the groups' order, so that each keeps its colour.
+    same = [name for name, cells in found.items() if list(cells) == list(labels)]
+    name = same[0] if same else "condition" if "control" in data.attrs else "group in the design"
+    return {name: labels} | {other: cells for other, cells in found.items() if other != name}
+
+
+def numbers(cells: pd.Categorical) -> np.ndarray | None:
+    """A column as numbers, if that is all it holds beside blanks."""
+    text = pd.Series(cells).astype(str)
+    values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(float)
+    known = np.isfinite(values)
+    return values if known.any() and text[~known].isin(["", "NA"]).all() else None
+
+
+def noise(data: xr.Dataset) -> np.ndarray:
+    """Each sample's noise, relative to the others: as the analysis learned it, or else from the stronger genes."""
+    if "noise_level" in data:
+        return data["noise_level"].values
+    return noise_levels(_stronger(data), Design.of(data))
+
+
+def scatter(data: xr.Dataset) -> np.ndarray:
+    """A robust standard deviation of each sample's residuals. It is NaN if the design fits the sample exactly."""
+    values, design = _stronger(data), Design.of(data)
+    model = LeastSquares(replace(design, subject=None), present_weights(values))
+    residuals = model.solve(values)[1] / np.sqrt(np.where(model.freedom > 1e-6, model.freedom, np.nan))
+    return 1.4826 * pd.DataFrame(residuals).abs().median().to_numpy()
+
+
+def quality(data: xr.Dataset) -> pd.DataFrame:
+    """A row for each sample. Reads and missing values are counted among the tested genes."""
+    values = data["expression"].transpose("gene", "sample").values
+    columns = {"sample": data["sample"].values, "group": groups(data)}
+    columns |= {"noise_level": noise(data), "scatter": scatter(data)}
+    if "size_factor" in data:
+        columns |= {"reads": np.nansum(values, axis=0), "size_factor": data["size_factor"].values}
+        columns["zeros"] = (values == 0).mean(axis=0)
+    if "present" in data:
+        columns["missing"] = np.isnan(values).mean(axis=0)
+    if "detection_limit" in data:
+        columns["detection_limit"] = data["detection_limit"].values
+    return pd.DataFrame({name: column for name, column in columns.items() if column is not None})
+
+
+def _stronger(data: xr.Dataset) -> np.ndarray:
+    """The log2 values of some genes from the upper half, in which counting adds little noise."""
+    values = fullest(log2_values(data))
+    return values[evenly(by_level(values)[len(values) // 2 :], 2000)]
+
+
+def _categories(cells: np.ndarray) -> pd.Categorical:
+    """Levels in their natural order, in which 2h comes before 12h."""
+
+    def key(text: str) -> list:
+        return [float(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+(?:\.\d+)?)", text))]
+
+    texts = [str(cell) for cell in cells]
+    return pd.Categorical(texts, sorted(dict.fromkeys(texts), key=key))
