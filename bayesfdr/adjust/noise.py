@@ -10,8 +10,8 @@ from bayesfdr.linear.values import by_level, evenly
 FEWEST_GENES, MOST_GENES = 30, 1000
 # A sample's log variance counts half when it is this far above its group's. Smaller differences cost more, by the
 # error of estimating them from correlated genes, than they gain.
-INSISTENT = 1.2
-_STEPS = 40
+INSISTENT = 1.7
+_STEPS = 15
 _WIDEST = 8.0  # the limit on a log variance
 
 
@@ -32,7 +32,7 @@ def noise_levels(values: np.ndarray, design: Design, counting: np.ndarray | None
     free = shares.balanced(np.eye(design.samples, dtype=bool), np.zeros(design.samples))
     usual = np.array([np.median(np.sort(np.exp(free[own]))[: max(own.sum() - 1, 1)]) for own in members])
     excess = np.maximum(free - np.log(usual)[group], 0)
-    own = excess * excess**4 / (excess**4 + INSISTENT**4)
+    own = excess * excess**6 / (excess**6 + INSISTENT**6)
 
     common = shares.balanced(members, own) - own
     common -= common.mean()
@@ -82,7 +82,7 @@ class _Shares:
             found, expected = (members @ share + 1e-9 for share in self._measure(logs))
             step = np.log(found / expected) @ members
             logs = np.clip(logs + step - (logs + step).mean(), -_WIDEST, _WIDEST)
-            if np.abs(step).max() < 0.01:
+            if np.abs(step).max() < 0.02:
                 break
         return logs
 

@@ -47,7 +47,7 @@ def by_level(values: np.ndarray) -> np.ndarray:
 
 def evenly(order: np.ndarray, most: int) -> np.ndarray:
     """At most this many entries, evenly spaced."""
-    return order[:: -(-len(order) // most)]
+    return order[:: max(1, -(-len(order) // most))]
 
 
 def fullest(values: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ take noise out with it.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import stdtrit
 
 from bayesfdr.design import Design
 from bayesfdr.linear.mixture import choose, first_weights, reweighted
@@ -18,6 +19,8 @@ from bayesfdr.linear.variance_prior import VariancePrior, fit_prior
 # The variances of the effects, in squared standard errors. One under 4 could not be told from no change.
 WIDTHS = np.array([0, 4, 16, 64, 1000.0])[:, None]
 _MOST_PRIOR_DF = 200.0
+REACH = 32.0  # few residuals may show only a sliver of a shared pattern
+HEADROOM = 2.0  # such a pattern widens the tails of the statistics more than their middle
 
 
 @dataclass(frozen=True)
@@ -27,17 +30,23 @@ class Priors:
     variance: VariancePrior
     widths: np.ndarray  # the share of genes with each of WIDTHS
     ratios: np.ndarray  # and with each of RATIOS, if there are subjects
+    chance: float  # the variance that noise has along the tested columns, over that along any other
 
     @classmethod
     def learn(cls, values: np.ndarray, design: Design, weights: np.ndarray, level: np.ndarray) -> "Priors":
         """Fit them to complete values. The trend of the variances follows ``level``."""
         within = design if design.subject is None else replace(design, block=design.subject, subject=None)
-        fit = LeastSquares(within, weights).solve(values)[0]
+        fit, residuals = LeastSquares(within, weights).solve(values)
         if not fit.df.any():  # every sample of a subject has a term of its own
-            fit = LeastSquares(design, weights).solve(values)[0]
-        variance = fit_prior(replace(fit, level=level), trend=len(values) >= 100)
+            fit, residuals = LeastSquares(design, weights).solve(values)
+        variance = fit_prior(fit := replace(fit, level=level), trend=len(values) >= 100)
         widths, ratios = first_weights(len(WIDTHS)), np.ones(1 if design.subject is None else len(RATIOS))
-        priors = cls(variance._replace(df=min(variance.df, _MOST_PRIOR_DF)), widths, ratios)
+        priors = cls(
+            variance._replace(df=min(variance.df, _MOST_PRIOR_DF)),
+            widths,
+            ratios,
+            _chance(fit, residuals, variance),
+        )
         density = _densities(values, design, weights, priors, priors.squares(level))
         for _ in range(8):
             ratios = reweighted(ratios, widths @ density, 5, prior=0)
@@ -49,6 +58,21 @@ class Priors:
         return self.variance.df * self.variance.scale(level) + np.zeros(len(level))
 
 
+def _chance(fit: Fit, residuals: np.ndarray, prior: VariancePrior) -> float:
+    """How much of the effects' spread may be noise that many genes share, which happens to follow the hypothesis.
+
+    The sign of that is that the genes' residuals predict their effects. Real responses can look the same, so this is
+    a bound and no estimate. It only decides what the null data keep; nothing is taken out of the observed effects.
+    """
+    sd, df = np.sqrt(prior.variance(fit))[:, None], max(float(np.median(fit.df)), 1)
+    t = np.nan_to_num(fit.effect / (sd * np.sqrt(np.einsum("gii->gi", fit.unscaled))))
+    seen = np.median(np.abs(t)) / stdtrit(df + prior.df, 0.75)
+    t, patterns = t.clip(-4 * seen, 4 * seen), np.nan_to_num(residuals / sd)
+    by_luck = np.sum(t**2, axis=1) @ np.vecdot(patterns, patterns) * (1 + 2 * np.sqrt(2 / df))
+    predicted = (np.sum((t.T @ patterns) ** 2) - by_luck) / (len(t) ** 2 * t.shape[1])
+    return float(1 + max(0, min(REACH * predicted / df**1.5, HEADROOM * (seen**2 - 1))))
+
+
 def _log_densities(
     fit: Fit, priors: Priors, squares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -56,7 +80,7 @@ def _log_densities(
     size = fit.effect.shape[1]
     df, squares = (
         priors.variance.df + fit.df + size,
-        squares + fit.rss + fit.explained / (1 + WIDTHS) + 1e-300,
+        squares + fit.rss + fit.explained / (priors.chance * (1 + WIDTHS)) + 1e-300,
     )
     return -(size * np.log1p(WIDTHS) + df * np.log(squares)) / 2, squares, df
 
@@ -114,7 +138,7 @@ class Genes:
         # The fit of fresh noise has the error of the estimates, in the tested columns and in the others.
         fresh = model.coloured(sd[:, None] * rng.standard_normal(values.shape, np.float32))
         kept = (WIDTHS / (1 + WIDTHS))[width]
-        effect = kept * fit.effect + np.sqrt(kept) * model.effect(fresh)
+        effect = kept * fit.effect + np.sqrt(kept * self.priors.chance) * model.effect(fresh)
         rest = values - effect @ self.tested.T
         baseline = nuisance.fitted(rest - fresh)
         return Draw(model, fit, baseline, effect, model.whitened(rest - baseline), sd)

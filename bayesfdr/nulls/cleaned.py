@@ -10,7 +10,6 @@ from bayesfdr.nulls import lazy, relabel
 from bayesfdr.nulls.resampler import CANDIDATES, Resampler
 
 POOL = 100_000  # null genes that the default makes
-_MAPS = 600  # under which the genes' joint behaviour is measured
 
 
 def auto(
@@ -79,7 +78,7 @@ def _null(
         raise InputError(f"min_lfc must be 0 or more, and 0 for a joint test, but is {min_lfc}.")
     whole = method != "auto"
     resampler = Resampler(data, seed, min_lfc, whole=whole, turn=np.inf if method == "rotation" else 1)
-    levels, shares, upper_half = _joint_behaviour(resampler.together(_MAPS))
+    levels, shares, upper_half = _joint_behaviour(resampler.together)
     own_weight = 1 if whole else 1 / CANDIDATES
     rules = Rules(whole, own_weight, 0.0 if min_lfc else upper_half, float(min_lfc), levels, shares)
 

@@ -59,7 +59,9 @@ class Exchange:
         plain = LeastSquares(design).without_tested()
         basis = np.linalg.qr((design.hypothesis.columns.T - plain.fitted(design.hypothesis.columns.T)).T)[0]
         overlap = np.sum((basis[self.orders(1000, np.random.default_rng(0))].mT @ basis) ** 2, axis=(1, 2))
-        self._turn = turn * HALF_TURN * np.mean(overlap > 0.95 * basis.shape[1]) if turn < np.inf else 1e9
+        # The chance that a relabelling is the observed one again: a third at 2 v 2, and a tenth at 3 v 3.
+        self.repeat = float(np.mean(overlap > 0.95 * basis.shape[1]))
+        self._turn = turn * HALF_TURN * self.repeat if turn < np.inf else 1e9
 
     def orders(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Random permutations, as (permutation, sample)."""

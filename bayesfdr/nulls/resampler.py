@@ -22,7 +22,12 @@ from bayesfdr.nulls.relabel import sample_order
 from bayesfdr.nulls.scales import Counts, Log2, Scale, biological_variance
 
 CANDIDATES = 128  # maps among which a gene's is picked, in each resample
-_LEARNING_GENES = 3000
+_LEARNING_GENES = 4000
+_MAPS = 600  # under which the genes' joint behaviour is measured
+# A gene with two states, such as one on the Y chromosome, looks changed if the labels happen to split its states. Were
+# it under the observed labels, the effects' removal would take it out of the null, so such genes are put in.
+TWO_STATE_GENES = 1.0  # in an experiment
+TWO_STATE_SIZE, TWO_STATE_TAIL = 4.0, 1.5  # their sizes in standard errors follow a Pareto law
 
 
 @dataclass(frozen=True)
@@ -64,14 +69,18 @@ class Resampler:
             )[1]
         else:
             self.priors = Priors.learn(scale.values, self.design, scale.weights, scale.level)
+        self._learning = self._piece(learning, scale, [0])
         parts = [ranked[part] for part in slices(len(ranked), min(max(PIECE // len(order), 256), 4096))]
-        self._pieces = in_parallel(
-            lambda i: self._piece(
-                parts[i], scale if len(parts[i]) == len(learning) == len(ranked) else None, [seed, i]
-            ),
-            range(len(parts)),
-        )
-        self._learning = learning
+        self._pieces = [self._learning]
+        if len(learning) < len(ranked):
+            self._pieces = in_parallel(
+                lambda i: self._piece(parts[i], self._scale(parts[i]), [seed, i]), range(len(parts))
+            )
+        self.together = self._together()
+        # Samples in different states show as genes that vary together, beyond what luck gives.
+        above = (self.together > np.median(self.together[:, ::7])).mean(axis=1)
+        states = np.clip((4 * above.var() * self.together.shape[1] - 2) / 4, 0, 1)
+        self._two_state = TWO_STATE_GENES * states * self.exchange.repeat / len(ranked)
         self._made: dict[int, tuple[np.ndarray, np.ndarray | None]] = {}
 
     def _scale(self, rows: np.ndarray) -> Scale:
@@ -79,8 +88,7 @@ class Resampler:
             return Log2(self._expression[rows], self._noise_level, self._detection)
         return Counts(self._expression[rows], self._depth, self._noise_level, self.design, self._biological)
 
-    def _piece(self, rows: np.ndarray, scale: Scale | None, stream: list[int]) -> _Piece:
-        scale = scale or self._scale(rows)
+    def _piece(self, rows: np.ndarray, scale: Scale, stream: list[int]) -> _Piece:
         genes = Genes(scale.values, self.design, scale.weights, scale.level, self.priors)
         scale.start(genes, np.random.default_rng([0, *stream]))
         return _Piece(rows, scale, genes)
@@ -125,6 +133,7 @@ class Resampler:
         picked = choose(odds, rng)
         weight = odds.mean(axis=0) / odds[picked, np.arange(count)]
         noise = maps.turned(np.take_along_axis(noise, maps.order[picked], axis=1), picked)
+        weight *= self._add_two_states(noise, draw.sd, rng)
         cells = piece.scale.restored(draw, noise, inside @ piece.genes.tested.T if inside.any() else 0.0)
         if self._detection is None:
             return cells, weight
@@ -138,6 +147,15 @@ class Resampler:
         untested = ~status.enough_values(~np.isnan(cells), self.design, censored=self._censored)
         cells[untested] = self._expression[piece.rows[untested]]  # something that every model can score
         return cells, weight * ~untested
+
+    def _add_two_states(self, noise: np.ndarray, sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Split a few genes along the tested columns, in place, and give the factor on each gene's weight."""
+        chosen = 1 / 64 if self._two_state and not self.whole else self._two_state
+        split = rng.random(len(noise)) < chosen
+        size = TWO_STATE_SIZE * (1 + rng.pareto(TWO_STATE_TAIL, split.sum())).clip(max=10) * sd[split]
+        along = rng.standard_normal((len(size), self.design.hypothesis.size))
+        noise[split] += (size / np.linalg.norm(along, axis=1))[:, None] * along @ self.exchange.tested.T
+        return np.where(split, self._two_state / (chosen or 1), (1 - self._two_state) / (1 - chosen))
 
     def _inside(self, draw: Draw) -> np.ndarray:
         """The effects that null genes have under a threshold: a changed gene's own, leaning toward the edge."""
@@ -168,10 +186,12 @@ class Resampler:
         along *= along
         return np.minimum(along[0] if len(along) == 1 else along.sum(axis=0), 40)
 
-    def together(self, maps: int) -> np.ndarray:
+    def _together(self) -> np.ndarray:
         """A statistic for some null genes under maps that they share, as (map, gene). No seed changes it."""
         rng = np.random.default_rng(0)
-        piece = self._piece(evenly(self._learning, 1500), None, [0])
+        piece = self._learning
         draw = piece.genes.draw(piece.scale.latent(piece.genes, rng), rng)
-        directions = self.exchange.maps(maps, rng).pulled_back(self.exchange.tested).astype(np.float32)
-        return self._tail(piece.genes, draw, draw.noise, directions)
+        directions = self.exchange.maps(_MAPS, rng).pulled_back(self.exchange.tested).astype(np.float32)
+        return self._tail(piece.genes, draw, draw.noise, directions)[
+            :, evenly(np.arange(len(piece.rows)), 1500)
+        ]
