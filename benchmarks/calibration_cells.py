@@ -68,6 +68,7 @@ SUITES = {
     + _cells(["20% missing"], [(3, 3)])
     + _cells(["40% missing, loading fourfold", "a slow curve, loading twofold"], [(4, 4), (20, 20)])
     + _cells(["20% missing, first sd doubled"], [(20, 20)], (0.1,)),
+    "peers": _cells(["yeast"], SMALL, (0.1,)),
 }
 
 

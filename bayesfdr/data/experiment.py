@@ -184,9 +184,9 @@ def experiment(
         used = [*plan.defining, *plan.headers, *filter(None, [size_factors])]
         unused.inspect(some, sheet, encoded.design, group, used, independent, notes)
         swaps.inspect(some, sheet.names, encoded.design, group, notes)
-    censored = not counts and levelling.is_censored(expression)
+    censored = values in ("log2", "linear") and levelling.is_censored(expression)
     codes = status.classify(expression, encoded.design, counts=counts, censored=censored)
-    if not counts:
+    if not counts and normalize != "none":
         codes[(codes == 0) & levelling.at_floor(expression)] = status.STATUSES.index("at the floor")
     _check_testable(codes)
     controls = None if control_genes is None else levelling.control_rows(table.genes, control_genes)
