@@ -9,7 +9,7 @@ import traceback
 import warnings
 
 from benchmarks import speed
-from benchmarks.speed import analyses, commands, files, ghosh, scaling, sizes, steps
+from benchmarks.speed import analyses, commands, designs, files, ghosh, scaling, sizes, steps
 from benchmarks.speed.rows import print_table
 
 DEFAULT = [
@@ -24,6 +24,8 @@ DEFAULT = [
     scaling.scale,
     scaling.threads,
     scaling.memory,
+    designs.designs,
+    designs.cohort,
     steps.nulls,
     steps.classical,
     steps.engine,
