@@ -6,6 +6,7 @@ that one: ``def study(data: DataOptions, fdr: Fdr = 0.05)``.
 
 import ast
 import json
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -116,6 +117,10 @@ class DataOptions:
         str | None, Option(metavar="log2|linear|counts|proportions", help="What the matrix holds.")
     ] = None
     normalize: Annotated[str, Option(metavar="auto|none|METHOD", help="How samples are levelled.")] = "auto"
+    control_genes: Annotated[
+        list[str] | None,
+        Option(metavar="FILE|PATTERN", help="Normalise on these genes, such as 'ERCC-*'; repeatable."),
+    ] = None
     block: Annotated[str | None, _column("Sheet column of pairs or batches.")] = None
     covariates: Annotated[
         list[str] | None,
@@ -172,7 +177,11 @@ class DataOptions:
     def files(self) -> list[Path]:
         """Every file that is read."""
         paths = (value for value in asdict(self).values() if isinstance(value, Path))
-        return [*self.matrix, *paths, *self._matrices.values()]
+        return [*self.matrix, *paths, *self._matrices.values(), *map(Path, self._control_files)]
+
+    @property
+    def _control_files(self) -> list[str]:
+        return list(filter(os.path.isfile, self.control_genes or []))
 
     @property
     def _matrices(self) -> dict[str, Path]:
@@ -184,6 +193,8 @@ class DataOptions:
         """The options given, as JSON to keep with the result. Files are named without their folders."""
         given = {key: value if isinstance(value, list) else [value] for key, value in asdict(self).items()}
         given["matrices"] = [f"{name}={file.name}" for name, file in self._matrices.items()] or [None]
+        if self.control_genes:
+            given["control_genes"] = [Path(t) if t in self._control_files else t for t in self.control_genes]
         texts = {
             key: ", ".join(str(item.name if isinstance(item, Path) else item) for item in items)
             for key, items in given.items()
@@ -212,7 +223,11 @@ class DataOptions:
         given["matrices"] = self._matrices
         given["reference"] = split_assignments(self.reference, "--reference", "genotype=WT")
         from bayesfdr.data.read import read
+        from bayesfdr.data.readers.ids import read_ids
 
+        if self.control_genes:
+            lists = (read_ids(t) if t in self._control_files else t.split(",") for t in self.control_genes)
+            given["control_genes"] = [name.strip() for names in lists for name in names]
         matrix = given.pop("matrix")
         return read(matrix[0] if len(matrix) == 1 else matrix, given.pop("samples", None), **given)
 

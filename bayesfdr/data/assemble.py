@@ -10,21 +10,24 @@ import xarray as xr
 from bayesfdr.data.design import Encoded
 from bayesfdr.data.matrix import Matrix
 from bayesfdr.data.notes import listed, quoted
+from bayesfdr.data.screening import Screened
 from bayesfdr.data.sheet import Sheet
 from bayesfdr.data.status import STATUSES
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 
 _OWN_NAMES = {"expression", "treated", "tested", "coefficient", "present", "size_factor", "block", "subject"}
-_OWN_NAMES |= {"covariates", "covariate", "group", "noise_level", "detection_limit", "weight", "status"}
+_OWN_NAMES |= {"covariates", "covariate", "group", "noise_level", "weight", "status"}
+_OWN_NAMES |= {"detection_limit", "detection_width", "missing_at_random"}
 _OWN_NAMES |= {"detection_width", "missing_at_random", "rules"}
 _OWN_NAMES |= {"gene", "sample", "row", "input_row", "input_gene", "resample", "r", "p_r", "effect"}
 
 
 def of_genes(
-    table: Matrix, expression: np.ndarray, others: dict[str, np.ndarray], codes: np.ndarray, design: Design
+    table: Matrix, expression: np.ndarray, others: dict[str, np.ndarray], screened: Screened, design: Design
 ) -> xr.Dataset:
     """The values of the genes that are tested, and the id, status and annotations of every row."""
+    codes, annotations = screened.codes, table.annotations | screened.annotations
     rows = np.flatnonzero(codes == 0)
     coords: dict[str, Any] = {
         "gene": table.genes[rows],
@@ -32,7 +35,7 @@ def of_genes(
         "input_gene": ("input_row", table.genes),
         "status": ("input_row", np.array(STATUSES, dtype=object)[codes]),
     }
-    coords |= {f"annotation_{name}": ("input_row", cells) for name, cells in table.annotations.items()}
+    coords |= {f"annotation_{name}": ("input_row", cells) for name, cells in annotations.items()}
     present = ~np.isnan(expression)
     if not present.all() and (treated := design.hypothesis.groups) is not None:
         coords["present_control"] = ("input_row", present[:, ~treated].sum(axis=1))
@@ -51,11 +54,11 @@ def of_genes(
     return xr.Dataset(variables, coords)
 
 
-def of_samples(sheet: Sheet, encoded: Encoded) -> xr.Dataset:
-    """The design, and the sheet as text."""
+def of_samples(sheet: Sheet, encoded: Encoded, learned: dict[str, np.ndarray]) -> xr.Dataset:
+    """The design, what was learned about the samples, and the sheet as text."""
     design, question = encoded.design, encoded.question
     coords: dict[str, Any] = {"sample": np.array(sheet.names, dtype=object)}
-    variables: dict[str, Any] = {}
+    variables: dict[str, Any] = {name: ("sample", array) for name, array in learned.items()}
     if design.hypothesis.size > 1:
         variables["tested"] = (("sample", "coefficient"), design.hypothesis.columns)
         coords["coefficient"] = np.array(list(question.tested), dtype=object)

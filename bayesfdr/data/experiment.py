@@ -10,15 +10,16 @@ import pandas as pd
 import pyarrow as pa
 import xarray as xr
 
-from bayesfdr.data import assemble, limits, measured, outliers, single_cells, status, swaps, unused
-from bayesfdr.data import normalize as levelling
+from bayesfdr.data import assemble, limits, measured, outliers, single_cells, swaps, unused
 from bayesfdr.data.design import encode
 from bayesfdr.data.matrix import parse_matrix
 from bayesfdr.data.merge import Merger
+from bayesfdr.data.normalize import control_rows
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.plan import make_plan
 from bayesfdr.data.readers import annotated
 from bayesfdr.data.residuals import probe
+from bayesfdr.data.screening import screen
 from bayesfdr.data.sheet import Sheet, complete, parse_sheet
 from bayesfdr.errors import InputError
 
@@ -174,57 +175,33 @@ def experiment(
     others = measured.further(matrices, table, sheet, gene_column)
     expression, others = measured.convert(table, others, values, sheet, merger, notes)
     sheet = merger.sheet if merger else sheet
-    if normalize == "auto" and (values == "proportions" or (counts and measured.TOTAL in others)):
-        normalize = "none"  # a share of a total does not depend on the loading
 
     some = probe(expression, counts)
     encoded = encode(sheet, plan, some, notes)
-    group = encoded.question.group
     if some is not None:
+        outliers.name_copies(some, sheet.names, notes)
         used = [*plan.defining, *plan.headers, *filter(None, [size_factors])]
-        unused.inspect(some, sheet, encoded.design, group, used, independent, notes)
-        swaps.inspect(some, sheet.names, encoded.design, group, notes)
-    censored = values in ("log2", "linear") and levelling.is_censored(expression)
-    codes = status.classify(expression, encoded.design, counts=counts, censored=censored)
-    if not counts and normalize != "none":
-        codes[(codes == 0) & levelling.at_floor(expression)] = status.STATUSES.index("at the floor")
-    _check_testable(codes)
-    controls = None if control_genes is None else levelling.control_rows(table.genes, control_genes)
-    by_sample, normalize = levelling.level_samples(
+        unused.inspect(some, sheet, encoded.design, encoded.question.group, used, independent, notes)
+        swaps.inspect(some, sheet.names, encoded.design, encoded.question.group, notes)
+    screened = screen(
         expression,
-        codes == 0,
-        encoded.design,
-        normalize,
+        table.genes,
+        sheet.names,
+        encoded,
         notes,
-        counts=counts,
-        censored=censored,
+        values=values,
+        method=normalize,
         given=given,
-        controls=controls,
+        controls=None if control_genes is None else control_rows(table.genes, control_genes),
+        total=others.get(measured.TOTAL),
+        min_count=min_count,
     )
-    factors = by_sample.get("size_factor")
-    groups = np.zeros(len(sheet.names)) if group is None else group
-    levelling.name_noisy_samples(by_sample["noise_level"], groups, sheet.names, notes)
-    if controls is None:
-        levelling.point_to_spike_ins(expression, factors, table.genes, encoded.design, notes)
-    rule = "a value in any sample" if censored else "enough values to estimate the effect and the noise"
-    if factors is not None:
-        count_filter = status.CountFilter.of(min_count, encoded.design, group)
-        enough = count_filter.passed(others.get(measured.TOTAL, expression), factors)
-        codes[(codes == 0) & ~enough] = status.STATUSES.index("low count")
-        rule = str(count_filter)
-        if (far := outliers.outlier_counts(expression, factors, groups, sheet.names, notes)) is not None:
-            table.annotations["outlier_in"] = far
-    _check_testable(codes)
-    _note_untested(codes, notes)
 
-    data = assemble.of_genes(table, expression, others, codes, encoded.design).merge(
-        assemble.of_samples(sheet, encoded)
-    )
-    data = data.assign({name: ("sample", array) for name, array in by_sample.items()})
-    outliers.inspect_samples(data["expression"].values, factors, groups, sheet.names, notes)
+    data = assemble.of_genes(table, expression, others, screened, encoded.design)
+    data = data.merge(assemble.of_samples(sheet, encoded, screened.by_sample))
     wording = encoded.question.wording
     if values == "proportions":
-        wording = replace(wording, effect=wording.effect.replace("log2", "log2 odds"))
+        wording = replace(wording, effect=wording.effect.replace("log2", "log2 odds", 1))
     if plan.comparison and contrast is None:
         attrs["control"], attrs["treatment"] = plan.comparison.levels
     terms = {
@@ -234,7 +211,7 @@ def experiment(
         "merge": merge,
         "formula": design,
         "predictor": encoded.question.predictor,
-        "filter": rule,
+        "filter": screened.rule,
     }
     return data.assign_attrs(
         values="counts" if counts else "log2",
@@ -242,7 +219,7 @@ def experiment(
         **attrs,
         hypothesis=json.dumps(asdict(wording)),
         terms=json.dumps(terms),
-        normalize=normalize,
+        normalize=screened.method,
         notes=json.dumps(notes),
         cautions=json.dumps(notes.cautions),
     )
@@ -284,17 +261,3 @@ def _own_size_factors(sheet: Sheet, column: str) -> np.ndarray:
     if bad := [cell for cell, factor in zip(sheet.columns[column], factors, strict=True) if factor <= 0]:
         raise InputError(f"Size factors must be numbers above zero, but {quoted(column)} has {listed(bad)}.")
     return factors
-
-
-def _check_testable(codes: np.ndarray) -> None:
-    if codes.all():
-        raise InputError(
-            f"No gene can be tested ({status.tally(codes)}). Check the matrix, --values and --min-count."
-        )
-
-
-def _note_untested(codes: np.ndarray, notes: Notes) -> None:
-    if untested := np.count_nonzero(codes):
-        notes.append(f"{untested:,} of {codes.size:,} genes are not tested: {status.tally(codes)}.")
-    if (tested := codes.size - untested) < 50:
-        notes.append(f"Only {tested} gene(s) are tested, so the priors are weak and the null is coarse.")

@@ -2,45 +2,25 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from bayesfdr.data.notes import Notes, listed
 
 
-def inspect_samples(
-    expression: np.ndarray,
-    factors: np.ndarray | None,
-    groups: np.ndarray,
-    names: Sequence[str],
-    notes: Notes,
-) -> None:
-    """Warn of samples that are copies of each other, hardly sequenced, or far from their replicates."""
-    samples = np.array(names, dtype=object)
-    if factors is not None and (shallow := factors < 0.05 * np.median(factors)).any():
-        notes.warn(f"Under a twentieth of the usual depth was sequenced in {listed(samples[shallow])}.")
-    some = expression[:: max(1, len(expression) // 500)]
-    if len(some) < 50:
-        return
-    columns = [column.tobytes() for column in some.T]
+def name_copies(values: np.ndarray, names: Sequence[str], notes: Notes) -> None:
+    """Warn of samples whose (gene, sample) values are all the same."""
+    columns = [column.tobytes() for column in values.T]
     count = Counter(columns)
     if copies := [name for name, column in zip(names, columns, strict=True) if count[column] > 1]:
         notes.warn(f"Samples have identical values: {listed(copies)}. A copy is no replicate; remove it.")
 
-    some = some[~np.isnan(some).any(axis=1)]
-    if factors is not None:
-        some = np.log2(some[np.median(some, axis=1) >= 30] / factors + 0.5)
-    far = np.zeros(groups.size, dtype=bool)
-    for group in groups == np.unique(groups)[:, None]:
-        if group.sum() >= 3 and len(some) >= 50:
-            residual = some[:, group] - np.median(some[:, group], axis=1, keepdims=True)
-            distance = np.abs(residual - residual.mean(axis=0)).mean(axis=0)
-            # Among three samples the median is often the sample itself, which shrinks the usual distance.
-            far[group] = distance > (2.5 if group.sum() > 3 else 4) * np.median(distance)
-    if far.any():
-        notes.warn(
-            f"Far from the rest of their group, and kept: {listed(samples[far])}. Check these samples."
-        )
+
+def name_shallow(factors: np.ndarray, names: Sequence[str], notes: Notes) -> None:
+    """Warn of samples that were hardly sequenced."""
+    if shallow := list(compress(names, factors < 0.05 * np.median(factors))):
+        notes.warn(f"Under a twentieth of the usual depth was sequenced in {listed(shallow)}.")
 
 
 def outlier_counts(

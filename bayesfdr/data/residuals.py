@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincc
 
 from bayesfdr.design import Design
 from bayesfdr.linear.regression import LeastSquares, present_weights
@@ -78,6 +77,8 @@ class Residuals:
         The p-value is for directions drawn at random among the residuals. Their share has a known mean and
         variance, however the genes are correlated, and a beta distribution is matched to those.
         """
+        from scipy.special import betaincc  # too slow to import before the input has been checked
+
         before, taken = (0, 0.0) if after is None else self._explained(after)
         terms, share = self._explained(columns)
         terms, df = terms - before, self.df - before

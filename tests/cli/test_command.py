@@ -75,3 +75,22 @@ def test_the_data_options_are_the_keywords_of_read():
 def test_help_imports_no_numerical_library():
     code = "import sys, bayesfdr.cli; print({'numpy', 'pandas', 'matplotlib', 'pymc'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def normalised(data: DataOptions):
+    print(*data.read()["expression"][0].values.round(6))
+
+
+@pytest.mark.parametrize(
+    "controls",
+    ["ERCC-*", "ERCC-1, ERCC-2", b"ERCC-1\nERCC-2", b'\xef\xbb\xbf"id","note"\r\n"ERCC-1",a\r\nERCC-2,b\r\n'],
+)
+def test_control_genes_are_a_pattern_a_list_or_a_file(controls, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.csv").write_text("gene,a,b,c,d\ng,5,6,7,9\nERCC-1,1,1,3,3\nERCC-2,4,4,6,6\nh,2,3,1,2\n")
+    (tmp_path / "s.csv").write_text("sample,condition\na,A\nb,A\nc,B\nd,B\n")
+    if isinstance(controls, bytes):
+        (tmp_path / "ids.csv").write_bytes(controls)
+        controls = "ids.csv"
+    options = ["m.csv", "--samples", "s.csv", "--contrast", "B - A", "--values", "log2"]
+    assert invoke(normalised, *options, "--control-genes", controls).stdout == "6.0 7.0 6.0 8.0\n"

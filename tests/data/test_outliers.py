@@ -12,7 +12,7 @@ def test_ordinary_samples_pass_in_silence(build, matrix, counts, notes):
 
 def test_a_noisy_sample_is_named_and_kept(build, matrix):
     matrix["b2"] += np.random.default_rng(1).normal(0, 3, 60)
-    with pytest.warns(bf.BayesFDRWarning, match="kept: 'b2'\\."):
+    with pytest.warns(bf.BayesFDRWarning, match="'b2' is .* as noisy"):
         assert build(matrix).sizes["sample"] == 6
 
 
