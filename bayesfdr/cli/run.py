@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from bayesfdr.cli.answer import FILES, publish
+from bayesfdr.cli.answer import files, publish, publish_several
 from bayesfdr.cli.console import say
 from bayesfdr.cli.options import AnalysisOptions, DataOptions, Fdr, ModelOptions, Out
 from bayesfdr.cli.publish import check_folder
@@ -24,6 +24,9 @@ def run(
     method: Annotated[
         Literal["auto", "nested"], Option(help="How each gene's latents are integrated.")
     ] = "auto",
+    excel: Annotated[
+        bool, Option("--excel", help="Also write results.xlsx, in which ids such as MARCH1 stay text.")
+    ] = False,
 ) -> None:
     """Find the genes that differ between conditions, or with any term of a design.
 
@@ -32,7 +35,7 @@ def run(
     """
     questions = data.each()
     analyses = dict(zip(folder_names(questions), questions.values(), strict=True))
-    check_folder(out, FILES, data.files)
+    check_folder(out, files(excel, list(analyses)), data.files)
     settings = model.settings
     experiments = {folder: options.read() for folder, options in analyses.items()}
     functions = {folder: model.load(experiment) for folder, experiment in experiments.items()}
@@ -51,8 +54,10 @@ def run(
             **analysis.keywords,
         )
         results[folder].attrs["inputs"] = analyses[folder].described
-    for folder, result in results.items():
-        publish(result, out / folder if len(results) > 1 else out)
+    if len(results) > 1:
+        publish_several(results, out, excel)
+    else:
+        publish(results[folder], out, excel)
 
 
 def _say_of(question: str, step: str) -> None:
@@ -64,10 +69,8 @@ def folder_names(texts: Iterable[str]) -> list[str]:
     names: list[str] = []
     for text in texts:
         spelt = re.sub(r"\s+-\s+", "_vs_", text).replace("+", "_plus_").replace(":", "_x_")
-        stem = (
-            re.sub(r"(?:[^\w-]|_)+", "_", spelt).strip("_-").encode()[:80].decode(errors="ignore")
-            or "contrast"
-        )
+        plain = re.sub(r"(?:[^\w-]|_)+", "_", spelt).strip("_-")
+        stem = plain.encode()[:80].decode(errors="ignore") or "contrast"
         name, number = stem, 1
         while name.casefold() in map(str.casefold, names) or _DEVICE.fullmatch(name):
             number += 1

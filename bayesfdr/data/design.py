@@ -265,11 +265,11 @@ def _report_overlap(design: Design, question: Question, terms: list[_Nuisance], 
     if lost < 0.005:
         return
     text = (
-        f"{question.name} is partly confounded with {listed(names)}: "
-        f"adjusting costs {lost:.0%} of the information on the contrast."
+        f"{question.name} is partly confounded with {listed(names)}: adjusting costs {lost:.0%} of the "
+        "information on it. The list is valid, but shorter than more evenly mixed samples would give."
     )
+    (notes.warn if lost >= 0.1 else notes.append)(text)
     if design.block is not None and (treated := design.hypothesis.groups) is not None:
         sizes = np.bincount(design.block).tolist(), np.bincount(design.block, treated).astype(int).tolist()
-        ways = math.prod(map(math.comb, *sizes))
-        text += f" {f'{ways:,}' if ways <= 10**6 else 'Over a million'} labellings remain within blocks."
-    (notes.warn if lost >= 0.1 else notes.append)(text)
+        if (ways := math.prod(map(math.comb, *sizes))) < 1000:
+            notes.append(f"Within the blocks, the samples can be labelled in {ways} ways.")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesfdr.adjust import size_factors
 from bayesfdr.data import normalize, outliers, status
 from bayesfdr.data.design import Encoded
 from bayesfdr.data.notes import Notes
@@ -64,7 +65,9 @@ def screen(
     annotations = {}
     if factors is not None:
         count_filter = status.CountFilter.of(min_count, design, group)
-        enough = count_filter.passed(expression if total is None else total, factors)
+        # The default size factors have seen the labels, and the filter may not.
+        blind = size_factors.median_of_ratios(expression) if method == normalize.METHODS[0] else factors
+        enough = count_filter.passed(expression if total is None else total, blind)
         codes[(codes == 0) & ~enough] = status.STATUSES.index("low count")
         rule = str(count_filter)
         _check_testable(codes)

@@ -110,6 +110,36 @@ def test_bad_input_gets_a_message(given, earlier, extra, message):
     assert message in done.stderr
 
 
+@pytest.fixture
+def factorial(given):
+    """The same matrix as four conditions. Only B differs from the others."""
+    sheet = pd.read_csv("sheet.csv")
+    sheet["drug"] = (["none", "dex"] * len(sheet))[: len(sheet)]
+    sheet["cell"] = sheet["condition"] + "_" + sheet["drug"]
+    sheet.to_csv("sheet.csv", index=False)
+    return ["matrix.csv", "--samples", "sheet.csv", "--values", "log2"]
+
+
+def test_each_contrast_is_analysed_as_if_alone(factorial, tmp_path):
+    contrasts = ["--contrast", "B_dex - A_dex", "--contrast", "A_dex - A_none"]
+    done = invoke("run", *factorial, "--condition-column", "cell", *contrasts, "--excel", "--out", "out")
+    assert done.exit_code == 0
+    for text, folder in (("B_dex - A_dex", "B_dex_vs_A_dex"), ("A_dex - A_none", "A_dex_vs_A_none")):
+        alone = bf.analyze(
+            bf.read("matrix.csv", "sheet.csv", values="log2", contrast=text, condition_column="cell")
+        )
+        pd.testing.assert_frame_equal(bf.table(bf.load(f"out/{folder}")), bf.table(alone))
+        assert (tmp_path / "out" / folder / "results.xlsx").exists()
+        assert folder in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_a_formula_and_a_threshold_reach_the_analysis(factorial):
+    formula = ["--design", "~ drug + condition", "--test", "condition", "--reference", "condition=B"]
+    done = invoke("run", *factorial, *formula, "--min-lfc", "0.5", "--out", "out")
+    assert "between condition A and condition B" in " ".join(done.stdout.split())
+    assert bf.load("out")["scores"].attrs["min_lfc"] == 0.5
+
+
 def test_a_file_is_no_folder_for_results(given):
     assert "Cannot write" in invoke("run", *given, "--out", "matrix.csv").stderr
 

@@ -40,10 +40,10 @@ def test_confounding_by_two_terms_together(build, matrix, sheet):
         build(matrix, sheet, covariates=["u", "v"])
 
 
-def test_partial_confounding_counts_the_labellings_left(build, matrix, sheet):
+def test_partial_confounding_counts_the_labellings_left(build, matrix, sheet, notes):
     # The batch explains a ninth of the condition's variance, and each batch can be labelled in 3 ways.
-    with pytest.warns(bf.BayesFDRWarning, match="costs 11%.* 9 labellings"):
-        build(matrix, sheet.assign(day=list("xxyxyy")), block="day")
+    with pytest.warns(bf.BayesFDRWarning, match="costs 11%"):
+        assert "in 9 ways" in notes(build(matrix, sheet.assign(day=list("xxyxyy")), block="day"))
 
 
 def test_terms_that_add_nothing_are_left_out(build, matrix, sheet, notes):

@@ -67,7 +67,7 @@ def test_a_gene_is_tested_when_least_squares_can_estimate_its_contrast_and_noise
         return np.linalg.matrix_rank(others[seen]) < rank < seen.sum()
 
     design = Design(Hypothesis(treated[:, None] * 1.0), blocks and np.array(blocks), covariates)
-    codes = status.classify(values, design, counts=False)
+    codes = status.classify(values, design, counts=False, censored=False)
     assert (codes == 0).tolist() == [estimable(~np.isnan(row)) for row in values]
 
 

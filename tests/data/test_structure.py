@@ -10,7 +10,7 @@ import bayesfdr as bf
 
 pytestmark = [
     pytest.mark.filterwarnings("error::bayesfdr.BayesFDRWarning"),
-    pytest.mark.filterwarnings("ignore:.*partly confounded"),
+    pytest.mark.filterwarnings("ignore:.*(partly confounded|as noisy)"),
 ]
 GENES = 600
 
