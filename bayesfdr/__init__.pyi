@@ -19,6 +19,8 @@ from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .estimators.significance import significance as significance
+from .fitted import missing_terms as missing_terms
+from .fitted import noise_level as noise_level
 from .generic import Setting as Setting
 from .generic import gene_mean as gene_mean
 from .generic import log2_values as log2_values
@@ -27,6 +29,7 @@ from .generic import share_by_level as share_by_level
 from .generic import trend as trend
 from .generic import two_condition as two_condition
 from .generic import typical_variance as typical_variance
+from .generic import variance_trend as variance_trend
 from .means import baseline as baseline
 from .means import gene_effect as gene_effect
 from .means import signal as signal
@@ -39,7 +42,6 @@ from .output.store import load as load
 from .output.store import save as save
 from .output.table import table as table
 from .output.workbook import workbook as workbook
-from .slabs import noise_level as noise_level
 from .slabs import slab_scale as slab_scale
 from .slabs import widened as widened
 from .studies import simulate as simulate

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pymc as pm
@@ -22,12 +22,27 @@ from bayesfdr.linear.subjects import common_ratio
 type Setting = float | TensorVariable | Callable[..., Any] | None
 """A number, a PyMC ``.dist()``, a function that builds the variable, or None for the model's default."""
 
+type Values = Literal["log2", "linear", "proportions", "counts"]
+
 _EQUAL_DEPTH = 0.2  # size factors within this log range may be ignored
+_USE_TOTALS = (
+    "These are counts out of totals: read model['total'], as a binomial does, or analyse them with "
+    "--values proportions."
+)
 
 
-def two_condition(
-    data: xr.Dataset, *, p_r: Setting = None, values: Literal["log2", "linear", "counts"] = "log2"
-) -> pm.Model:
+def _from_log2_odds(values: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp2(-values))
+
+
+# From the experiment's log2 values to a model's, and back.
+_SCALES: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
+    "linear": (np.exp2, np.log2),
+    "proportions": (_from_log2_odds, lambda share: np.log2(share / (1 - share))),
+}
+
+
+def two_condition(data: xr.Dataset, *, p_r: Setting = None, values: Values = "log2") -> pm.Model:
     """Start a model of form (1): each gene is changed, ``r = 1``, with probability ``p_r``.
 
     The model has the coords ``gene`` and ``sample``, one ``pm.Data`` for each variable of the experiment, and the
@@ -40,13 +55,16 @@ def two_condition(
     p_r
         Uniform by default. A function may give each gene its own value, from a gene covariate.
     values
-        What ``model["expression"]`` holds. Intensities can be read as ``"log2"`` or ``"linear"``, and counts only
-        as ``"counts"``. Missing cells are NaN: the engine leaves them out, and ``pm.sample`` fails on them.
+        What ``model["expression"]`` holds. Intensities can be read as ``"log2"`` or ``"linear"``, proportions also as
+        ``"proportions"``, and counts only as ``"counts"``. Missing cells are NaN: the engine leaves them out,
+        and ``pm.sample`` fails on them.
     """
     if not isinstance(data, xr.Dataset) or "expression" not in data or not {"treated", "tested"} & set(data):
         raise InputError(f"Expected an experiment from bf.read or bf.experiment, not {type(data).__name__}.")
-    if values not in ("log2", "linear", "counts"):
-        raise ModelError(f"values must be 'log2', 'linear' or 'counts', not {values!r}.")
+    if values not in (known := get_args(Values.__value__)):
+        raise ModelError(f"values must be one of {', '.join(known)}, not {values!r}.")
+    if values == "proportions" and data.attrs.get("input_values") != values:
+        raise ModelError("The model reads proportions. Read the data with values='proportions'.")
     held = data.attrs.get("values", "log2")
     if (values == "counts") != (held == "counts"):
         advice = "weighted_counts or negative_binomial" if held == "counts" else "normal"
@@ -57,11 +75,7 @@ def two_condition(
         raise InputError(f"p_r is {p_r}, but must lie strictly between 0 and 1.")
     dims = dict.fromkeys(dim for variable in data.data_vars.values() for dim in variable.dims)
     roles = Roles(
-        tuple(
-            _datum(data, str(name), values == "linear")
-            for name in data.data_vars
-            if data[name].dtype.kind in "biuf"
-        ),
+        tuple(_datum(data, str(name), values) for name in data.data_vars if data[name].dtype.kind in "biuf"),
         response="expression",
         present="present",
         tested="tested" if "tested" in data else "treated",
@@ -84,11 +98,13 @@ def two_condition(
     return model
 
 
-def _datum(data: xr.Dataset, name: str, unlogged: bool) -> Datum:
+def _datum(data: xr.Dataset, name: str, values: Values) -> Datum:
     """What the engine may assume of a variable. A model must read whatever the null data respect."""
     match name:
-        case "expression" if unlogged:
-            return Datum(name, "positive", convert=np.exp2)
+        case "expression" if values in _SCALES:
+            return Datum(name, "positive", convert=_SCALES[values][0])
+        case "total" if values == "counts":
+            return Datum(name, if_ignored=_USE_TOTALS)
         case "present":
             return Datum(name, "binary")
         case "treated" if Hypothesis.of(data).groups is not None:
@@ -141,16 +157,22 @@ def experiment_of(model: pm.Model) -> xr.Dataset:
     """The variables of the experiment that a model holds."""
     roles, dims = roles_of(model), model.named_vars_to_dims
     data = {datum.name: (dims[datum.name], model[datum.name].get_value(borrow=True)) for datum in roles.data}
-    if roles["expression"].convert:
-        data["expression"] = dims["expression"], np.log2(data["expression"][1])
+    data["expression"] = dims["expression"], _as_held(model, data["expression"][1])
     return xr.Dataset(data)
+
+
+def _as_held(model: pm.Model, values: Any) -> Any:
+    """Values of ``model["expression"]``, as an array or a tensor, on the experiment's scale."""
+    convert = roles_of(model)["expression"].convert
+    return next((back(values) for there, back in _SCALES.values() if there is convert), values)
 
 
 def log2_values(model: pm.Model) -> TensorVariable:
     """``model["expression"]`` on the log2 scale. Counts gain a half, and are divided by their size factors."""
-    if "size_factor" in model.named_vars:
-        return pt.log2((model["expression"] + linear.PRIOR_COUNT) / model["size_factor"])
-    return pt.log2(model["expression"]) if roles_of(model)["expression"].convert else model["expression"]
+    values = _as_held(model, model["expression"])
+    if "size_factor" not in model.named_vars:
+        return values
+    return pt.log2((values + linear.PRIOR_COUNT) / model["size_factor"])
 
 
 def gene_mean(model: pm.Model, values: TensorVariable | None = None) -> TensorVariable:
@@ -175,6 +197,18 @@ def trend(name: str, level: TensorVariable, *, sd: float = 1.0) -> TensorVariabl
         model.add_coord("power", [1, 2, 3])
     a = pm.Normal(name, 0, sd, dims="power")
     return fade * (a[0] * position + a[1] * position**2 + a[2] * position**3)
+
+
+def variance_trend(model: pm.Model) -> TensorVariable:
+    """A factor for each gene's prior variance: a learned ``trend`` in its mean.
+
+    If the experiment has ``peptides``, a learned power ``peptide_slope`` of their number joins it, as in DEqMS.
+    """
+    curve = trend("trend", gene_mean(model, log2_values(model)))
+    if "peptides" in model.named_vars:
+        peptides = pt.log(pt.maximum(model["peptides"], 1))
+        curve += pm.Normal("peptide_slope", -0.3, 0.5) * (peptides - peptides.mean())
+    return pt.exp(curve)
 
 
 def _position(level: TensorVariable) -> tuple[TensorVariable, TensorVariable]:

@@ -2,6 +2,7 @@
 
 from .adaptive import adaptive
 from .cao import cao
+from .dropout import dropout
 from .gamma_gamma import gamma_gamma
 from .negative_binomial import negative_binomial
 from .normal import normal
@@ -12,6 +13,7 @@ from .weighted_counts import weighted_counts
 __all__ = [
     "adaptive",
     "cao",
+    "dropout",
     "gamma_gamma",
     "negative_binomial",
     "normal",

@@ -28,7 +28,7 @@ def normal(
         df = bf.prior("prior_df", prior_df, default=pm.LogNormal.dist(np.log(5), 1.5))
         scale = bf.prior("prior_variance", prior_variance, default=pm.LogNormal.dist(np.log(typical), 2))
         if trend:
-            scale = scale * pm.math.exp(bf.trend("trend", bf.gene_mean(model)))
+            scale = scale * bf.variance_trend(model)
 
         sd = pm.math.sqrt(pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene"))
         effect = bf.gene_effect(model, sd * bf.slab_scale(model, ratio=slab_ratio))

@@ -22,7 +22,6 @@ _TEMPLATES = {
     "guard": "select({} != 0, 0.0, -np.inf)",
     "abs": "abs({})",
     "erf": "math.erf({})",
-    "erfc": "math.erfc({})",
     "isnan": "select(np.isnan({}), 1.0, 0.0)",
     "isinf": "select(np.isinf({}), 1.0, 0.0)",
 } | {name: name + "({})" for name in ("exp", "log", "gammaln", "log_mills", "log_ndtr")}

@@ -220,8 +220,8 @@ def log(e: Expr) -> Expr:
     if sure and pieces != [(e, 1.0)]:
         rest = product(piece for piece in pieces if piece not in sure)
         return linear((power, log(base)) for base, power in sure) + log(rest)
-    if e.op == "mul" and len(pieces) == 1 and e.data[0] % 2:
-        return e.data[0] * log(e.args[0])
+    if e.op == "mul" and len(pieces) == 1:  # the zero of a square is a kink, with a peak on either side
+        return e.data[0] * log(e.args[0] if e.data[0] % 2 else absolute(e.args[0]))
     if e.op == "add" and min(e.data) > 0 and all(map(_is_density, e.args)):
         return log_sum([log(weight * term) for weight, term in terms(e)])
     if (fraction := _complement(e)) is not None:

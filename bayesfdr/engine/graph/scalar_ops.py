@@ -51,6 +51,9 @@ _RULES: dict[str, Callable[..., Expr]] = {
     "Sigmoid": lambda a: (1 + x.exp(-a)) ** -1,
     "Softplus": lambda a: x.log_sum([ZERO, a]),
     "Log1mexp": lambda a: x.log(-x.call("expm1", a)),
+    # In terms of what the kernels vectorise. The log of either then needs no further step.
+    "Erfc": lambda a: 2 * x.exp(x.call("log_ndtr", -math.sqrt(2) * a)),
+    "Erfcx": lambda a: 2 * x.exp(x.node("log_mills", (-math.sqrt(2) * a,))),
     "GammaLn": lambda a: x.call("gammaln", a),
     "GT": lambda a, b: x.positive(a - b),
     "LT": lambda a, b: x.positive(b - a),

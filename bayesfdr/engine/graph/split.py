@@ -126,9 +126,7 @@ class _Splitter:
 
     def _stand_in(self, v: Variable, dynamic: bool = False) -> Variable:
         dtype = "float64" if v.dtype.startswith("float") else "int64" if "int" in v.dtype else v.dtype
-        self.stand_ins[v] = pt.tensor(
-            v.name, dtype=dtype, shape=(None,) * v.ndim if dynamic else v.type.shape
-        )
+        self.stand_ins[v] = pt.TensorType(dtype, (None,) * v.ndim if dynamic else v.type.shape)(v.name)
         return self.stand_ins[v]
 
     def _graph(self, v: Variable) -> Variable:

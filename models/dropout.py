@@ -1,0 +1,51 @@
+"""The default model with values that go missing when they are low, in the manner of proDA."""
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from pytensor.tensor import TensorVariable
+
+import bayesfdr as bf
+
+
+def dropout(
+    data: xr.Dataset,
+    *,
+    p_r: bf.Setting = None,
+    slab_sd: bf.Setting = None,
+    prior_df: bf.Setting = None,
+    prior_variance: bf.Setting = None,
+    trend: bool = True,
+) -> pm.Model:
+    """As ``normal``, and a missing value is evidence of a low one. The default where values are missing by level.
+
+    A value y is seen with the probability (1 - ``missing_at_random``) Phi((y - ``detection_limit``) /
+    ``detection_width``), by the curves that the experiment has learned for its samples. Each missing cell adds
+    its chance of not being seen, with its value integrated out. Effects have the tails of a t, of scale
+    ``slab_sd``: where a group has no value, the prior alone says how far below the limit it lies.
+    """
+    p_r = bf.share_by_level if p_r is None else p_r
+    with bf.two_condition(data, p_r=p_r) as model:
+        typical = bf.typical_variance(data)
+        slab_sd = bf.prior("slab_sd", slab_sd, default=pm.LogNormal.dist(np.log(1.5 * typical**0.5), 0.5))
+        df = bf.prior("prior_df", prior_df, default=pm.LogNormal.dist(np.log(5), 1.5))
+        scale = bf.prior("prior_variance", prior_variance, default=pm.LogNormal.dist(np.log(typical), 2))
+        if trend:
+            scale = scale * bf.variance_trend(model)
+
+        sd = pm.math.sqrt(pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene"))
+        effect = bf.gene_effect(model, bf.widened(model, slab_sd, typical), nu=3)
+        mu = bf.baseline(model, pm.Flat.dist(), noise=sd) + bf.signal(model, effect)
+        noise = sd[:, None] * bf.noise_level(model)
+        pm.Normal("y", mu, noise, observed=model["expression"], dims=("gene", "sample"))
+
+        def unseen(mean: TensorVariable, variance: TensorVariable) -> TensorVariable:
+            z = (mean - model["detection_limit"]) / pm.math.sqrt(variance + model["detection_width"] ** 2)
+            too_low = pm.math.sigmoid(
+                -z * (1.5976 + 0.070566 * z**2)
+            )  # Phi(-z) within 0.0002, and far quicker
+            return pm.math.log(model["missing_at_random"] + (1 - model["missing_at_random"]) * too_low)
+
+        if "detection_limit" in data and "present" in data:
+            pm.Potential("missing", bf.missing_terms(model, effect, typical, unseen), dims="gene")
+    return model

@@ -1,0 +1,85 @@
+"""Random models from a small grammar agree with brute force, whatever their variables' names and order.
+
+Each model compiles anew, so only a few run by default. ``BAYESFDR_RANDOM_MODELS`` sets their number.
+"""
+
+import os
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+from scipy.special import expit
+
+import bayesfdr as bf
+from tests.engine import oracle, zoo
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
+GENE = {"dims": "gene"}
+
+
+def moment(name, scale):
+    shift = pm.Normal(name, 0, scale, **GENE)
+    pm.Potential(f"{name}_moment", pt.log(shift**2 / scale**2), **GENE)
+    return shift
+
+
+SLABS = [
+    moment,
+    lambda name, scale: pm.Normal(name, 0.3, scale, **GENE),
+    lambda name, scale: scale * pm.Normal(name, **GENE),
+    lambda name, scale: pm.Laplace(name, 0, scale, **GENE),
+    lambda name, scale: pm.StudentT(name, 4, sigma=scale, **GENE),
+    lambda name, scale: pm.Uniform(name, -2 * scale, 4 * scale, **GENE),
+    lambda name, scale: pm.NormalMixture(name, [0.6, 0.4], [-1, 1], scale, **GENE),
+]
+NOISES = [
+    lambda name: pm.InverseGamma(name, 3, 0.8, **GENE) ** 0.5,
+    lambda name: pm.Gamma(name, 3, 0.8, **GENE) ** -0.5,
+    lambda name: pm.LogNormal(name, -0.7, 0.4, **GENE),
+    lambda name: 0.4 + 0.3 * pm.Bernoulli(name, 0.3, **GENE),
+]
+LEVELS = [
+    lambda name, model: pm.Normal(name, 1, 3, **GENE)[:, None],
+    lambda name, model: pm.Flat(name, **GENE)[:, None],
+    lambda name, model: pm.Normal(name, 0, 2, dims=("gene", "half"))[:, pt.gt(model["dose"], 0).astype(int)],
+    lambda name, model: (
+        pm.Flat(name, dims=("gene", "half")) @ pt.stack([1 + 0 * model["dose"], model["dose"]])
+    ),
+]
+LIKELIHOODS = [
+    lambda mu, sd: pm.Normal.dist(mu, sd),
+    lambda mu, sd: pm.Normal.dist(mu, sd),
+    lambda mu, sd: pm.StudentT.dist(5, mu=mu, sigma=sd),
+    lambda mu, sd: pm.Logistic.dist(mu, 0.6 * sd),
+]
+
+
+def build(choices, names, order):
+    """The model, and the values of its shared parameters."""
+    slab, noise, level, likelihood = choices
+    data = zoo.small().assign(dose=("sample", [-1.2, 0.3, 0.8, -0.4, 1.1, -0.7, 0.2, -0.1]))
+    with bf.two_condition(data, p_r=0.3) as model:
+        model.add_coord("half", range(2))
+        makers = [
+            lambda: slab(names[0], pm.HalfNormal(names[3])),
+            lambda: noise(names[1]),
+            lambda: level(names[2], model),
+        ]
+        parts = {i: makers[i]() for i in order}
+        mu = parts[2] + bf.signal(model, model["r"] * parts[0])
+        model.register_rv(likelihood(mu, parts[1][:, None]), "y", observed=model["expression"], dims=zoo.BOTH)
+    return model, {names[3]: 0.9}
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("BAYESFDR_RANDOM_MODELS", "2"))))
+def test_a_random_model(seed):
+    rng = np.random.default_rng(seed)
+    choices = [SLABS[seed % len(SLABS)], *(rng.choice(part) for part in (NOISES, LEVELS, LIKELIHOODS))]
+    expected = None
+    for order in (rng.permutation(3), rng.permutation(3)):
+        model, shared = build(choices, ["".join(rng.choice(list("abcxyz"), 6)) for _ in range(4)], order)
+        expected = oracle.log_odds(model, shared) if expected is None else expected
+        found = bf.score(model, oracle.as_posterior(**shared))
+        np.testing.assert_allclose(found["prob_de"], expit(expected), atol=0.015)
+        assert found["observed"].values == pytest.approx(expected, abs=0.08, rel=0.02)
