@@ -38,7 +38,11 @@ def trial(name: str, size: int, rng: np.random.Generator) -> dict[str, bool]:
     idle = {"day": rng.permutation(order % 2), "cage": order % size // 2 + 100 * (order >= size)}
     clean = said(matrix, {"condition": condition, "weight": rng.normal(size=2 * size)} | idle, values)
     found = {sign: text in clean for sign, text in SIGNS.items()}
-    found |= {"any": any(found.values()), "stopped": clean.startswith("Stopped")}
+    found |= {
+        "any": any(found.values()),
+        "noisy": "as noisy" in clean,
+        "stopped": clean.startswith("Stopped"),
+    }
     swapped = said(matrix, {"condition": np.where(order % size, condition, condition[::-1])}, values)
     return found | {"real swap found": all(f"'{sample}' (" in swapped for sample in matrix.columns[::size])}
 

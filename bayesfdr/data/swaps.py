@@ -32,7 +32,7 @@ def inspect(
         if np.isnan(LeastSquares(two).unscaled).any():  # the other terms hold this very difference
             two = Design(two.hypothesis)
         for j in _misplaced(values[:, rows], two):
-            found[names[rows[j]]] = f"({group[rows[j]]}) resembles {pair[int(not second[j])]}"
+            found[names[int(rows[j])]] = f"({group[rows[j]]}) resembles {pair[int(not second[j])]}"
     if found:
         text = "; ".join(f"{quoted(name)} {words}" for name, words in sorted(found.items())[:12])
         notes.warn(

@@ -112,7 +112,10 @@ def _terms(sheet: Sheet, header: str) -> np.ndarray | None:
 
 
 def _alike(residuals: Residuals, design: Design, cells: np.ndarray) -> list[np.ndarray]:
-    """Find the samples that are five times closer to each other than either is to most of its condition."""
+    """Find the sets of samples that are much closer to each other than to most of their condition.
+
+    A few samples must be six times closer, in squared distance. Less is asked if most samples are in such sets.
+    """
 
     def distances(rows: np.ndarray) -> np.ndarray:
         gram = rows.T @ rows
@@ -124,6 +127,11 @@ def _alike(residuals: Residuals, design: Design, cells: np.ndarray) -> list[np.n
     ratio = np.where(comparable, distances(residuals.unweighted) / np.maximum(expected, 0.2), np.inf)
     count = comparable.sum(axis=1)
     usual = np.where(count > 2, np.sort(ratio)[np.arange(len(count)), (count - 1) // 2], 0)
-    close = 5 * ratio < np.minimum.outer(usual, usual)
-    first = (close | np.eye(len(close), dtype=bool)).argmax(axis=1)
-    return [members for k in np.unique(first) if len(members := np.flatnonzero(first == k)) > 1]
+
+    def sets(times: float) -> list[np.ndarray]:
+        close = times * ratio < np.minimum.outer(usual, usual)
+        first = (close | np.eye(len(close), dtype=bool)).argmax(axis=1)
+        return [members for k in np.unique(first) if len(members := np.flatnonzero(first == k)) > 1]
+
+    loose = sets(2.5)
+    return loose if 3 * sum(map(len, loose)) > 2 * design.samples else sets(6)

@@ -80,10 +80,16 @@ def test_mice_that_are_numbered_anew_in_each_group_are_not_taken_for_pairs(rng, 
         make(noise(rng, mouse) + noise(rng, range(18), 0.1), {"mouse": mouse % 3}, **options)
 
 
-def test_repeats_without_a_column_are_named(rng):
-    values = noise(rng, np.repeat(range(6), 2)) + noise(rng, range(12), 0.08)
-    with pytest.warns(bf.BayesFDRWarning, match="alike.*: 's0', 's1'; 's2', 's3'; 's4', 's5'; 's6'"):
-        data = make(values, {})
+@pytest.mark.parametrize(
+    ("mice", "run_sd", "named"),
+    [
+        (np.repeat(range(6), 2), 0.18, "'s0', 's1'; 's2', 's3'; 's4', 's5'; 's6'"),
+        ([0, *range(11)], 0.05, r"'s0', 's1'\. "),
+    ],
+)
+def test_repeats_without_a_column_are_named(rng, mice, run_sd, named):
+    with pytest.warns(bf.BayesFDRWarning, match=f"alike.*: {named}"):
+        data = make(noise(rng, mice) + noise(rng, range(12), run_sd), {})
     assert len(json.loads(data.attrs["cautions"])) == 1
 
 
