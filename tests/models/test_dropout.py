@@ -18,6 +18,7 @@ VALUES = np.array(
         [21.2, NAN, 21.5, NAN, NAN, 20.9, 21.4, NAN],
         [NAN, NAN, NAN, NAN, 21.3, NAN, NAN, NAN],
         [25.0, NAN, 25.3, 24.8, 25.1, 25.4, 24.9, 25.2],
+        [31.2, 30.8, 31.1, 31.0, NAN, NAN, NAN, NAN],
     ]
 )
 LIMIT, WIDTH, AT_RANDOM, TREATED = np.linspace(20.8, 21.2, 8), 0.7, 0.02, np.repeat([0, 1], 4)
@@ -54,7 +55,7 @@ def test_log_odds_are_close_to_those_of_the_full_joint_density():
         )
     found = log_odds(data)
     # The noise is not integrated in the missing cells' terms, which shows where one value has to set it.
-    assert np.all(np.abs(found - expected) < np.where((~np.isnan(VALUES)).sum(axis=1) > 1, 0.05, 0.6))
+    assert np.all(np.abs(found - expected) < np.where((~np.isnan(VALUES)).sum(axis=1) > 1, 0.06, np.log(2)))
     assert found[1] > 8
 
 

@@ -17,6 +17,8 @@ _PROBES = 96  # items on which a rival peak is sought before it is sought on all
 _APART = 2.0  # standard deviations between peaks that are not the same one
 _CLAIM_DEGREES = 8  # of the Student densities by which two peaks divide an integrand
 _MOST_GROWTH = 0.4  # of a funnel; it is measured at two points only, and is raised to a power in the tails
+_SCAN = 5 * 2.5 ** np.arange(5)  # in the standard deviations of a typical item
+_RISE = 0.5  # of the log density, from one point of that scan to the next
 _NEGLIGIBLE = 9.0  # a rival with less than exp(-9) of the mass is ignored
 
 
@@ -100,10 +102,14 @@ def _widen(
 
 
 def _search(density: Density, draw: Draws, centre: np.ndarray, root: np.ndarray) -> Frames:
+    """Climb from one centre, or from each item's own as (coordinate, item)."""
+
     def at(index: np.ndarray, points: np.ndarray) -> np.ndarray:
         return (density if len(index) == len(density) else density.take(index)).at(draw, points)[0]
 
-    return climb(at, Frames.around(centre, root, len(density)))
+    start = Frames.around(np.zeros(len(root)), root, len(density))
+    start.centre += centre.reshape(len(root), -1)
+    return climb(at, start)
 
 
 def locate(density: Density, draw: Draws, thorough: bool = True) -> Peaks:
@@ -118,14 +124,42 @@ def locate(density: Density, draw: Draws, thorough: bool = True) -> Peaks:
         # prior does. Start from each side, on the least ordinary items first.
         is_scale = np.arange(size) < scales
         probes = _unusual(peaks.frames)
-        starts = [centre + np.where(is_scale, -3, 2), centre + np.where(is_scale, 3, 0)]
-        for start in starts if scales else [*starts, centre - 2]:
+        sides = [centre + np.where(is_scale, -3, 2), centre + np.where(is_scale, 3, 0)]
+        for start in sides if scales else [*sides, centre - 2]:
             other = _search(density.take(probes), draw, start, root)
             if _distinct(peaks.frames.take(probes), other).any():
                 _admit(peaks, other if len(probes) == len(density) else _search(density, draw, start, root))
+        suspects, starts = _far_rises(density, draw, peaks.frames, centre, root)
+        if len(suspects):
+            other = peaks.frames.take(np.arange(len(density)))
+            other.put(suspects, _search(density.take(suspects), draw, starts, root))
+            _admit(peaks, other)
     if 0 < scales < size:
         peaks.funnel = _funnel(density, draw, peaks.frames, scales)
     return peaks
+
+
+def _far_rises(
+    density: Density, draw: Draws, frames: Frames, centre: np.ndarray, root: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The items whose density rises again far out along a location, and the highest such point of each.
+
+    Heavy tails can explain a huge change away, as outliers or as cells lost at random. That leaves no slope toward
+    the true peak. The scales are held at their typical values, since the peak that was found may have inflated them.
+    """
+    size, scales, every = len(centre), density.kernel.scales, np.arange(len(density))
+    origin, best = frames.centre.copy(), np.full(len(density), -np.inf)
+    origin[:scales] = centre[:scales, None]
+    starts, here = origin.copy(), density.at(draw, origin[None])[0]
+    for axis, side in itertools.product(range(scales, size), (1, -1)):
+        points = origin + side * np.multiply.outer(_SCAN, root[axis])[..., None]
+        values = density.at(draw, points)[0]
+        values[~(values > np.vstack([here, values[:-1]]) + _RISE)] = -np.inf
+        top = values.argmax(0)
+        higher = values[top, every] > best
+        best[higher], starts[:, higher] = values[top, every][higher], points[top, :, every][higher].T
+    suspects = np.flatnonzero(best > -np.inf)
+    return suspects, starts[:, suspects]
 
 
 def _unusual(frames: Frames) -> np.ndarray:
