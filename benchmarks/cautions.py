@@ -25,7 +25,7 @@ def said(matrix: pd.DataFrame, sheet: dict[str, np.ndarray], values: str) -> str
     frame = pd.DataFrame({"sample": matrix.columns} | sheet)
     try:
         with warnings.catch_warnings(action="ignore", category=bf.BayesFDRWarning):
-            data = bf.experiment(matrix, frame, control="A", treatment="B", values=values, normalize="none")
+            data = bf.experiment(matrix, frame, control="A", treatment="B", values=values)
     except bf.InputError as error:
         return f"Stopped: {error}"
     return " ".join(json.loads(data.attrs["cautions"]))
