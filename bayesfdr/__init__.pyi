@@ -11,6 +11,8 @@ from .data.read import read as read
 from .engine.inference.effects import effects as effects
 from .engine.inference.fit import fit as fit
 from .engine.inference.log_density import add_log_density as add_log_density
+from .engine.inference.predictive import posterior_predictive as posterior_predictive
+from .engine.inference.predictive import prior_predictive as prior_predictive
 from .engine.inference.recover import recover as recover
 from .engine.inference.score import score as score
 from .errors import BayesFDRError as BayesFDRError

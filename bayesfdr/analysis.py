@@ -20,6 +20,7 @@ from bayesfdr.engine.integrate.likelihood import Likelihood, Method, checked_thr
 from bayesfdr.estimators.null_record import Null
 from bayesfdr.estimators.significance import check_level, check_pi0, significance
 from bayesfdr.nulls.stable import stages, until_stable
+from bayesfdr.output.display import Analysis
 from bayesfdr.progress import reporting
 
 
@@ -45,8 +46,8 @@ def analyze(
     data
         An experiment, from :func:`bayesfdr.read` or :func:`bayesfdr.experiment`.
     model
-        A function from an experiment to a ``pm.Model``, or its name. By default ``normal`` for intensities and
-        ``weighted_counts`` for counts.
+        A function from an experiment to a ``pm.Model``, or its name. By default ``normal`` for intensities,
+        ``dropout`` if low ones go missing, and ``weighted_counts`` for counts.
     settings
         Keyword arguments of the model.
     null, resamples
@@ -67,7 +68,8 @@ def analyze(
     -------
     xarray.DataTree
         The groups ``posterior``, ``sample_stats``, ``experiment``, ``scores``, ``significance`` and, if the
-        model has an effect, ``effects``. Pass it to :func:`bayesfdr.table` or :func:`bayesfdr.save`.
+        model has an effect, ``effects``. Pass it to :func:`bayesfdr.table` or :func:`bayesfdr.save`. It
+        displays as its answer and checks.
     """
     check_level(fdr)
     check_pi0(pi0)
@@ -96,9 +98,10 @@ def analyze(
             groups["effects"] = summarise_effects(thinned, seed)
     chosen = catalog.settings(function) | dict(settings or {})
     attrs = {"model": catalog.name_of(function), "seed": seed, "versions": versions()}
+    attrs["model_module"] = getattr(getattr(function, "func", function), "__module__", None) or ""
     attrs["settings"] = json.dumps(chosen, default=setting_text)
     fitted = {name: group.to_dataset() for name, group in idata.children.items()}
-    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **fitted, **groups})
+    return Analysis.from_dict({"/": xr.Dataset(attrs=attrs), **fitted, **groups})
 
 
 def null_batches(

@@ -52,7 +52,9 @@ def default(data: xr.Dataset) -> ModelFunction:
     """The model that suits what the experiment holds."""
     from bayesfdr import models
 
-    return models.weighted_counts if data.attrs.get("values") == "counts" else models.normal
+    if data.attrs.get("values") == "counts":
+        return models.weighted_counts
+    return models.dropout if "detection_limit" in data else models.normal
 
 
 def resolve(model: ModelFunction | str | None, data: xr.Dataset) -> ModelFunction:

@@ -2,10 +2,10 @@
 
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from time import monotonic
 
 from bayesfdr.cores import in_parallel
 
@@ -32,7 +32,8 @@ class Meter:
     def __init__(self, label: str, total: float = 0.0) -> None:
         self.label, self.total, self.done = label, total, 0.0
         self._say, self._lock = _listener.get(), threading.Lock()
-        self._start, self._due = time.monotonic(), PATIENCE
+        self._start, self._due = monotonic(), PATIENCE
+        self._paced = self._start, 0.0  # the time and the work from which the pace is measured
 
     def expect(self, work: float) -> None:
         """At least this much is still to do."""
@@ -40,15 +41,19 @@ class Meter:
 
     def advance(self, work: float = 1.0) -> None:
         with self._lock:
-            self.done += work
-            if (spent := time.monotonic() - self._start) >= self._due and self.done < self.total:
+            first, self.done = not self.done, self.done + work
+            spent = monotonic() - self._start
+            if first and work < self.total / 20:  # a small first piece may have waited for the compiler
+                self._paced = self._start + spent, self.done
+            elif spent >= self._due and self.done < self.total:
                 self._due = spent + max(PATIENCE, spent / 4)
                 self._say(f"{self.label}: {duration(spent)} so far, about {duration(self.left)} left")
 
     @property
     def left(self) -> float:
         """The seconds that the rest will take, at the pace so far."""
-        return (time.monotonic() - self._start) * (self.total - self.done) / self.done
+        since, before = self._paced
+        return (monotonic() - since) * (self.total - self.done) / (self.done - before)
 
 
 def duration(seconds: float) -> str:

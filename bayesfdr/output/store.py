@@ -13,6 +13,7 @@ import xarray as xr
 
 from bayesfdr.errors import InputError
 from bayesfdr.output.atomic import PathLike, replacing
+from bayesfdr.output.display import Analysis
 
 FORMAT_VERSION = 1
 RESULT_FILE = "result.nc"
@@ -43,7 +44,7 @@ def save(result: xr.DataTree | xr.Dataset, path: PathLike) -> None:
             node.dataset = node.to_dataset(inherit=False).reset_coords(spaced)
         for variable in node.variables.values():
             variable.encoding = {}
-    kind = "Dataset" if isinstance(result, xr.Dataset) else "DataTree"
+    kind = next(cls.__name__ for cls in (xr.Dataset, Analysis, xr.DataTree) if isinstance(result, cls))
     tree.attrs |= {"bayesfdr_format": FORMAT_VERSION, "bayesfdr_kind": kind}
     with replacing(path) as draft, draft.open("wb") as file:
         # Built in memory, so that a full disk is an ordinary OSError and not HDF5's to clean up after.
@@ -91,7 +92,10 @@ def load(path: PathLike) -> Any:
     for node in tree.subtree:
         if names := _columns(node):
             node.dataset = node.to_dataset(inherit=False).set_coords(names)
-    return tree.to_dataset() if tree.attrs.pop("bayesfdr_kind") == "Dataset" else tree
+    kind = tree.attrs.pop("bayesfdr_kind")
+    if kind == "Analysis":
+        return Analysis.from_dict(tree.to_dict())
+    return tree.to_dataset() if kind == "Dataset" else tree
 
 
 def _columns(node: xr.DataTree) -> list[str]:

@@ -9,6 +9,18 @@ import xarray as xr
 
 from bayesfdr.errors import InputError
 
+_BY_SETTING = (
+    "calls",
+    "calls_low",
+    "calls_high",
+    "bfdr_calls",
+    "pi0",
+    "rank_agreement",
+    "top_overlap",
+    "elpd_diff",
+    "elpd_diff_se",
+)
+
 
 def swept(sweep: xr.Dataset) -> list[str]:
     """The names of the settings that vary."""
@@ -32,11 +44,7 @@ def label(part: xr.Dataset) -> str:
 
 def setting_table(sweep: xr.Dataset) -> pd.DataFrame:
     """One row for each combination."""
-    return (
-        sweep[["calls", "bfdr_calls", "pi0", "rank_agreement", "top_overlap"]]
-        .to_dataframe(swept(sweep))
-        .reset_index()
-    )
+    return sweep[[name for name in _BY_SETTING if name in sweep]].to_dataframe(swept(sweep)).reset_index()
 
 
 def gene_columns(sweep: xr.Dataset) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -47,6 +55,12 @@ def gene_columns(sweep: xr.Dataset) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         "q_value_min": q.min(swept(sweep)).values,
         "q_value_max": q.max(swept(sweep)).values,
     }
+    if "log2fc" in sweep and "coefficient" not in sweep.dims:
+        effect = sweep["log2fc"]
+        columns |= {
+            "log2fc_min": effect.min(swept(sweep)).values,
+            "log2fc_max": effect.max(swept(sweep)).values,
+        }
     columns |= {f"q_value[{name}]": part["q_value"].values for name, part in combinations(sweep)}
     order = np.lexsort([columns["q_value_min"], columns["q_value_max"], columns["called_under"] == "none"])
     return order, columns

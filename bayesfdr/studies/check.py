@@ -1,31 +1,31 @@
 """Show how the engine understands a model, and catch the mistakes that would spoil a gene table."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import ndtri
 
 from bayesfdr import catalog, nulls
-from bayesfdr.cores import available
+from bayesfdr.analysis import null_batches
+from bayesfdr.cores import available, workers
+from bayesfdr.design import Design
 from bayesfdr.engine.graph.plan import Plan
 from bayesfdr.engine.inference.effects import effects
-from bayesfdr.engine.inference.fit import fit
-from bayesfdr.engine.inference.score import score
+from bayesfdr.engine.inference.fit import fit_shared
+from bayesfdr.engine.inference.score import Scorer, require_valid_null
+from bayesfdr.engine.inference.thin import Thinned, thin
 from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood
-from bayesfdr.errors import ModelError
-from bayesfdr.generic import typical_variance
+from bayesfdr.linear.regression import regress
 from bayesfdr.linear.values import log2_values
+from bayesfdr.studies.planted import effect_scale
 
 _GENES = 400  # tried, besides the extreme ones
-_PLANTED = 12  # made-up genes with a known change
-_SAMPLES = 200  # in those genes; with few, a right model's shrinkage would look like a wrong scale
-# The slopes that pass: with that many samples, and in a model that is tied to the experiment's own.
-_SLOPES, _SHRUNKEN_SLOPES = (0.85, 1.15), (0.2, 1.3)
+_DRAWS = 64  # at which the cost of a gene is timed
+_FIT_DRAWS = 400  # the passes over all genes that a fit takes, roughly
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ class Check:
     """The largest integration error in the probability of a change, among the genes that were tried."""
     effect_slope: float
     """The model's effect over the true one, in genes with a planted change; NaN if it has no ``effect``."""
+    effect_unit: str
+    """What ``effect_slope`` is a multiple of."""
+    sets: int
+    """How many sets of genes have parameters of their own."""
     seconds: float
     """The expected time of a warm analysis."""
 
@@ -50,6 +54,8 @@ class Check:
                 p.name + (f" ({n} values)" if (n := p.values.cells.size) > 1 else "") for p in parameters
             )
             lines.append(f"{title}: {', '.join(names) or 'nothing'}")
+        if self.sets:
+            lines.append(f"Gene sets: {self.sets}, whose parameters are integrated anew for each null gene")
         lines += ["", "How each gene's latents are integrated"]
         for branch in self.plan.branches:
             groups: dict[str, dict[str, None]] = {}
@@ -66,7 +72,7 @@ class Check:
             "",
             "Error in prob_de: " + ("none, all is in closed form" if exact else f"at most {self.error:.1g}"),
         ]
-        slope = f"{self.effect_slope:.2f} times a planted log2 fold change"
+        slope = f"{self.effect_slope:.2f} times {self.effect_unit}"
         lines.append(
             "Effect: " + ("not declared, so the table has none" if np.isnan(self.effect_slope) else slope)
         )
@@ -80,7 +86,7 @@ def check(
     data: xr.Dataset,
     *,
     settings: Mapping[str, Any] | None = None,
-    resamples: int = 100,
+    resamples: int | None = None,
     seed: int = 0,
 ) -> Check:
     """Try a model on a sample of the genes, and on made-up genes with a known change.
@@ -94,83 +100,59 @@ def check(
     settings
         Keyword arguments of the model.
     resamples
-        The number for which the time is estimated.
+        The number for which the time is estimated; by default, that with which an analysis starts.
     seed
         Seeds the fit.
 
     Raises
     ------
     ModelError
-        If the model is not of the two-condition form, or its ``effect`` is not the log2 fold change of
-        treatment over control.
+        If the model is not of the two-condition form, or its ``effect`` is not the log2 fold change that
+        the experiment tests (for counts out of totals, a log odds ratio).
     """
     function = catalog.resolve(model, data)
-    plan = Likelihood(catalog.build(function, data, settings)).plan
-    sample = _sample(data)
-    built = catalog.build(function, sample, settings)
-    null = nulls.permutation(sample, resamples=4, seed=seed)
-    idata = fit(built, seed=seed)
-    scores = score(built, idata, seed=seed)
-    slope = np.nan
-    if plan.has_effect:
-        copies = max(1, _SAMPLES // sample.sizes["sample"]) if plan.terms.reusable else 1
-        planted, change = _planted(sample, copies)
-        found = effects(catalog.build(function, planted, settings), idata, seed=seed)
-        slope = _effect_slope(found, change, _SLOPES if plan.terms.reusable else _SHRUNKEN_SLOPES)
+    with workers():
+        whole = Likelihood(catalog.build(function, data, settings))
+        null = null_batches(whole, data, "auto", resamples, seed, 0)[0]
+        require_valid_null(whole, null)
+        rows = _sample(data)
+        sample = data.isel(gene=rows)
+        likelihood = Likelihood(catalog.build(function, sample, settings))
+        idata = fit_shared(likelihood, seed)
+        thinned = thin(likelihood, idata)
+        error = float(Scorer(thinned, seed).observed()["prob_de_error"].max())
 
-    # Now that everything is compiled, time a fit and some null genes.
-    start = time.process_time()
-    fit(built, seed=seed, threads=1)
-    fitted = time.process_time()
-    score(built, idata, null, seed=seed, threads=1)
-    rounds = nulls.auto(data, resamples=resamples).sizes["resample"] + 1
-    work = fitted - start + (time.process_time() - fitted) * rounds / (null.sizes["resample"] + 1)
-    seconds = work * data.sizes["gene"] / sample.sizes["gene"] / available()
-    nested = idata["sample_stats"].attrs.get("method") == "nested"
-    return Check(
-        catalog.name_of(function), plan, nested, float(scores["prob_de_error"].max()), slope, seconds
-    )
+        def estimate(genes: xr.Dataset) -> np.ndarray:
+            return effects(catalog.build(function, genes, settings), idata, seed=seed)["log2fc"].values
 
+        plan = whole.plan
+        slope, unit = effect_scale(sample, estimate, plan.terms.reusable) if plan.has_effect else (np.nan, "")
 
-def _sample(data: xr.Dataset) -> xr.Dataset:
-    """A spread of the genes, and those with the most extreme differences and variances."""
-    logs, treated = log2_values(data), data["treated"].values == 1
-    difference = np.nanmean(logs[:, treated], 1) - np.nanmean(logs[:, ~treated], 1)
-    noise = np.nanvar(logs[:, treated], 1) + np.nanvar(logs[:, ~treated], 1)
-    extremes = [np.argsort(key)[ends] for key in (difference, noise) for ends in (slice(5), slice(-5, None))]
-    return data.isel(gene=np.unique(np.concatenate([spaced(len(logs), _GENES), *extremes])))
-
-
-def _planted(data: xr.Dataset, copies: int) -> tuple[xr.Dataset, np.ndarray]:
-    """Made-up genes in the same design, each sample repeated, that go up and down by turns."""
-    levels = np.nanmean(log2_values(data), 1)
-    rows = np.resize(np.argsort(levels)[len(levels) // 2 :: max(1, len(levels) // 2 // _PLANTED)], _PLANTED)
-    made = data.isel(gene=rows, sample=np.tile(np.arange(data.sizes["sample"]), copies))
-    treated, sd = made["treated"].values, typical_variance(data) ** 0.5
-    noise, rng = np.empty(len(treated)), np.random.default_rng(0)
-    for group in (treated == 0, treated == 1):  # symmetric, so that every estimate of a group's centre agrees
-        noise[group] = rng.permutation(ndtri((np.arange(group.sum()) + 0.5) / group.sum()))
-    change = np.resize([2 * sd, -2 * sd], _PLANTED)
-    values = levels[rows, None] + sd * noise + change[:, None] * (treated - 0.5)
-    if data.attrs.get("values") == "counts":
-        values = np.rint(made["size_factor"].values * 2 ** (values + np.maximum(8 - levels[rows, None], 0)))
-    return made.assign(expression=(("gene", "sample"), values)).drop_vars("present", errors="ignore"), change
-
-
-def _effect_slope(found: xr.Dataset, change: np.ndarray, allowed: tuple[float, float]) -> float:
-    slopes = found["log2fc"].values / change
-    # A one-sided slab does not follow the changes that go the other way.
-    followed = [slope for half in (slopes[0::2], slopes[1::2]) if abs(slope := float(np.median(half))) > 0.1]
-    slope = max(followed, key=lambda slope: abs(slope - 1), default=0.0)
-    if allowed[0] <= slope <= allowed[1]:
-        return slope
-    if slope < 0:
-        remedy = "It has the wrong sign: it must be treatment minus control."
-    else:
-        remedy = (
-            "Divide a natural log by np.log(2), and multiply a standardised shift by its scale. If the scale is "
-            "right, the slab is too narrow to follow a plain change."
+    # Now that everything is compiled, time a fit, a pass over the genes at one draw, and some resamples.
+    with workers(1):
+        many = thinned.draws[np.arange(_DRAWS) % len(thinned.draws)]
+        fitting = _seconds(lambda: fit_shared(likelihood, seed))
+        a_pass = (
+            _seconds(Scorer(Thinned(likelihood, many, np.full(_DRAWS, 1 / _DRAWS)), seed).observed) / _DRAWS
         )
-    raise ModelError(
-        f"'effect' is {slope:.2f} times a planted log2 fold change of {abs(change[0]):.2g}. {remedy}"
-    )
+        few = nulls.permutation(sample, resamples=4, seed=seed)
+        a_resample = _seconds(lambda: Scorer(thinned, seed).null(few)) / few.sizes["resample"]
+    times = data.sizes["gene"] / len(rows)
+    work = (times - 1) * _FIT_DRAWS * a_pass + times * a_resample * (null.sizes["resample"] + 2)
+    sets = len(whole.sets.coordinates) if whole.sets else 0
+    seconds = fitting + work / available()
+    return Check(catalog.name_of(function), plan, likelihood.nested, error, slope, unit, sets, seconds)
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def _sample(data: xr.Dataset) -> np.ndarray:
+    """A spread of the genes, and those with the most extreme effects and variances."""
+    found = regress(log2_values(data), Design.of(data))
+    keys = np.nan_to_num([found.single[0], found.variance])
+    extremes = [np.argsort(key)[ends] for key in keys for ends in (slice(5), slice(-5, None))]
+    return np.unique(np.concatenate([spaced(data.sizes["gene"], _GENES), *extremes]))

@@ -11,7 +11,7 @@ def annotated(study: xr.Dataset, data: xr.Dataset, null: xr.Dataset, notes: Iter
     coords = {
         name: array.variable for name, array in data.coords.items() if set(array.dims) & {"gene", "input_row"}
     }
-    attrs = {name: data.attrs[name] for name in ("control", "treatment")}
+    attrs = {name: data.attrs[name] for name in ("control", "treatment", "hypothesis") if name in data.attrs}
     attrs |= {name: null.attrs[name] for name in ("null_method", "null_notes") if name in null.attrs}
     attrs["notes"] = json.dumps(list(dict.fromkeys([*json.loads(data.attrs.get("notes", "[]")), *notes])))
     return study.assign_coords(coords).assign_attrs(attrs)

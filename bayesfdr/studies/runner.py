@@ -19,6 +19,7 @@ import numpy as np
 from bayesfdr.cores import workers
 from bayesfdr.errors import BayesFDRWarning, InputError
 from bayesfdr.output.atomic import PathLike, check_destination, replacing
+from bayesfdr.progress import PATIENCE, Meter, duration, reporting
 from bayesfdr.studies.fingerprint import fingerprint
 
 type Workers = Executor | str | int | None
@@ -59,7 +60,7 @@ def run_parts[Part, Result](
         second call resumes and another study's parts are never used. The files are pickles: use only a
         folder that you trust.
     progress
-        Called with a short text after each part.
+        Called with a short text after each part, which gives the time left if that is long.
     """
     parts = list(parts)
     files = _checkpoint_files(function, parts, Path(checkpoint)) if checkpoint is not None else []
@@ -70,18 +71,24 @@ def run_parts[Part, Result](
     if done and progress:
         progress(f"Resuming: {len(done)} of {len(parts)} parts were finished earlier")
 
+    meter = Meter("Running the study", len(parts) - len(done))
+
     def finish(index: int, result: Result) -> None:
         done[index] = result
         if files:
             with replacing(files[index]) as draft:
                 draft.write_bytes(zlib.compress(cloudpickle.dumps(result), 1))
         if progress:
-            progress(f"Finished {len(done)} of {len(parts)} parts")
+            meter.done += 1
+            left = f"; about {duration(meter.left)} left" if meter.left > PATIENCE else ""
+            progress(f"Finished {len(done)} of {len(parts)} parts{left}")
+        else:
+            meter.advance()
 
     def remaining() -> dict[int, Part]:
         return {index: part for index, part in enumerate(parts) if index not in done}
 
-    with workers(threads):
+    with workers(threads), reporting(progress):
         if executor not in (None, 1) and remaining():
             with (
                 _opened(executor) as pool,

@@ -3,30 +3,46 @@
 import itertools
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesfdr import catalog, significance
-from bayesfdr.cores import workers
-from bayesfdr.errors import InputError
+from bayesfdr import catalog
+from bayesfdr.errors import BayesFDRError, InputError
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.values import check_level
-from bayesfdr.nulls import generator
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies.record import annotated
 from bayesfdr.studies.runner import Workers, run_parts
 
 MAX_COMBINATIONS = 1000
-BY_GENE = ("prob_de", "log_odds", "p_value", "q_value", "bfdr", "called")
+BY_GENE = (
+    "prob_de",
+    "log_odds",
+    "p_value",
+    "q_value",
+    "bfdr",
+    "called",
+    "log2fc",
+    "log2fc_low",
+    "log2fc_high",
+)
 CURVES = ("pbfdr_curve", "bfdr_curve")
-SUMMARIES = ("calls", "bfdr_calls", "pi0", "rank_agreement", "top_overlap", "max_rhat", "min_ess")
+RECORDED = ("pi0", "calls_low", "calls_high", "max_rhat", "min_ess")
+COMPARED = ("calls", "bfdr_calls", "rank_agreement", "top_overlap", "elpd", "elpd_diff", "elpd_diff_se")
+DRAWS, ELPD_DRAWS = 250, 100  # of each chain that are kept, and in all from which elpd is found
 TOP = 100
+
+
+class _Combination(NamedTuple):
+    label: str
+    values: dict[str, Any]
 
 
 def sensitivity(
@@ -38,6 +54,7 @@ def sensitivity(
     null: str | xr.Dataset = "auto",
     resamples: int | None = None,
     fdr: float = 0.05,
+    min_lfc: float = 0.0,
     pi0: float | str | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -49,7 +66,7 @@ def sensitivity(
 
     Parameters
     ----------
-    data, model, null, resamples, fdr, pi0, seed, threads, progress
+    data, model, null, resamples, fdr, min_lfc, pi0, seed, threads, progress
         As for `analyze`.
     sweep
         For each setting, a list of values, or a mapping from labels to values such as distributions:
@@ -65,11 +82,12 @@ def sensitivity(
     -------
     Dataset
         With a dimension for each setting, labelled by its values if all are numbers and else by text.
-        By gene: ``prob_de``, ``log_odds``, ``p_value``, ``q_value``, ``bfdr``, ``called``. By list length:
-        ``pbfdr_curve``, ``bfdr_curve``. For each combination: ``calls``, ``bfdr_calls``, ``pi0``,
-        ``max_rhat``, ``min_ess`` and, against the first combination, ``rank_agreement`` (Spearman) and
-        ``top_overlap`` (the share of the best 100 genes in common). ``called_under(gene)`` is "all", "some"
-        or "none".
+        By gene: ``prob_de``, ``log_odds``, ``p_value``, ``q_value``, ``bfdr``, ``called``, ``log2fc`` and its
+        interval. By list length: ``pbfdr_curve``, ``bfdr_curve``. By chain and draw: ``posterior_<name>`` for each
+        shared parameter. For each combination: ``calls``, the range ``calls_low`` to ``calls_high`` that Monte
+        Carlo error allows them, ``bfdr_calls``, ``pi0``, ``elpd``, ``max_rhat``, ``min_ess`` and, against the first
+        combination, ``elpd_diff`` with ``elpd_diff_se``, ``rank_agreement`` (Spearman) and ``top_overlap`` (the
+        share of the best 100 genes in common). ``called_under(gene)`` is "all", "some" or "none".
     """
     check_level(fdr)
     check_pi0(pi0)
@@ -80,14 +98,17 @@ def sensitivity(
     if unknown := [name for name in (*choices, *settings) if name not in known]:
         raise InputError(f"The model has no setting {unknown[0]!r}. It has: {', '.join(known) or 'none'}.")
     combinations = [
-        dict(zip(choices, values, strict=True))
-        for values in itertools.product(*(choice.values() for choice in choices.values()))
+        _Combination(
+            ", ".join(f"{name}={label}" for name, label in zip(choices, labels, strict=True)),
+            {name: choices[name][label] for name, label in zip(choices, labels, strict=True)},
+        )
+        for labels in itertools.product(*choices.values())
     ]
     for combination in combinations:  # a value that the model refuses should not wait for its turn
-        catalog.build(model, data, settings | combination)
-    with workers(threads):
-        null = null if isinstance(null, xr.Dataset) else generator(null)(data, resamples, seed)
-    task = partial(_analyse, data, model, null, settings, fdr, pi0, seed)
+        with _naming(combination.label):
+            catalog.build(model, data, settings | combination.values)
+    options = {"null": null, "resamples": resamples, "fdr": fdr, "min_lfc": min_lfc, "pi0": pi0, "seed": seed}
+    task = partial(_analyse, data, model, settings, options)
     parts = run_parts(
         task, combinations, threads=threads, executor=executor, checkpoint=checkpoint, progress=progress
     )
@@ -100,37 +121,43 @@ def sensitivity(
         settings=json.dumps(known | settings | described, default=setting_text),
         swept=json.dumps(list(choices)),
         fdr=fdr,
+        min_lfc=min_lfc,
         seed=seed,
         versions=versions(),
     )
-    return annotated(result, data, null, (note for part in parts for note in part["notes"]))
+    return annotated(result, data, parts[0], (note for part in parts for note in part.attrs["notes"]))
 
 
-def _gathered(parts: list[dict[str, Any]], choices: dict[str, dict], fdr: float) -> xr.Dataset:
+def _gathered(parts: list[xr.Dataset], choices: dict[str, dict], fdr: float) -> xr.Dataset:
     """Lay the combinations' results on a grid with a dimension for each setting, and compare them."""
-    found = {
-        name: np.array([part[name] for part in parts])
-        for name in (*BY_GENE, *CURVES, *SUMMARIES)
-        if name in parts[0]
-    }
-    ranks = pd.DataFrame(found["log_odds"].T).rank(ascending=False)
+    # A parameter that some combinations fix is NaN in those, and a dim of one gives way to a setting of its name.
+    found = xr.concat(parts, "part", data_vars="all", join="outer", combine_attrs="drop")
+    found = found.rename({dim: f"{dim}_" for dim in choices if dim in found.dims})
+    ranks = pd.DataFrame(found["log_odds"].values.T).rank(ascending=False)
     best = (ranks.rank(method="first") <= TOP).to_numpy()
-    found |= {
-        "calls": found["called"].sum(axis=1),
-        "bfdr_calls": (found["bfdr"] <= fdr).sum(axis=1),
-        "rank_agreement": ranks.corrwith(ranks[0]).to_numpy(),
-        "top_overlap": best[best[:, 0]].mean(axis=0),
-    }
-    shape = [len(choice) for choice in choices.values()]
-    inner = dict.fromkeys(BY_GENE, ["gene"]) | dict.fromkeys(CURVES, ["list_length"])
+    called, elpd = found["called"].values, found["elpd"].values
+    # An improper prior adds a constant, which cancels only between combinations that have the same ones.
+    gain = np.where(
+        [[part.attrs["flat"] == parts[0].attrs["flat"]] for part in parts], elpd - elpd[0], np.nan
+    )
+    compared = (
+        called.sum(axis=1),
+        (found["bfdr"].values <= fdr).sum(axis=1),
+        ranks.corrwith(ranks[0]).to_numpy(),
+        best[best[:, 0]].mean(axis=0),
+        elpd.sum(axis=1),
+        gain.sum(axis=1),
+        gain.std(axis=1) * gain.shape[1] ** 0.5,
+    )
+    found = found.assign({name: ("part", values) for name, values in zip(COMPARED, compared, strict=True)})
+    grid = {name: len(choice) for name, choice in choices.items()}
     variables = {
-        name: ([*choices, *inner.get(name, [])], values.reshape(*shape, *values.shape[1:]))
-        for name, values in found.items()
+        name: ([*grid, *array.dims[1:]], array.values.reshape(*grid.values(), *array.shape[1:]))
+        for name, array in found.transpose("part", ...).items()
     }
-    under = np.select([found["called"].all(axis=0), found["called"].any(axis=0)], ["all", "some"], "none")
+    under = np.select([called.all(axis=0), called.any(axis=0)], ["all", "some"], "none")
     coords = {name: xr.Variable(name, list(choice)) for name, choice in choices.items()}
-    coords["list_length"] = xr.Variable("list_length", np.arange(1, found["pbfdr_curve"].shape[1] + 1))
-    return xr.Dataset(variables | {"called_under": (["gene"], under)}, coords)
+    return xr.Dataset(variables | {"called_under": (["gene"], under)}, {**found.coords.variables, **coords})
 
 
 def _choices(sweep: Mapping, fixed: Mapping, data: xr.Dataset) -> dict[str, dict]:
@@ -141,7 +168,17 @@ def _choices(sweep: Mapping, fixed: Mapping, data: xr.Dataset) -> dict[str, dict
     for name, values in sweep.items():
         if name in fixed:
             raise InputError(f"The setting {name!r} is both fixed and swept. Give it once.")
-        if name in (*BY_GENE, *CURVES, *SUMMARIES, *data.coords, "list_length", "called_under"):
+        if name in (
+            *BY_GENE,
+            *CURVES,
+            *RECORDED,
+            *COMPARED,
+            *data.coords,
+            "list_length",
+            "called_under",
+            "chain",
+            "draw",
+        ):
             raise InputError(
                 f"The result has a variable {name!r} of its own. Rename that setting of the model."
             )
@@ -166,26 +203,39 @@ def _choices(sweep: Mapping, fixed: Mapping, data: xr.Dataset) -> dict[str, dict
     return choices
 
 
+@contextmanager
+def _naming(label: str) -> Iterator[None]:
+    try:
+        yield
+    except BayesFDRError as error:
+        raise type(error)(f"With {label}: {error}") from error
+
+
 def _analyse(
     data: xr.Dataset,
     model: Callable,
-    null: xr.Dataset,
     settings: dict[str, Any],
-    fdr: float,
-    pi0: float | str | None,
-    seed: int,
-    combination: dict[str, Any],
-) -> dict[str, Any]:
-    from bayesfdr import fit, score
+    options: dict[str, Any],
+    combination: _Combination,
+) -> xr.Dataset:
+    """What a sweep keeps of one analysis. The same seed gives every combination the same null data."""
+    from bayesfdr.analysis import analyze
+    from bayesfdr.engine.inference.log_density import gene_elpd
 
-    built = catalog.build(model, data, settings | combination)
-    idata = fit(built, seed=seed)
-    scores = score(built, idata, null, seed=seed)
-    found = significance(scores, fdr, pi0)
-    diagnostics = idata["sample_stats"].attrs
-    return (
-        {str(name): array.values for name, array in found.data_vars.items()}
-        | {"prob_de": scores["prob_de"].values, "log_odds": scores["observed"].values}
-        | {"pi0": found.attrs["pi0"], "notes": json.loads(found.attrs["notes"])}
-        | {name: diagnostics.get(name, math.nan) for name in ("max_rhat", "min_ess")}
+    settings = settings | combination.values
+    with _naming(combination.label):
+        result = analyze(data, model, settings=settings, **options)
+        elpd, flat = gene_elpd(catalog.build(model, data, settings), result, ELPD_DRAWS)
+    scores, posterior = (result[name].to_dataset() for name in ("scores", "posterior"))
+    kept = result["significance"].to_dataset().assign(log_odds=scores["observed"], prob_de=scores["prob_de"])
+    kept = kept.assign(result["effects"].data_vars) if "effects" in result.children else kept
+    kept = (
+        kept[[name for name in (*BY_GENE, *CURVES) if name in kept]].reset_coords(drop=True).drop_vars("gene")
     )
+    if posterior:
+        posterior = posterior.isel(draw=np.linspace(0, posterior.sizes["draw"] - 1, DRAWS).astype(int))
+        posterior = posterior.assign_coords(draw=np.arange(DRAWS))
+        kept = kept.assign({f"posterior_{name}": values for name, values in posterior.items()})
+    attrs = result["sample_stats"].attrs | result["significance"].attrs
+    kept = kept.assign({name: attrs[name] for name in RECORDED} | {"elpd": ("gene", elpd)})
+    return kept.drop_attrs().assign_attrs(scores.attrs, notes=json.loads(attrs["notes"]), flat=flat)

@@ -126,8 +126,8 @@ def test_log_densities_equal_the_closed_form_and_choose_the_right_model():
     data, d = simulated(300)
     right, wrong = known_noise(data), known_noise(data, factor=1.3)
     fits = {
-        "right": bf.add_log_density(right, bf.fit(right)),
-        "wrong": bf.add_log_density(wrong, bf.fit(wrong)),
+        "right": bf.add_log_density(right, bf.fit(right), flat="mean"),
+        "wrong": bf.add_log_density(wrong, bf.fit(wrong), flat="mean"),
     }
     posterior = fits["right"]["posterior"]
     p, slab = posterior["p_r"].values[..., None], posterior["slab"].values[..., None]
@@ -137,6 +137,22 @@ def test_log_densities_equal_the_closed_form_and_choose_the_right_model():
     np.testing.assert_allclose(fits["right"]["log_likelihood"]["y"], mixed + within, atol=1e-8)
     np.testing.assert_allclose(fits["right"]["log_prior"]["slab"], stats.lognorm.logpdf(slab[..., 0], 0.5))
     assert az.compare(fits).index[0] == "right"
+
+
+def test_a_flat_prior_must_be_named_and_then_does_not_decide_a_comparison():
+    data = simulated(300)[0]
+    with bf.two_condition(data) as proper:
+        zoo.finish(proper, zoo.normal_shift(pm.LogNormal("slab", 0, 0.5)), 0.5)
+    flat = known_noise(data)
+    with pytest.raises(bf.ModelError, match=r"flat=\['mean'\]"):
+        bf.add_log_density(flat, bf.fit(flat))
+    with pytest.raises(bf.InputError, match="'shift' is not one"):
+        bf.add_log_density(proper, bf.fit(proper), flat="shift")
+    fits = {
+        name: bf.add_log_density(m, bf.fit(m), flat="mean")
+        for name, m in (("flat", flat), ("proper", proper))
+    }
+    assert np.ptp(az.compare(fits, round_to="none")["elpd"]) < 1
 
 
 def test_null_genes_are_scored_as_if_observed_but_summaries_over_genes_stay_frozen():

@@ -17,7 +17,7 @@ CELL = """
 def model(data, *, slab=1.0, p_r=0.2):
     with bf.two_condition(data, p_r=p_r) as built:
         shift = pm.Normal("shift", 0, slab, dims="gene")
-        level = (built["r"] * shift)[:, None] * built["treated"]
+        level = pm.Deterministic("effect", built["r"] * shift, dims="gene")[:, None] * built["treated"]
         pm.Normal("y", level, 0.6, observed=built["expression"], dims=("gene", "sample"))
     return built
 """
@@ -43,6 +43,34 @@ def test_each_combination_is_its_own_analysis(data, sweep):
     for name in ("q_value", "bfdr", "called", "pbfdr_curve", "bfdr_curve"):
         np.testing.assert_array_equal(part[name], alone["significance"][name])
     assert part["calls"] == alone["significance"]["called"].sum() > 0
+
+
+def test_a_sweep_keeps_effects_posteriors_and_elpd(data, sweep):
+    mean = data["expression"].values[:, 6:].mean(axis=1)
+    fixed, sparse = sweep.sel(p_r="fixed"), sweep.sel(slab=3, p_r="sparse")
+    np.testing.assert_allclose(fixed["log2fc"][1], fixed["prob_de"][1] * mean * 9 / 9.06, atol=1e-5)
+    assert fixed["posterior_p_r"].isnull().all()
+    assert sparse["posterior_p_r"].mean() == pytest.approx(
+        (1 + float(sparse["prob_de"].sum())) / 210, abs=0.01
+    )
+    assert (sweep["calls_low"] <= sweep["calls"]).all()
+    assert (sweep["calls"] <= sweep["calls_high"]).all()
+
+    def density(slab):
+        return 0.8 * stats.norm.pdf(mean, 0, 0.06**0.5) + 0.2 * stats.norm.pdf(
+            mean, 0, (0.06 + slab**2) ** 0.5
+        )
+
+    gains = np.log(density(3) / density(0.3))
+    np.testing.assert_allclose(fixed["elpd_diff"], [0, gains.sum()], atol=1e-4)
+    np.testing.assert_allclose(fixed["elpd_diff_se"], [0, gains.std() * 200**0.5], atol=1e-4)
+
+
+def test_an_error_names_its_setting(data):
+    with pytest.raises(bf.InputError, match="With slab=1, p_r=2: p_r is 2"):
+        bf.sensitivity(data, model, {"slab": [1], "p_r": [0.5, 2]})
+    with pytest.raises(bf.InputError, match="With slab=1: min_lfc is 1, but"):
+        bf.sensitivity(data, model, {"slab": [1]}, null=bf.nulls.permutation(data), min_lfc=1)
 
 
 def test_the_odds_follow_each_setting_as_the_closed_form_says(data, sweep):

@@ -69,9 +69,13 @@ class Blocks:
         return self._placed(np.sqrt(1 - size**2)[:, None] * z + size[:, None] * noise)
 
     def fitted(self, values: np.ndarray, weights: np.ndarray) -> "Blocks":
-        """The moments of values with weights (draw, block), drawn a little toward the present spread."""
+        """Fit values with weights (draw, block), drawn a little toward the present spread.
+
+        Their spread is taken about the present centre. That stretches it along the way that they are travelling,
+        where it would otherwise shrink before they arrive.
+        """
         centre = np.einsum("nb,nbs->bs", weights, values)
-        apart = (values - centre).swapaxes(0, 1)
+        apart = (values - self.centre).swapaxes(0, 1)
         covariance = (apart.swapaxes(1, 2) * weights.T[:, None]) @ apart
         pull = (0.1 * self.used.sum(1) * (weights**2).sum(0))[:, None, None]
         covariance = (covariance + pull * self.root @ self.root.swapaxes(1, 2)) / (1 + pull)

@@ -14,6 +14,7 @@ from scipy.stats import rankdata
 from bayesfdr.cores import workers
 from bayesfdr.engine.inference.prepare import prepare, prepare_sets
 from bayesfdr.engine.inference.samplers import CHAINS, LogDensity, Pilot, Sample, metropolis, nuts
+from bayesfdr.engine.inference.symmetry import require_no_rotation
 from bayesfdr.engine.inference.walkers import WALKERS, walkers
 from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
@@ -131,6 +132,8 @@ def _runs(
         by_set, starts, attrs = prepare_sets(likelihood, sets, seed, rng, meter)
         samples = walkers(by_set, sets.coordinates, starts, wanted, rng, meter)
     else:
+        if likelihood.space.size > _MOST_FOR_NUTS:
+            require_no_rotation(likelihood)
         density, pilot, attrs = prepare(likelihood, seed, rng, meter)
         samples = _ladder(density, pilot, sampler, wanted, rng, meter)
     for number, sample in enumerate(samples, 2):

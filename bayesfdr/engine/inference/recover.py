@@ -1,20 +1,21 @@
 """Draw the per-gene latents that the fit integrated out."""
 
+import contextlib
+import itertools
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 import xarray as xr
-from pytensor.graph.traversal import ancestors
 
-from bayesfdr.cores import in_parallel, slices, workers
+from bayesfdr.cores import slices, workers
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import Expr
-from bayesfdr.engine.graph.source import Source, redrawn
+from bayesfdr.engine.graph.source import Source
 from bayesfdr.engine.graph.terms import Parameter
 from bayesfdr.engine.inference.fit import checked_seed
+from bayesfdr.engine.inference.forward import forward
 from bayesfdr.engine.inference.points import evaluate_at, normalised
 from bayesfdr.engine.inference.thin import Fitted, posterior_of
 from bayesfdr.engine.integrate.laws import innovations
@@ -23,6 +24,7 @@ from bayesfdr.engine.integrate.pieces import by_branch
 from bayesfdr.engine.integrate.rules import scattered
 from bayesfdr.engine.integrate.space import labelled
 from bayesfdr.errors import InputError
+from bayesfdr.progress import tracked
 
 _POINTS = 1024  # quasi-random nodes, among which each draw picks a gene's latents
 _MOST_VALUES = 250_000_000  # 2 GB
@@ -56,43 +58,56 @@ def recover(
     xarray.DataTree
         InferenceData whose ``posterior`` holds the shared parameters and the per-gene variables.
     """
-    rng = np.random.default_rng(checked_seed(seed))
+    checked_seed(seed)
     posterior = posterior_of(idata)
     with workers(threads):
         likelihood = Likelihood(model, method, absorb=False)
-        terms, source = likelihood.plan.terms, likelihood.source
-        rows = _rows(source.genes, genes)
-        draws = likelihood.space.read(posterior)
-        shape = _NO_SHARED_DRAWS
-        if likelihood.space.leaves:
-            shape = posterior.sizes["chain"], posterior.sizes["draw"]
+        rows, draws = rows_of(likelihood.source.genes, genes), likelihood.space.read(posterior)
+        shape = (posterior.sizes["chain"], posterior.sizes["draw"]) if draws.leaves else _NO_SHARED_DRAWS
         draws = draws[np.arange(np.prod(shape)) % len(draws)]
-        latents, summaries = _recoverable(likelihood)
-        parameters = [*latents, *summaries]
-        cells = [e for parameter in parameters for e in parameter.values.flat]
-        if len(cells) * len(draws) * len(rows) > _MOST_VALUES:
-            raise InputError(
-                f"{len(draws)} draws of {len(cells)} values for {len(rows)} genes are past the limit of "
-                f"{_MOST_VALUES:,}. Pass the genes that you need as genes=[...]."
-            )
-        parts = in_parallel(
-            lambda part: _draw(likelihood, rows[part], draws, cells, [seed, part.start]),
-            slices(len(rows), 64 if likelihood.plan.dimensions < 2 and not likelihood.nested else 16),
+        values, shared = (
+            draw_latents(likelihood, draws, rows, seed),
+            likelihood.space.dataset(draws, shape[0]),
         )
-        values = _by_parameter(parameters, np.concatenate(parts, 2))
-        dataset = likelihood.space.dataset(draws, shape[0])
-        shared = {p.name: dataset[p.name].values.reshape(len(draws), *p.values.shape) for p in terms.shared}
-        gene_axes = {p.name: p.values.axes.index("gene") for p in latents}
-        _fill_idle(source, rows, shared, {p.name: values[p.name] for p in latents}, gene_axes, rng)
     arrays = []
-    for parameter in parameters:
+    for parameter in itertools.chain(*_recoverable(likelihood)):
         array = values[parameter.name].reshape(*shape, *values[parameter.name].shape[1:])
-        arrays.append(
-            (parameter, array if np.isnan(array).any() else array.astype(model[parameter.name].dtype))
-        )
-    return xr.DataTree.from_dict(
-        {"posterior": dataset.assign(labelled(model, arrays, gene=source.genes[rows]))}
+        array = array if np.isnan(array).any() else array.astype(model[parameter.name].dtype)
+        arrays.append((parameter.name, parameter.dims, array))
+    by_gene = labelled(model, arrays, gene=likelihood.source.genes[rows])
+    return xr.DataTree.from_dict({"posterior": shared.assign(by_gene)})
+
+
+def draw_latents(likelihood: Likelihood, draws: Draws, rows: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+    """The shared parameters, and what `recover` draws for these genes, each as (draw, its own dims)."""
+    latents, summaries = _recoverable(likelihood)
+    cells = [e for parameter in (*latents, *summaries) for e in parameter.values.flat]
+    require_room(len(draws), len(cells), len(rows))
+    most = max(64, 32_000 // len(draws)) if likelihood.dimensions < 2 and not likelihood.nested else 16
+    parts = tracked(
+        "Drawing the genes' latents",
+        lambda part: _draw(likelihood, rows[part], draws, cells, [seed, part.start]),
+        slices(len(rows), most),
     )
+    values = _by_parameter([*latents, *summaries], np.concatenate(parts, 2))
+    shared = likelihood.space.dataset(draws, 1)
+    given = {p.name: shared[p.name].values[0] for p in likelihood.plan.terms.shared}
+    given |= {p.name: values[p.name] for p in latents}
+    _fill_idle(likelihood.source, rows, given, gene_axes(latents), np.random.default_rng(seed))
+    return given | values
+
+
+def gene_axes(parameters: list[Parameter]) -> dict[str, int]:
+    """The axis of the genes, in each parameter that has one."""
+    return {p.name: p.values.axes.index("gene") for p in parameters if "gene" in p.values.axes}
+
+
+def require_room(draws: int, each: int, genes: int) -> None:
+    if draws * each * genes > _MOST_VALUES:
+        raise InputError(
+            f"{draws} draws of {each} values for {genes} genes are past the limit of {_MOST_VALUES:,}. Pass the "
+            "genes that you need as genes=[...]."
+        )
 
 
 def _recoverable(likelihood: Likelihood) -> tuple[list[Parameter], list[Parameter]]:
@@ -118,7 +133,8 @@ def _by_parameter(parameters: list[Parameter], cells: np.ndarray) -> dict[str, n
     return values
 
 
-def _rows(ids: np.ndarray, genes: Hashable | Sequence[Hashable] | None) -> np.ndarray:
+def rows_of(ids: np.ndarray, genes: Hashable | Sequence[Hashable] | None) -> np.ndarray:
+    """The rows that hold some genes, or all of them."""
     if genes is None:
         return np.arange(len(ids))
     rows: dict[Hashable, list[int]] = {gene: [] for gene in np.atleast_1d(np.asarray(genes, object))}
@@ -177,45 +193,19 @@ def _draw(
 def _fill_idle(
     source: Source,
     rows: np.ndarray,
-    shared: dict[str, np.ndarray],
     values: dict[str, np.ndarray],
-    gene_axes: dict[str, int],
+    axes: dict[str, int],
     rng: np.random.Generator,
 ) -> None:
-    """Draw what is NaN from its prior, through the model's own graph."""
-    model = source.model
-    stand_ins = {
-        model[name]: pt.tensor(name, dtype=model[name].dtype, shape=(None,) * model[name].ndim)
-        for name in shared | values
-    }
-    inputs = set(stand_ins.values())
-    for name in [name for name, value in values.items() if np.isnan(value).any()]:
-        # A prior that reads the data may summarise all genes, so it is drawn for all of them.
-        reads_data = not set(model.data_vars).isdisjoint(
-            ancestors(model[name].owner.inputs, blockers=stand_ins)
+    """Draw what is NaN from its prior."""
+    for name, array in values.items():
+        idle = np.flatnonzero(np.isnan(array).reshape(len(array), -1).any(1))
+        if not len(idle):
+            continue
+        draw = forward(
+            source, [source.model[name]], (other for other in values if other != name), rows, axes, rng
         )
-        length = source.length("gene") if reads_data else len(rows)
-        spread = np.zeros(length, int)
-        spread[place := rows if reads_data else np.arange(length)] = np.arange(len(rows))
-        output = redrawn(
-            model[name], stand_ins | {model.dim_lengths["gene"]: pt.constant(length, dtype="int64")}
-        )
-        needed = [v for v in ancestors([output]) if v in inputs]
-        function = pm.pytensorf.compile(
-            needed, output, random_seed=int(rng.integers(2**31)), mode="FAST_COMPILE"
-        )
-
-        for i in np.flatnonzero(np.isnan(values[name]).reshape(len(values[name]), -1).any(1)):
-            given = (
-                shared[v.name][i] if v.name in shared else values[v.name][i].take(spread, gene_axes[v.name])
-                for v in needed
-            )
-            try:
-                fresh = function(
-                    *(np.asarray(value, v.dtype) for value, v in zip(given, needed, strict=True))
-                )
-            except NotImplementedError:  # a flat prior has no draws
-                break
-            values[name][i] = np.where(
-                np.isnan(values[name][i]), fresh.take(place, gene_axes[name]), values[name][i]
-            )
+        with contextlib.suppress(NotImplementedError):  # a flat prior has no draws
+            for i in idle:
+                (fresh,) = draw({other: value[i] for other, value in values.items()})
+                array[i] = np.where(np.isnan(array[i]), fresh, array[i])

@@ -140,7 +140,7 @@ class Scorer:
             "prob_de": expit(observed),
             "prob_de_error": error,
         }
-        attrs = {"draws": len(self.thinned.draws), "nested": nested}
+        attrs: dict[str, float] = {"draws": len(self.thinned.draws), "nested": nested}
         attrs |= {"min_lfc": likelihood.min_lfc} if likelihood.min_lfc else {}
         return xr.Dataset({name: ("gene", v) for name, v in variables.items()}, {"gene": genes}, attrs)
 

@@ -53,7 +53,7 @@ class SetGrid:
 
         states = self._states(self.likelihood.observed, genes, slice(None), self.draws)
         self.given_observed = self._given_the_others(log_add(states), genes)
-        self.observed = _odds(*states, self.given_observed)[0]
+        self.observed = _odds(states, self.given_observed)[0]
 
     def _draws(self, values: np.ndarray) -> tuple[Draws, np.ndarray]:
         points = self.blocks.put(np.zeros(self.likelihood.space.size), values)
@@ -93,7 +93,7 @@ class SetGrid:
             resamples, genes = piece
             states = self._states(table, genes, resamples, self.draws)
             weights = self.given_observed[..., genes], self._given_the_others(log_add(states), genes)
-            odds[resamples, genes] = np.maximum(*(_odds(*states, weight) for weight in weights))
+            odds[resamples, genes] = np.maximum(*(_odds(states, weight) for weight in weights))
             meter.advance(odds[resamples, genes].size)
 
         in_parallel(
@@ -107,14 +107,14 @@ class SetGrid:
         return odds
 
 
-def _odds(unchanged: np.ndarray, changed: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
+def _odds(states: list[np.ndarray], log_weight: np.ndarray) -> np.ndarray:
     """The log ratio of two weighted sums over the points."""
     sums = []
-    for state in (changed, unchanged):
+    for state in states:
         terms = np.ascontiguousarray(state + log_weight)
         sums.append(np.empty(terms.shape[1:]))
         _log_sum(terms.reshape(len(terms), -1), sums[-1].reshape(-1))
-    return sums[0] - sums[1]
+    return sums[1] - sums[0]
 
 
 @kernel("void(f8[:, ::1], f8[::1])")

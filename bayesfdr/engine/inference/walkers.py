@@ -14,7 +14,7 @@ from bayesfdr.progress import Meter
 
 WALKERS = 128
 _ACCEPTANCE = 0.35
-_WARM_UP, _MOST_WARM_UPS = 4, 15  # the sweeps between refits of the proposals, and the most refits
+_WARM_UP, _MOST_WARM_UPS = 4, 40  # the sweeps between refits of the proposals, and the most refits
 _RUNS = 5  # each twice as long as the last
 _STUCK = 0.3  # the share of the variance within walkers, below which a longer run is no use
 
@@ -31,12 +31,20 @@ class _Swarm:
         groups = {"rest": [rest] if len(rest) else [], "sets": sets}
         self.moves = {kind: Blocks.over(blocks) for kind, blocks in groups.items() if blocks}
         self.sizes = {kind: np.full(len(blocks.index), 0.7) for kind, blocks in self.moves.items()}
-        self.refit(points)
+        self.refit(points)  # finds the centre,
+        self.refit(points)  # and then the spread about it
 
     def refit(self, points: np.ndarray) -> None:
         for kind, blocks in self.moves.items():
             weights = np.full((len(points), len(blocks.index)), 1 / len(points))
             self.moves[kind] = blocks.fitted(blocks.take(points), weights)
+
+    def gather(self, rng: np.random.Generator) -> None:
+        """Move walkers that lag far below the others onto some of those. This is for the warm-up alone."""
+        heights = self.parts.sum(1)
+        lagging = ~(heights >= np.median(heights) - 8 - 3 * self.points.shape[1] ** 0.5)
+        leaders = rng.choice(np.flatnonzero(~lagging), lagging.sum())
+        self.points[lagging], self.parts[lagging] = self.points[leaders], self.parts[leaders]
 
     def _move(self, kind: str, rng: np.random.Generator) -> np.ndarray:
         """Step every walker, and give each block's acceptance rate."""
@@ -80,10 +88,12 @@ def walkers(
     for _ in range(_MOST_WARM_UPS):
         meter.expect(WALKERS * len(swarm.moves) * (_WARM_UP + sweeps))
         history = swarm.run(_WARM_UP, rng, tune=True)
-        swarm.refit(history[:, 1:, :-1].reshape(-1, starts.shape[1]))
+        swarm.gather(rng)
+        swarm.refit(swarm.points)
         if before is not None:  # go on until the walkers stop drifting
             drift = history[:, -1] - before
-            settled += np.all(np.abs(drift.mean(0)) <= 4 * drift.std(0) / WALKERS**0.5)
+            still = np.all(np.abs(drift.mean(0)) <= 4 * drift.std(0) / WALKERS**0.5)
+            settled = settled + 1 if still else 0
         if settled == 2:
             break
         before = history[:, -1]

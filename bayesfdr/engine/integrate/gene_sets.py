@@ -37,7 +37,7 @@ class GeneSets:
 
 
 def find_sets(source: Source, space: Space, bind: Callable[[Source], list[Density]]) -> GeneSets | None:
-    """Nudge each coordinate, and see which genes respond. ``bind`` gives the integrands of all of a source's genes."""
+    """Nudge each parameter, and see which genes respond. ``bind`` gives the integrands of all of a source's genes."""
     covariates = [name for name, dims in source.dims.items() if "gene" in dims and "sample" not in dims]
     if not covariates or not space.size:
         return None
@@ -45,19 +45,25 @@ def find_sets(source: Source, space: Space, bind: Callable[[Source], list[Densit
     alike = _responses(space, bind(_alike(source, covariates)))
     reach, genes = (alike > 0).sum(1), alike.shape[1]
     few = alike.sum(1) ** 2 < min(FEW_GENES, genes / 8) * (alike**2).sum(1)
-    local = np.flatnonzero((reach > 0) & (few | (2 * reach <= genes)))
+    # A value may come from several coordinates, as under a sum-to-zero prior.
+    free = space.terms.free
+    makes = np.array(
+        [[u in parts for u in free] for parts in map(set, map(x.walk, space.terms.constrained.values()))]
+    )
+    local = np.flatnonzero(makes[(reach > 0) & (few | (2 * reach <= genes))].any(0))
     if not len(local):
         return None
 
     # Coordinates are in one set if they meet in a gene or in a term of the prior.
     terms = [weight * term for weight, term in x.terms(space.log_prior)]
     uses = [space.coordinates_in(term) for term in terms]
-    in_term = np.array([[space.terms.free[i] in used for used in uses] for i in local])
-    meets = np.hstack([(alike[local] > 0) | (_responses(space, bind(source))[local] > 0), in_term])
+    in_term = np.array([[free[i] in used for used in uses] for i in local])
+    in_gene = makes[:, local].T.astype(float) @ (alike + _responses(space, bind(source))) > 0
+    meets = np.hstack([in_gene, in_term])
     links = coo_array(meets.astype(np.int32))
     labels = connected_components(links @ links.T, directed=False)[1]
     members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
-    tangled = [i for m in members if len(m) > MOST_PARAMETERS for i in local[m] if few[i]]
+    tangled = [i for m in members if len(m) > MOST_PARAMETERS for i in local[m] if few[makes[:, i]].any()]
     members = [m for m in members if len(m) <= MOST_PARAMETERS]
     owner = np.full(meets.shape[1], len(members))
     for number, m in enumerate(members):
@@ -78,12 +84,10 @@ def _alike(source: Source, covariates: list[str]) -> Source:
 
 
 def _responses(space: Space, densities: list[Density]) -> np.ndarray:
-    """How far each gene's integrands move with each coordinate, at an arbitrary point: (coordinate, gene)."""
-    rng = np.random.default_rng(0)
-    draws = space.constrain(rng.uniform(0.1, 0.4, space.size) + 0.1 * np.eye(space.size + 1, space.size, -1))[
-        0
-    ]
-    responses = np.zeros((space.size, len(densities[0])))
+    """How far each gene's integrands move with each value, at an arbitrary point: (value, gene)."""
+    base = space.constrain(np.random.default_rng(0).uniform(0.1, 0.4, (1, space.size)))[0].values
+    draws = space.draws(base * (1 - 0.01 * np.eye(base.size + 1, base.size, -1)))
+    responses = np.zeros((base.size, len(densities[0])))
     for density in densities:
         values = density.at(draws, np.full((1, density.kernel.dimensions, len(density)), 0.3))[:, 0]
         responses += np.nan_to_num(np.abs(values[1:] - values[0]), posinf=0)

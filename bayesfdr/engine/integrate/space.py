@@ -12,22 +12,18 @@ from bayesfdr.engine.compile.evaluate import Evaluator
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import Expr
-from bayesfdr.engine.graph.terms import Parameter, Terms
+from bayesfdr.engine.graph.terms import Terms
 from bayesfdr.errors import InputError
 
 
 def labelled(
-    model: pm.Model, parameters: Iterable[tuple[Parameter, np.ndarray]], **coords: Any
+    model: pm.Model, arrays: Iterable[tuple[str, Sequence[str | None], np.ndarray]], **coords: Any
 ) -> xr.Dataset:
-    """Name the axes of arrays (chain, draw, ...) as PyMC would."""
+    """Label arrays (chain, draw, ...), each with its name and own dims, as PyMC would."""
     variables = {}
-    for parameter, values in parameters:
-        dims = [
-            "chain",
-            "draw",
-            *(dim or f"{parameter.name}_dim_{i}" for i, dim in enumerate(parameter.dims)),
-        ]
-        variables[parameter.name] = dims, values
+    for name, own, values in arrays:
+        dims = ["chain", "draw", *(dim or f"{name}_dim_{i}" for i, dim in enumerate(own))]
+        variables[name] = dims, values
         for dim, length in zip(dims, values.shape, strict=True):
             if dim not in coords:
                 coords[dim] = np.arange(length) if model.coords.get(dim) is None else list(model.coords[dim])
@@ -119,5 +115,7 @@ class Space:
         arrays = []
         for parameter in (p for p in parameters if not any(p.values.axes)):
             values = np.stack([draws.evaluate(e) + np.zeros(len(draws)) for e in parameter.values.flat], 1)
-            arrays.append((parameter, values.reshape(chains, -1, *parameter.values.shape)))
+            arrays.append(
+                (parameter.name, parameter.dims, values.reshape(chains, -1, *parameter.values.shape))
+            )
         return labelled(self.model, arrays)

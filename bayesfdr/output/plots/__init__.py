@@ -1,5 +1,6 @@
 """Plots of results and studies. Each returns its matplotlib figure; pass ``ax=`` to draw into your own."""
 
+from bayesfdr.output.plots.fit import predictive
 from bayesfdr.output.plots.genes import gene, heatmap, ma, volcano
 from bayesfdr.output.plots.samples import missingness, noise, pca
 from bayesfdr.output.plots.significance import fdr_curve, p_values, scores
@@ -16,6 +17,7 @@ __all__ = [
     "noise",
     "p_values",
     "pca",
+    "predictive",
     "priors",
     "scores",
     "sensitivity",

@@ -40,7 +40,7 @@ def sensitivity(sweep: xr.Dataset, *, longest: int | None = None) -> Figure:
         The longest list shown. By default, three times the longest called, and at least 300 genes.
     """
     parts = dict(combinations(shown := _shown(sweep, longest)))
-    lists_height = 0.75 + 0.2 * len(parts)
+    lists_height = 0.9 + 0.2 * len(parts)
     figure = new_figure(8, 3.3 + lists_height)
     above, below = figure.subfigures(2, 1, squeeze=False, height_ratios=[3.3, lists_height]).flat
     panels = above.subplots(1, 2, sharey=True)
@@ -62,10 +62,16 @@ def sensitivity(sweep: xr.Dataset, *, longest: int | None = None) -> Figure:
         for number, part in enumerate(parts.values()):
             calls = int(part[variable])
             ax.plot([0, calls], [number] * 2, clip_on=False, **series(number) | {"markevery": [1]})
-            ax.annotate(
-                f"{calls:,}", (calls, number), (7, 0), textcoords="offset points", va="center", size=8
-            )
-    most = max(int(sweep["calls"].max()), int(sweep["bfdr_calls"].max()), 1)
+            end = calls
+            if variable == "calls" and "calls_high" in part:
+                end = max(calls, int(part["calls_high"]))
+                ax.hlines(number, int(part["calls_low"]), end, color=GREY, linewidth=7, zorder=0)
+            ax.annotate(f"{calls:,}", (end, number), (7, 0), textcoords="offset points", va="center", size=8)
+    if "calls_high" in sweep:
+        panels[1].set_xlabel(f"{panels[1].get_xlabel()}\n(grey: Monte Carlo error)")
+    most = max(
+        1, *(int(sweep[name].max()) for name in ("calls", "calls_high", "bfdr_calls") if name in sweep)
+    )
     panels[0].set(xlim=(0, 1.15 * most), ylim=(len(parts) - 0.4, -0.6))
     panels[0].set_yticks(range(len(parts)), [plain(name, 48) for name in parts])
     return figure

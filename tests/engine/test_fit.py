@@ -1,0 +1,202 @@
+"""Hard posteriors of the shared parameters: skewed, with two modes, of many dimensions, or not identified."""
+
+import _thread
+import itertools
+
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+from scipy.special import digamma, expit, polygamma, softmax
+
+import bayesfdr as bf
+from bayesfdr import cores, progress
+from bayesfdr.engine.inference import prepare
+from bayesfdr.engine.inference.emulator import MOST_ERROR, Emulator
+from bayesfdr.engine.inference.fit import _diagnostics
+from bayesfdr.engine.inference.posterior import Posterior
+from bayesfdr.engine.inference.samplers import Pilot, metropolis, nuts
+from bayesfdr.engine.inference.walkers import WALKERS, walkers
+from bayesfdr.engine.integrate.climb import Frames
+from bayesfdr.engine.integrate.likelihood import Likelihood
+from bayesfdr.progress import Meter
+from tests.engine import zoo
+from tests.engine.test_inference import K, known_noise, simulated
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with cores.workers(1):
+        yield
+
+
+def emulated(share):
+    data, d = simulated(2000, share)
+    density = prepare.prepare(Likelihood(known_noise(data)), 0, np.random.default_rng(0), Meter(""))[0]
+
+    def exact(points):
+        p, slab = expit(points[:, :1]), np.exp(points[:, 1:])
+        mixed = (1 - p) * stats.norm.pdf(d, 0, K**0.5) + p * stats.norm.pdf(d, 0, np.sqrt(K + slab**2))
+        return np.log(mixed).sum(1) + (np.log(p * (1 - p)) + stats.norm.logpdf(points[:, 1:], 0, 0.5))[:, 0]
+
+    return density, exact
+
+
+@pytest.mark.parametrize("share", [0, 0.002, 0.2])
+def test_the_emulator_is_accurate_wherever_the_posterior_has_mass_and_invents_no_peak(share):
+    emulator, exact = emulated(share)
+    assert isinstance(emulator, Emulator)
+    assert emulator.chosen(emulator.space.constrain(np.zeros((1, 2)))[0]).size < 30
+    points = np.array(list(itertools.product(np.linspace(-11, 4, 70), np.linspace(-2.5, 2.5, 50))))
+    truth, found = exact(points), emulator(points)
+    weight = softmax(truth)
+    error = found - truth - weight @ (found - truth)
+    assert np.sqrt(weight @ error**2) < MOST_ERROR
+    assert np.abs(softmax(found) - weight).sum() < MOST_ERROR
+
+
+def test_an_emulator_learns_from_the_points_that_it_got_wrong():
+    exact, rng = emulated(0.2)[0].exact, np.random.default_rng(0)
+    emulator = Emulator(exact, [-1.4, 0] + 1e-4 * rng.normal(size=(48, 2)))
+    errors = [emulator.learn([-1.4, 0] + 0.2 * rng.normal(size=(48, 2))) for _ in range(2)]
+    assert errors[0] > MOST_ERROR > errors[1]
+
+
+def test_a_sum_that_no_few_genes_can_follow_is_not_emulated(monkeypatch):
+    smooth = Posterior.log_likelihood
+    monkeypatch.setattr(
+        Posterior,
+        "log_likelihood",
+        lambda self, draws: smooth(self, draws) + 0.3 * np.sin(1e4 * draws.values[:, 0]),
+    )
+    assert isinstance(emulated(0.2)[0], Posterior)
+
+
+def one_size(data):
+    with bf.two_condition(data) as model:
+        shift = pm.Normal("shift", pm.Normal("size", 0.5, 1.5), 0.1, dims="gene")
+        return zoo.finish(model, shift, 0.5, pm.Flat("mean", dims="gene"))
+
+
+@pytest.mark.parametrize(("genes", "seed"), [(300, 0), (300, 1), (300, 2), (3000, 3)])
+def test_two_modes_are_weighed_as_a_grid_weighs_them(genes, seed):
+    half = np.random.default_rng(0).normal(0, 0.5, (genes // 2, 8))
+    half[: genes // 20, 4:] += 1.5
+    values = np.r_[half, -half]
+    d = values[:, 4:].mean(1) - values[:, :4].mean(1)
+    p, size = (
+        a.reshape(-1, 1) for a in np.meshgrid(np.linspace(0.005, 0.15, 30), np.linspace(-2.2, 2.2, 150))
+    )
+    no, yes = (1 - p) * stats.norm.pdf(d, 0, K**0.5), p * stats.norm.pdf(d, size, (K + 0.01) ** 0.5)
+    weight = softmax(np.log(no + yes).sum(1) + stats.norm.logpdf(size[:, 0], 0.5, 1.5))
+    model = one_size(zoo.experiment(values, 4))
+    idata = bf.fit(model, seed=seed)
+    assert idata["sample_stats"].attrs["modes"] == 2
+    assert (idata["posterior"]["size"] > 0).mean() == pytest.approx(weight @ (size[:, 0] > 0), abs=0.05)
+    np.testing.assert_allclose(bf.score(model, idata)["prob_de"], weight @ (yes / (no + yes)), atol=0.05)
+
+
+def test_chains_that_cannot_cross_between_modes_fail_their_diagnostics():
+    def density(points):
+        return np.logaddexp(*(stats.norm.logpdf(points[:, 0], centre) for centre in (-500, 500)))
+
+    rng = np.random.default_rng(0)
+    pilot = Pilot(Frames(np.array([[-500.0, 500]]), np.ones((1, 1, 2)), np.zeros(2)))
+    pilot.adapt(density, rng)
+
+    def rhat():
+        return _diagnostics(np.moveaxis(next(metropolis(density, pilot, 400, rng)).points, 2, 0))[0][0]
+
+    assert rhat() < 1.01
+    pilot.proposal = pilot.modes[0]
+    assert rhat() > 1.5
+
+
+def test_the_diagnostics_are_those_of_arviz():
+    rng = np.random.default_rng(0)
+    chains = rng.normal(size=(2, 4, 300)).cumsum(2).round() * np.array([1, 1, 1, 3])[:, None]
+    posterior = az.from_dict({"posterior": {"v": np.moveaxis(chains, 0, 2)}})
+    np.testing.assert_allclose(_diagnostics(chains), [az.rhat(posterior)["v"], az.ess(posterior)["v"]])
+
+
+def test_walkers_sample_skewed_blocks_of_unequal_size():
+    shapes, sets = np.linspace(0.7, 20, 12), [np.array([0]), np.array([1, 2]), np.array([3, 4, 5])]
+
+    def density(points):
+        terms = shapes * points - np.exp(points)  # the logs of gamma variates
+        return np.column_stack([*(terms[:, own].sum(1) for own in sets), terms[:, 6:].sum(1)])
+
+    rng = np.random.default_rng(0)
+    draws = next(walkers(density, sets, rng.normal(size=(WALKERS, 12)), 2000, rng, Meter(""))).points.reshape(
+        -1, 12
+    )
+    sd = polygamma(1, shapes) ** 0.5
+    np.testing.assert_allclose((draws.mean(0) - digamma(shapes)) / sd, 0, atol=0.07)
+    np.testing.assert_allclose(draws.std(0), sd, rtol=0.07)
+
+
+def test_a_parameter_for_each_of_sixteen_samples_has_its_closed_form():
+    values = np.random.default_rng(0).normal(np.linspace(-1, 1, 16), 0.5, (100, 16))
+    with bf.two_condition(zoo.experiment(values, 8), p_r=1e-9) as model:
+        offset = pm.Normal("offset", 0, pm.math.ones(16), dims="sample") + pm.Normal("unused") * 0
+        effect = (model["r"] * zoo.normal_shift())[:, None] * model["treated"]
+        pm.Normal("y", offset + effect, 0.5, observed=model["expression"], dims=zoo.BOTH)
+    found = bf.fit(model)["posterior"]["offset"].stack(all=("chain", "draw"))
+    np.testing.assert_allclose(found.mean("all"), values.mean(0) * 400 / 401, atol=0.008)
+    np.testing.assert_allclose(found.std("all"), 401**-0.5, rtol=0.12)
+
+
+def test_loadings_that_can_rotate_are_refused_at_once():
+    with bf.two_condition(simulated(200)[0]) as model:
+        model.add_coord("factor", range(2))
+        shared = pm.Normal("f", dims=("gene", "factor")) @ pm.Normal("loadings", dims=("factor", "sample"))
+        effect = (model["r"] * zoo.normal_shift())[:, None] * model["treated"]
+        pm.Normal("y", shared + effect, 0.5, observed=model["expression"], dims=zoo.BOTH)
+    with pytest.raises(bf.ConvergenceError, match="'loadings' is not identified"):
+        bf.fit(model)
+
+
+@pytest.mark.parametrize("draws", [50, 700, 1500])
+def test_a_fit_has_the_draws_that_were_asked_for(draws):
+    idata = bf.fit(known_noise(simulated(200)[0]), draws=draws)
+    assert dict(idata["posterior"].sizes) == dict(idata["sample_stats"].sizes) == {"chain": 4, "draw": draws}
+
+
+@pytest.mark.parametrize("draws", [0, 2.5, True, 10**9])
+def test_draws_must_be_a_count(draws):
+    with pytest.raises(bf.InputError, match="draws must be"):
+        bf.fit(known_noise(simulated(20)[0]), draws=draws)
+
+
+def test_ctrl_c_stops_nuts():
+    calls, rng = itertools.count(), np.random.default_rng(0)
+
+    def density(points):
+        if next(calls) == 200:
+            _thread.interrupt_main()
+        return -0.5 * (points**2).sum(1)
+
+    pilot = Pilot(Frames.around(np.zeros(1), np.eye(1), 1))
+    pilot.adapt(density, rng)
+    with pytest.raises(KeyboardInterrupt):
+        next(nuts(density, pilot, 20_000, rng, Meter("")))
+    assert next(calls) < 50_000
+
+
+def test_long_steps_tell_the_time_left(monkeypatch):
+    said, clock = [], itertools.count(step=60)
+    monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
+    bf.analyze(simulated(9000)[0], known_noise, resamples=20, progress=said.append)
+    timed = {text.partition(":")[0] for text in said if text.endswith(" left")}
+    assert timed >= {"Fitting the shared parameters", "Scoring null genes", "Estimating effects"}
+
+
+def test_the_time_left_follows_the_pace(monkeypatch):
+    said, now = [], [0]
+    monkeypatch.setattr(progress, "monotonic", lambda: now[0])
+    with progress.reporting(said.append):
+        meter = Meter("Step", 100)
+    for now[0] in (1, 2, 30):  # noqa: B020 (sets the clock)
+        meter.advance()
+    assert said == ["Step: 30 s so far, about 23 min left"]
