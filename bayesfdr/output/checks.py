@@ -25,6 +25,9 @@ class Check(NamedTuple):
     caution: bool = False
     advice: str = ""
 
+    def __str__(self) -> str:
+        return f"CAUTION. {self.text} {self.advice}".rstrip() if self.caution else self.text
+
 
 def checks(result: Result) -> list[Check]:
     """The warnings raised on the way, then the checks of the samples, the fit and the list."""
@@ -113,5 +116,6 @@ def _seed(found: Findings) -> Iterator[Check]:
         return
     low, high = (int(found.significance.attrs[name]) for name in ("calls_low", "calls_high"))
     length = found.genes(high) if low == high else f"{low:,} to {found.genes(high)}"
-    text = f"The analysis uses random numbers. With another seed, the list would hold about {length}."
+    outcome = f"hold about {length}" if high else "still be empty"
+    text = f"The analysis uses random numbers. With another seed, the list would {outcome}."
     yield Check("Repeatability", text, high > STEADY_RATIO * low + STEADY_SLACK, "Give a larger --resamples.")

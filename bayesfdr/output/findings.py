@@ -37,6 +37,7 @@ class Findings:
             Wording.of(self.data),
             words.noun(self.data),
         )
+        self.main = "log2fc" if "log2fc" in self.effects else "log2fc_raw"  # the best estimate there is
         self.joint = "tested" in self.data
         self.coefficients = list(map(str, self.data["coefficient"].values)) if self.joint else [""]
         self.coefficient_words = list(map(words.readable, self.coefficients))
@@ -55,6 +56,12 @@ class Findings:
         nodes = (node for node in self.result.subtree if step in (None, node.name))
         texts = (text for node in nodes for text in json.loads(node.attrs.get(kind, "[]")))
         return list(dict.fromkeys(_GENE.sub(self.noun, text) for text in texts))
+
+    @property
+    def settings(self) -> str:
+        """The model's settings that have a value, as text."""
+        settings = json.loads(self.result.attrs.get("settings", "{}"))
+        return ", ".join(f"{key} = {value}" for key, value in settings.items() if value is not None)
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -102,7 +109,7 @@ class Findings:
     @cached_property
     def change(self) -> np.ndarray:
         """Each gene's log2 fold change: the model's, or else the raw one. Of several, the largest."""
-        return _largest(self.estimates.get("log2fc", self.estimates["log2fc_raw"]))
+        return _largest(self.estimates[self.main])
 
     @cached_property
     def raw_change(self) -> np.ndarray:

@@ -13,6 +13,7 @@ REFERENCES = (
     "Proceedings of the National Academy of Sciences 100, 9440–9445.",
 )
 
+SHIPPED = "bayesfdr.models"
 # Each completes "a hierarchical Bayesian model with ...".
 _TREND = "variances shrunk toward a trend in the mean level"
 MODELS = {
@@ -68,8 +69,7 @@ def _design(found: Findings) -> list[str]:
         f"{capital(found.noun)}s that differ {found.wording.question} were identified with {software}, "
         f"from {sample_sizes(found)}."
     ]
-    if made := adjustments(found.result):
-        said.append(f"The comparison was {joined(made)}.")
+    said += adjustments(found.result)
     if found.joint:
         said.append(
             f"The coefficients for {joined(found.coefficient_words, len(found.coefficients))} were tested jointly."
@@ -97,13 +97,12 @@ def _preparation(found: Findings) -> list[str]:
 
 
 def _model(found: Findings) -> list[str]:
-    name, noun = found.result.attrs.get("model"), found.noun
-    settings = json.loads(found.result.attrs.get("settings", "{}"))
-    given = ", ".join(f"{key} = {value}" for key, value in settings.items() if value is not None)
-    named = "; ".join(filter(None, [name and f"“{name}”", given]))
-    kind = "hierarchical" if name in MODELS else "custom"
-    model = f"a {kind} Bayesian model" + (f" ({named})" if named else "")
-    model += f" with {MODELS[name]}" if name in MODELS else ""
+    name, noun = found.result.attrs.get("model", ""), found.noun
+    # A user's model may bear the name of the shipped one that it was copied from.
+    shipped = name in MODELS and found.result.attrs.get("model_module", SHIPPED).startswith(SHIPPED)
+    named = "; ".join(filter(None, [name and f"“{name}”", found.settings]))
+    model = f"a {'hierarchical' if shipped else 'custom'} Bayesian model" + (f" ({named})" if named else "")
+    model += f" with {MODELS[name]}" if shipped else ""
     change = f"a change of more than {change_size(found, found.min_lfc)}" if found.min_lfc else "a change"
     said = [f"Each {noun} was modelled as either changed or unchanged in {model}."]
     if "noise_level" in found.data:
@@ -120,6 +119,7 @@ def _calls(found: Findings) -> list[str]:
         f"The false discovery rate (FDR) was estimated by scoring {found.scores.sizes['resample']:,} null "
         f"resamples of each {found.noun} under the posterior from the observed data (Cao and Zhang 2010).",
         *([f"These were made by {null}."] if null else []),
+        *(["Their true changes were drawn from within the threshold."] if found.min_lfc else []),
         f"{capital(found.noun)}s with a q-value (Storey and Tibshirani 2003) of at most {found.fdr:g} were called "
         f"significant, for an FDR of {rate(found.fdr)}.",
     ]

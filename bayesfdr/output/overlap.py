@@ -69,7 +69,8 @@ class Overlap:
         some, every = (int(test(self.called, axis=1).sum()) for test in (np.any, np.all))
         return (
             f"{self.first.genes(some)} {'is' if some == 1 else 'are'} called in at least one of "
-            f"{len(self.names)} contrasts, and {every:,} in {'both' if len(self.names) == 2 else 'all'}"
+            f"{len(self.names)} contrasts, and {f'{every:,}' if every else 'none'} in "
+            + ("both" if len(self.names) == 2 else "all")
         )
 
     def patterns(self) -> list[tuple[list[bool], int]]:
@@ -130,7 +131,7 @@ def overlap_report(results: Mapping[str, Result], path: PathLike, *, linked: boo
             "link": f"./{quote(name, safe='')}/report.html" if linked else None,
             "headline": summary.headline(found),
             "answer": summary.answer(found)[0],
-            "cautions": list(dict.fromkeys(check.name for check in summary.checks(found) if check.caution)),
+            "cautions": [check for check in summary.checks(found) if check.caution],
             "found": found,
         }
         for name, found in overlap.found.items()

@@ -42,35 +42,9 @@ def report(result: Result, path: PathLike) -> None:
     frame, looked = table(found), summary.checks(found)
     rows = input_order(found.data, found.order)
     names = found.input_names[rows]
-    genes, quality, sheet = (
-        _gene_table(found, frame, rows),
-        samples.quality(found.data),
-        samples.sheet(found.data),
-    )
-    sample_columns = [_column(found, str(name)) for name in quality]
-    packed = payload.pack(
-        {
-            "noun": found.noun,
-            "decimals": found.decimals,
-            "tested": found.score.size,
-            "table": genes,
-            "change": _by_row(found, found.change),
-            "charts": _charts(found),
-            "heatmap": _heatmap(found),
-            "arrangement": sample_charts.arrangement(found.data)._asdict()
-            | {"ylabel": words.level_name(found.data)},
-            "coefficients": [words.short(name, 22) for name in found.coefficient_words],
-            "effect": "log₂ fold change" if found.joint else words.effect_name(found.data),
-            "samples": [
-                column | {"values": np.asarray(quality[column["name"]])} for column in sample_columns
-            ],
-            "sheet": [
-                {"name": name, "cells": np.asarray(cells, object), "series": sample_charts.colouring(cells)}
-                for name, cells in sheet.items()
-            ],
-        }
-    )
-    groups = samples.two_groups(found.data).values()
+    genes, statuses = _gene_table(found, frame, rows), summary.status_words(found)
+    packed = payload.pack(_data(found) | (about := _samples(found)) | {"table": genes})
+    apart = zip(samples.two_groups(found.data).values(), ONLY_IN, strict=False)
     write_page(
         "report",
         path,
@@ -89,18 +63,40 @@ def report(result: Result, path: PathLike) -> None:
         columns=genes["shown"],
         rows=len(frame),
         max_rows=payload.MAX_ROWS,
-        statuses={
-            status: summary.status_words(found).get(status, status) for status in frame["status"].unique()
-        },
+        statuses={status: statuses.get(status, status) for status in frame["status"].unique()},
         flagged="flag" in frame and (frame["flag"] != "").any(),
-        apart={
-            label: names[frame["status"] == status] for label, status in zip(groups, ONLY_IN, strict=False)
-        },
-        sheet=list(sheet),
-        sample_columns=sample_columns,
-        missing="present" in found.data,
+        apart={label: names[frame["status"] == status] for label, status in apart},
+        sheet=about["sheet"],
+        sample_columns=about["samples"],
         payloads={"data": packed, "profiles": _profiles(found, DATA_BYTES - len(packed))},
     )
+
+
+def _data(found: Findings) -> dict[str, Any]:
+    """What report.js needs to know of the genes, beside their table."""
+    return {
+        "noun": found.noun,
+        "decimals": found.decimals,
+        "tested": found.score.size,
+        "change": _by_row(found, found.change),
+        "charts": _charts(found),
+        "heatmap": _heatmap(found),
+        "coefficients": [words.short(name, 22) for name in found.coefficient_words],
+        "effect": "log₂ fold change" if found.joint else words.effect_name(found.data),
+    }
+
+
+def _samples(found: Findings) -> dict[str, Any]:
+    """And of the samples: their layout, their quality and the sheet."""
+    data, quality = found.data, samples.quality(found.data)
+    return {
+        "arrangement": sample_charts.arrangement(data)._asdict() | {"ylabel": words.level_name(data)},
+        "samples": [_column(found, name) | {"values": np.asarray(quality[name])} for name in quality.columns],
+        "sheet": [
+            {"name": name, "cells": np.asarray(cells, object), "series": sample_charts.colouring(cells)}
+            for name, cells in samples.sheet(data).items()
+        ],
+    }
 
 
 def _column(found: Findings, name: str) -> dict[str, Any]:
@@ -109,10 +105,9 @@ def _column(found: Findings, name: str) -> dict[str, Any]:
 
 def _gene_table(found: Findings, frame: pd.DataFrame, rows: np.ndarray) -> dict[str, Any]:
     """The q-value comes first, so that a narrow screen shows it beside the gene."""
-    main = "log2fc" if "log2fc" in found.estimates else "log2fc_raw"
     numbers = [name for name in _NUMBERS if name in frame]
     if found.joint:
-        numbers[1:1] = [f"{main}[{coefficient}]" for coefficient in found.coefficients]
+        numbers[1:1] = [f"{found.main}[{coefficient}]" for coefficient in found.coefficients]
     outcome = frame["status"].replace(summary.status_words(found))
     outcome = outcome.mask(frame["status"] == TESTED, np.where(frame["called"], "called", "not called"))
     if "flag" in frame:
@@ -152,9 +147,9 @@ def _charts(found: Findings) -> dict[str, Any]:
     }
     plots = (significance.fdr_curve, significance.scores, significance.p_values)
     charts |= {plot.__name__: vars(plot(found.result)) for plot in plots}
-    return charts | (
-        {"missingness": vars(sample_charts.missingness(found.data))} if "present" in found.data else {}
-    )
+    if "present" in found.data:
+        charts["missingness"] = vars(sample_charts.missingness(found.data))
+    return charts
 
 
 def _heatmap(found: Findings) -> dict[str, Any]:

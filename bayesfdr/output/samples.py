@@ -20,11 +20,19 @@ def groups(data: xr.Dataset) -> pd.Categorical | None:
     """Each sample's condition or cell of the design, with any control first. A numeric predictor has none."""
     hypothesis = Design.of(data).hypothesis
     if "group" in data.coords and "control" not in data.attrs:
-        labels = _categories(data["group"].values)
-        place = (hypothesis.columns @ np.arange(1, hypothesis.size + 1)).round(6)
-        return labels.reorder_categories(
-            sorted(labels.categories, key=lambda label: np.median(place[labels == label]))
-        )
+        labels = data["group"].values.tolist()
+        place = pd.Series(hypothesis.columns @ np.arange(1, hypothesis.size + 1))
+        # A cell is named after its level of each factor. A level goes where the tested columns put its samples.
+        factors = pd.Series(labels).str.split(", ", expand=True).fillna("")
+        places = [place.groupby(factors[column]).mean().round(6) for column in factors]
+
+        def key(label: str) -> list:
+            return [
+                (known[level], _natural(level))
+                for known, level in zip(places, label.split(", "), strict=False)
+            ]
+
+        return pd.Categorical(labels, sorted(dict.fromkeys(labels), key=key))
     if hypothesis.groups is None:
         return None
     return pd.Categorical.from_codes(
@@ -42,8 +50,11 @@ def two_groups(data: xr.Dataset) -> dict[str, str]:
 
 def predictor(data: xr.Dataset) -> tuple[str, pd.Categorical] | None:
     """The sheet's column of numbers whose slope is tested, with its name."""
-    name, columns = terms(data).get("predictor"), sheet(data)
-    return (name, columns[name]) if name in columns and numbers(columns[name]) is not None else None
+    name = terms(data).get("predictor")
+    if f"sheet_{name}" not in data.coords:
+        return None
+    cells = _categories(data[f"sheet_{name}"].values)
+    return None if name is None or numbers(cells) is None else (name, cells)
 
 
 def sheet(data: xr.Dataset) -> dict[str, pd.Categorical]:
@@ -109,10 +120,10 @@ def _stronger(data: xr.Dataset) -> np.ndarray:
 
 
 def _categories(cells: np.ndarray) -> pd.Categorical:
-    """Levels in their natural order, in which 2h comes before 12h."""
-
-    def key(text: str) -> list:
-        return [float(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+(?:\.\d+)?)", text))]
-
     texts = [str(cell) for cell in cells]
-    return pd.Categorical(texts, sorted(dict.fromkeys(texts), key=key))
+    return pd.Categorical(texts, sorted(dict.fromkeys(texts), key=_natural))
+
+
+def _natural(text: str) -> list:
+    """A key by which 2h comes before 12h."""
+    return [float(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+(?:\.\d+)?)", text))]

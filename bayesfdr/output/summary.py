@@ -13,19 +13,6 @@ from bayesfdr.output.checks import Check, checks, sampler_stats
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.words import adjustments, capital, counted, fold, joined, rate, terms
 
-__all__ = [
-    "answer",
-    "checks",
-    "details",
-    "facts",
-    "headline",
-    "notes",
-    "rate",
-    "status_words",
-    "text",
-    "verdict",
-]
-
 SHORT_LIST = 50
 _STATUSES = {
     "all missing": "without any value",
@@ -45,7 +32,7 @@ def text(result: Result) -> str:
     def rows(lines: list[tuple[str, str]]) -> str:
         return "\n".join(_wrapped(line, f"{name:<15}") for name, line in lines)
 
-    said = [(c.name, f"CAUTION. {c.text} {c.advice}" if c.caution else c.text) for c in looked]
+    said = [(c.name, str(c)) for c in looked]
     return "\n\n".join(
         [
             "\n".join([f"{headline(found)}.", *map(_wrapped, answer(found))]),
@@ -99,13 +86,12 @@ def verdict(looked: list[Check]) -> str:
 def facts(found: Findings) -> list[tuple[str, str]]:
     """What was compared and tested, and how to read the fold changes."""
     data, wording = found.data, found.wording
-    allowed = f" The comparison was {joined(made)}." if (made := adjustments(found.result)) else ""
     if found.joint:
         meaning = (
             f"They are {wording.effect}, for {joined(found.coefficient_words)}, and are tested together."
         )
     else:
-        meaning = f"Each is {wording.effect}. A positive value means {wording.up}."
+        meaning = f"Each is {wording.effect}. A positive value means {wording.up.removeprefix('with ')}."
     if found.min_lfc:
         meaning += f" A call is false unless the true value lies beyond ±{found.min_lfc:g}."
     tested = f"{data.sizes['gene']:,} of {found.genes(data.sizes['input_row'])}."
@@ -113,7 +99,7 @@ def facts(found: Findings) -> list[tuple[str, str]]:
         reasons = status_words(found)
         tested += f" Not tested: {'; '.join(f'{count:,} {reasons.get(why, why)}' for why, count in left)}."
     lines = [
-        ("Design", f"{capital(sample_sizes(found))}.{allowed}"),
+        ("Design", " ".join([f"{sample_sizes(found)}.", *adjustments(found.result)])),
         ("Tested", tested),
         ("Fold changes", meaning),
     ]
@@ -123,7 +109,7 @@ def facts(found: Findings) -> list[tuple[str, str]]:
 def change_size(found: Findings, log2: float) -> str:
     """The size of an effect in words: a ratio, or a slope."""
     if slope := terms(found.data).get("predictor"):
-        return f"{log2:.2g} in log2 for each unit of {slope}"
+        return f"{log2:.3g} in log2 for each unit of {slope}"
     return fold(log2) if log2 < 20 else f"{log2:.3g} in log2"
 
 
@@ -161,9 +147,7 @@ def notes(result: Result) -> list[str]:
 def details(found: Findings) -> list[tuple[str, str]]:
     """What a statistician would ask."""
     root, scores, attrs = found.result.attrs, found.scores, found.significance.attrs
-    settings = json.loads(root.get("settings", "{}"))
-    given = ", ".join(f"{key} = {value}" for key, value in settings.items() if value is not None)
-    lines = [("Model", root.get("model", "unnamed") + (f" ({given})" if given else ""))]
+    lines = [("Model", root.get("model", "unnamed") + (f" ({found.settings})" if found.settings else ""))]
     if (stats := sampler_stats(found.result)) is not None:
         rhat, ess = (stats.attrs.get(name, math.nan) for name in ("max_rhat", "min_ess"))
         divergences = counted(int(np.sum(stats.get("diverging", 0))), "divergent transition")
@@ -193,7 +177,7 @@ def details(found: Findings) -> list[tuple[str, str]]:
 def _directions(found: Findings) -> str:
     """How many calls rose and fell or, in a joint test, which coefficient is the largest in how many."""
     if found.joint:
-        effects = found.estimates.get("log2fc", found.estimates["log2fc_raw"])[found.called]
+        effects = found.estimates[found.main][found.called]
         counts = Counter(np.nan_to_num(np.abs(effects)).argmax(axis=1).tolist()).most_common()
         parts = (f"{found.coefficient_words[k]} in {n:,}" for k, n in counts)
         return f"The largest change is that of {joined(parts, 6)}."
@@ -206,9 +190,8 @@ def _reach(found: Findings) -> list[str]:
     lines, attrs = [], found.significance.attrs
     if math.isfinite(change := power.detectable(found)):
         lines.append(
-            f"With these samples and their noise, a change of {change_size(found, change)} would be found in about "
-            f"four {found.noun}s out of five. "
-            "Smaller changes may well have been missed; more replicates would show them."
+            f"With these samples and their noise, a change of about {change_size(found, change)} would be found in "
+            f"most {found.noun}s. Smaller changes may well have been missed; more replicates would show them."
         )
     shortest = math.ceil(attrs["pi0"] * found.score.size * attrs["smallest_p"] / found.fdr)
     if not found.calls and shortest > 1:

@@ -35,6 +35,8 @@ def joined(items: Iterable[str], most: int = 12) -> str:
     items = list(items)
     if len(items) > most:
         items[most:] = [f"{len(items) - most:,} more"]
+    if any(", " in item for item in items):
+        return "; ".join(items)
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
@@ -61,8 +63,8 @@ def score_name(scores: xr.Dataset) -> str:
 
 def effect_name(data: xr.Dataset, prefix: str = "") -> str:
     """What a fold change measures, for an axis."""
-    text = short(prefix + Wording.of(data).effect.removeprefix("the ").replace("log2", "log₂"), 80)
-    return textwrap.fill(text, 44)
+    text = short(prefix + Wording.of(data).effect.removeprefix("the ").replace("log2", "log₂"), 72)
+    return textwrap.fill(text, 38)
 
 
 def is_odds(data: xr.Dataset) -> bool:
@@ -90,7 +92,7 @@ def has_blocks(data: xr.Dataset) -> bool:
 
 
 def adjustments(result: xr.DataTree) -> list[str]:
-    """What the comparison allows for, by the sheet's column names. Each completes "The comparison was ..."."""
+    """Sentences on what the comparison allows for, by the sheet's column names."""
     data = result["experiment"].to_dataset()
     named, found = terms(data), []
     if named.get("formula"):
@@ -105,7 +107,8 @@ def adjustments(result: xr.DataTree) -> list[str]:
                 columns.insert(0, column or "the batches of samples")
         if columns:
             found.append(f"adjusted for {joined(columns, len(columns))}")
+    said = [f"The comparison was {joined(found)}."] if found else []
     if "subject" in data:
         subjects = counted(np.unique(data["subject"]).size, "subject")
-        found.append(f"made with a random effect for {named.get('subject') or 'subject'} ({subjects})")
-    return found
+        said.append(f"The model had a random effect for {named.get('subject') or 'subject'} ({subjects}).")
+    return said

@@ -46,9 +46,7 @@ def workbook(result: Result, path: PathLike) -> None:
         if name.partition("[")[0] in GENE_COLUMNS
     }
     about = [("Answer", line) for line in [f"{summary.headline(found)}.", *summary.answer(found)]]
-    about += [
-        (c.name, f"CAUTION. {c.text} {c.advice}" if c.caution else c.text) for c in summary.checks(found)
-    ]
+    about += [(check.name, str(check)) for check in summary.checks(found)]
     about += [*summary.facts(found), ("Methods", methods(found))]
     about += [(name, column.meaning) for name, column in columns.items()]
 

@@ -9,7 +9,7 @@ import traceback
 import warnings
 
 from benchmarks import speed
-from benchmarks.speed import analyses, commands, designs, files, ghosh, scaling, sizes, steps
+from benchmarks.speed import analyses, commands, designs, files, ghosh, page, scaling, sizes, steps
 from benchmarks.speed.rows import print_table
 
 DEFAULT = [
@@ -32,6 +32,7 @@ DEFAULT = [
     steps.sweep,
     files.reading,
     files.writing,
+    page.page,
     ghosh.estimators,
     ghosh.selection,
 ]

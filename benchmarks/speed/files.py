@@ -35,7 +35,7 @@ def reading() -> Rows:
 
 
 def writing() -> Rows:
-    """What is done with a result. The report is made in a new process, so that importing matplotlib counts."""
+    """What is done with a result. The report is made in a new process, so that its imports count."""
     saved, page = inputs.scratch() / "result.nc", inputs.scratch() / "report.html"
     for data in map(inputs.arrays, (3000, 60_000)):
         result, shape = bf.analyze(data), inputs.shape(data)
@@ -44,4 +44,3 @@ def writing() -> Rows:
         yield Row(f"`bf.load`, {shape}", timing.warm(partial(bf.load, saved)))
         report = partial(processes.call, lambda result=result: bf.report(result, page))
         yield Row(f"`bf.report`, {shape}", timing.median(lambda run=report: run().seconds), limit=3)
-        yield Row("Its size", page.stat().st_size / 1e6, unit="MB", limit=10)

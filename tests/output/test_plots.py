@@ -78,6 +78,17 @@ def overlapping(ax):
     return sum(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
 
 
+def test_draws_give_each_coefficient_a_histogram(joint):
+    effect = np.random.default_rng(0).normal([[0, 0], [5, -5]], 0.1, (2, 50, 2, 2))
+    genes = joint["experiment"]["gene"].values[[9, 0]]
+    posterior = xr.Dataset({"effect": (("chain", "draw", "gene", "coefficient"), effect)}, {"gene": genes})
+    draws = xr.DataTree.from_dict({"posterior": posterior})
+    _, ax = drawn(bf.plots.gene(joint, "MARCH1", draws))
+    assert [patch.get_data().edges.mean() for patch in ax.patches] == pytest.approx([5, -5], abs=0.2)
+    with pytest.raises(bf.InputError, match="not among those recovered"):
+        bf.plots.gene(joint, "Sym5", draws)
+
+
 def test_a_volcano_keeps_its_labels_apart_and_draws_its_thresholds(paired):
     table = bf.table(paired)
     (ax,) = bf.plots.volcano(paired, label=30, lfc=1.5).axes

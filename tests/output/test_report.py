@@ -254,8 +254,13 @@ def test_on_a_phone_a_gene_stays_beside_its_q_value(browse, paired, table):
 
 def test_users_text_stays_text_and_a_caution_says_what_to_do(browse, result):
     troubled = result.copy(deep=True)
+    troubled["experiment"] = (
+        result["experiment"].to_dataset().rename(annotation_status="annotation_=<img src=x>")
+    )
     troubled["significance"].attrs["fdp_bound"] = 0.6
-    troubled["experiment"].attrs["cautions"] = json.dumps(["Check <img src=x onerror=alert(1)>."])
+    troubled["experiment"].attrs = result["experiment"].attrs | {
+        "cautions": json.dumps(["Check <img src=x>."])
+    }
     page = browse(troubled)
     assert "between 処理 and _<b>$\\x$ at" in page.inner_text("h1")
     verdict = page.inner_text("#verdict")
@@ -269,8 +274,9 @@ def test_users_text_stays_text_and_a_caution_says_what_to_do(browse, result):
     expect(page.locator("#gene-about")).to_contain_text("</script><img src=x onerror=alert(1)>")
     assert page.locator("img, main b > b").count() == 0
     page.fill("#search", "")
-    ids = pd.read_csv(io.StringIO(downloaded(page)), sep="\t", dtype=str, keep_default_na=False)["gene"]
-    assert list(ids) == list(bf.table(result)["gene"].replace("=1+1", "'=1+1"))
+    saved = pd.read_csv(io.StringIO(downloaded(page)), sep="\t", dtype=str, keep_default_na=False)
+    assert column(page, "=<img src=x>")[0] == saved["'=<img src=x>"][0] == "mine"
+    assert list(saved["gene"]) == list(bf.table(result)["gene"].replace("=1+1", "'=1+1"))
 
     page.select_option("[name=status]", "seen in every 処理 sample and no _<b>$\\x$ sample")
     page.click("#table tbody tr")
@@ -293,7 +299,7 @@ def test_with_200_samples_and_no_calls_the_page_says_what_could_have_been_found(
     monkeypatch.setattr(report, "FEWEST_PROFILES", 10)
     page = browse(result_for(data, fdr=0.001))
     assert page.inner_text("h1").startswith("No gene is found to differ")
-    assert "-fold would be found in about four genes out of five" in page.inner_text(".answer")
+    assert "-fold would be found in most genes" in page.inner_text(".answer")
     assert page.locator("#quality tbody tr").count() == sum(map(len, drawn(page, "pca", "Scatter"))) == 200
     page.select_option("#colour", label="age")
     expect(page.locator("#pca .legend span").first).to_contain_text("0 to 39")

@@ -100,6 +100,23 @@ def test_a_samples_scatter_is_the_sd_of_its_noise(joint):
     assert samples.scatter(joint["experiment"].to_dataset()).mean() == pytest.approx(0.5, abs=0.05)
 
 
+def test_the_cells_of_a_factorial_design_are_in_order_with_the_references_first(study, result_for):
+    sheet = study[1].assign(genotype=["WT"] * 6 + ["KO"] * 6, drug=["none", "X"] * 6)
+    options = {
+        "design": "~ genotype * drug",
+        "test": "genotype:drug",
+        "reference": {"genotype": "WT", "drug": "none"},
+    }
+    data = bf.experiment(study[0], sheet, values="log2", **options)
+    assert [label.replace("drug ", "") for label in samples.groups(data).categories] == [
+        "WT, none",
+        "WT, X",
+        "KO, none",
+        "KO, X",
+    ]
+    assert "in how the effect of drug depends on genotype" in summary.headline(result_for(data))
+
+
 def test_a_slope_and_a_threshold_are_put_in_words(designed, paired):
     assert summary.answer(designed(design="~ age"))[0].startswith("Rising with age: ")
     beyond = paired.copy(deep=True)
@@ -114,6 +131,8 @@ def test_the_methods_give_the_model_in_words_and_the_filter(result):
     text = methods(Findings(named))
     assert "(“normal”; trend = True) with normal errors" in text
     assert "tested if they had enough values to estimate the effect and the noise (297 of 300)" in text
+    named.attrs["model_module"] = "own"
+    assert "custom Bayesian model (“normal”; trend = True)." in methods(Findings(named))
     assert "custom Bayesian model (“known”; sd = 0.5)" in methods(Findings(result))
 
 

@@ -148,7 +148,7 @@ def missingness(data: xr.Dataset) -> Chart:
     level, missing = levels(values), np.isnan(values).mean(axis=1)
     bins = np.searchsorted(np.histogram_bin_edges(level, int(np.clip(level.size**0.5, 1, 25)))[1:-1], level)
     sizes = np.bincount(bins)
-    enough = sizes >= min(4, sizes.max())
+    enough = sizes >= min(4, int(sizes.max()))
     x, y = (np.bincount(bins, column)[enough] / sizes[enough] for column in (level, missing))
     xlim, layers = span(x), []
     if "detection_limit" in data:

@@ -7,7 +7,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from bayesfdr.output.charts.labels import place
-from bayesfdr.output.charts.parts import GREY, INK, Chart, Layer, Look
+from bayesfdr.output.charts.parts import GREY, INK, Chart, Layer, Look, Rule
 from bayesfdr.output.plots.style import axes, cloud, finish, percent, plain
 
 LIMIT = 60  # characters; the charts have already cut their users' labels
@@ -18,7 +18,7 @@ def draw(chart: Chart, ax: Axes | None) -> Figure:
     ax = axes(ax, lines(chart.xlabel), lines(chart.ylabel))
     # Lines across a cloud come first, and so lie under it.
     clouds = chart.of == "gene"
-    parts = [*chart.rules, *chart.layers] if clouds else [*chart.layers, *chart.rules]
+    parts: list[Layer | Rule] = [*chart.rules, *chart.layers] if clouds else [*chart.layers, *chart.rules]
     for part in parts:
         if isinstance(part, Layer):
             _layer(ax, part)

@@ -117,7 +117,7 @@ def _posterior(ax: Axes, found: Findings, at: int, draws: xr.DataTree | None) ->
         effect, name = group(draws, "posterior")["effect"], found.data["gene"].values[at]
         if not (held := np.flatnonzero(effect["gene"].values == name)).size:
             raise InputError(f"Gene {name!r} is not among those recovered. Pass it to bf.recover.")
-        one = effect.isel(gene=at if effect.sizes["gene"] == found.score.size else held[0])
+        one = effect.isel(gene=at if at in held else held[0])
         for row, sample in zip(
             rows, one.transpose(..., "chain", "draw").values.reshape(mean.size, -1), strict=True
         ):
