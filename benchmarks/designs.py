@@ -29,7 +29,8 @@ from bayesfdr.studies.runner import run_parts
 from benchmarks import real_data
 
 RATE = 0.05
-GENES = 1000
+GENES = 800
+RESAMPLES = 6  # each stands for many; more steady a list, but do not move its FDR
 PART = 10  # repetitions
 NOISE = {"log2": "lapointe_prostate", "counts": "yeast48"}
 TWO_GROUPS = {"control": "A", "treatment": "B"}
@@ -196,7 +197,9 @@ def run(part: tuple[Cell, int]) -> list[tuple]:
             p_values = (bf.classical.limma_p_values(data, min_lfc=threshold) for data in experiments)
             peers = [{"treat" if threshold else "limma": bf.estimators.bh(p.values)} for p in p_values]
         for seed, data, size, q_values in zip(seeds, experiments, sizes, peers, strict=True):
-            ours = bf.analyze(data, seed=seed, min_lfc=threshold)["significance"]["q_value"]
+            ours = bf.analyze(data, seed=seed, min_lfc=threshold, resamples=RESAMPLES)["significance"][
+                "q_value"
+            ]
             for method, q_value in ({"ours": ours} | q_values).items():
                 false_share, _, true = outcomes(np.asarray(q_value), size > threshold, [RATE])[:, 0]
                 rows.append((*cell, method, false_share, true))
@@ -238,7 +241,7 @@ def main() -> None:
     ]
     parts = run_parts(
         run,
-        itertools.product(chosen, range(0, options.repetitions, PART)),
+        [(cell, start) for start in range(0, options.repetitions, PART) for cell in chosen],
         executor=options.workers,
         checkpoint=options.checkpoint,
         progress=partial(print, file=sys.stderr),

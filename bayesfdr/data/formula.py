@@ -1,5 +1,7 @@
 """Formulas: their terms, the ones to test, and what a coefficient of those means in words."""
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,7 +15,8 @@ from bayesfdr.data.terms import Coded, Term, Variable, expand, look_alike, name_
 from bayesfdr.design import Wording
 from bayesfdr.errors import InputError
 
-LONGEST = 12  # operators * and ^ in a formula, each of which can double its terms
+MOST_CROSSED = 8  # each * can double the number of terms
+HIGHEST_POWER = 3
 
 
 def parse(text: str, sheet: Sheet, option: str) -> list[Term]:
@@ -28,8 +31,11 @@ def parse(text: str, sheet: Sheet, option: str) -> list[Term]:
         raise InputError(
             f"{option} {quoted(text)} has a random effect. Name its column with --subject instead."
         )
-    if text.count("*") + text.count("^") > LONGEST:
-        raise InputError(f"{option} crosses more than {LONGEST} terms, which is the limit. Use fewer.")
+    powers = [int(power) for power in re.findall(r"(?:\^|\*\*)\s*(\d{1,9})", text)]
+    if text.count("*") > MOST_CROSSED or math.prod(powers) > HIGHEST_POWER:
+        raise InputError(
+            f"{option} is past the limit of {MOST_CROSSED} signs * or a power of {HIGHEST_POWER}. Cross fewer terms."
+        )
     try:
         formula = Formula(label(text).removeprefix("~"))
     except (FormulaicError, SyntaxError, ValueError, RecursionError) as error:

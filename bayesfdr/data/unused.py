@@ -17,6 +17,7 @@ from bayesfdr.errors import InputError
 from bayesfdr.linear.regression import LeastSquares
 
 MOST_SAMPLES = 2000  # the checks compare every sample with every other
+_OVERWHELMING = 0.6  # a share of the variation that chance does not reach, however few the samples
 
 _REMEDY = (
     "Give {} as --subject if each individual was sampled several times, or as --merge if the repeats are "
@@ -38,39 +39,34 @@ def inspect(
         return
     cells = indicators(*design.hypothesis.columns.T, *([] if group is None else [group])).argmax(axis=0)
     columns = {header: column for header, column in sheet.columns.items() if len(set(column)) > 1}
-    repeats = {} if independent else {h: _repeats(residuals, column, cells) for h, column in columns.items()}
-    certain = {
-        h: s for h, s in repeats.items() if s and (s.excess > 0.6 or (s.excess > 0.25 and s.p_value < 1e-4))
-    }
-    if certain:
-        header = max(certain, key=lambda h: certain[h].excess)
-        restarts = (
-            ""
-            if _nested(columns[header], cells)
-            else " If its names recur in different individuals, rename them."
-        )
-        raise InputError(
+    nested = {header for header, column in columns.items() if _nested(column, cells)}
+    repeats = {} if independent else _repeats(residuals, columns, nested, cells)
+    if repeats:
+        header = max(repeats, key=lambda h: repeats[h])
+        rename = "" if header in nested else " If different individuals share a name, rename them."
+        text = (
             f"Samples of one condition that agree in {quoted(header)} are far more alike than the rest: that "
-            f"explains {certain[header].excess:.0%} of their variation. Counted as replicates, they would give "
-            f"false calls.{restarts} {_REMEDY.format(quoted(header))}"
+            f"explains {repeats[header]:.0%} of their variation. Counted as replicates, they would give "
+            f"false calls.{rename} {_REMEDY.format(quoted(header))}"
         )
+        # Blocks may truly differ in their response, but hardly by this much.
+        if header not in used or repeats[header] > _OVERWHELMING:
+            raise InputError(text)
+        notes.warn(text)
+        return
 
-    terms = {h: _terms(sheet, h) for h in columns if h not in used}
+    terms = {h: _terms(sheet, h) for h in columns if h not in used and not (independent and h in nested)}
     shares = {h: s for h, rows in terms.items() if rows is not None and (s := residuals.share(rows)).terms}
-    notable = {h: s for h, s in shares.items() if s.excess > 0.15 and s.p_value < 0.02 / len(shares)}
-    notable = {h: s for h, s in notable.items() if not (independent and _nested(columns[h], cells))}
+    notable = {h: s.excess for h, s in shares.items() if s.excess > 0.15 and s.p_value < 0.02 / len(shares)}
     if notable:
-        header = max(notable, key=lambda h: notable[h].excess)
-        if repeats.get(header) and _nested(columns[header], cells):
+        header = max(notable, key=lambda h: (h not in nested, notable[h]))
+        remedy = "If it is a batch, a pairing or a trait to adjust for, give it as --block or --covariate."
+        if header in nested:
             remedy = _REMEDY.format("it")
-        else:
-            remedy = (
-                "If it is a batch, a pairing or a trait to adjust for, give it as --block or --covariate."
-            )
-        others = f" So does {listed(h for h in notable if h != header)}." if len(notable) > 1 else ""
+        others = f" The same holds for {listed(h for h in notable if h != header)}." * (len(notable) > 1)
         notes.warn(
             f"The sheet's column {quoted(header)} is not in the design, but explains much of the variation "
-            f"between replicates ({notable[header].excess:.0%}).{others} {remedy}"
+            f"between replicates ({notable[header]:.0%}). {remedy}{others}"
         )
     elif not independent and (sets := _alike(residuals, design, cells)):
         named = "; ".join(listed(sheet.names[j] for j in members) for members in sets[:12])
@@ -82,22 +78,35 @@ def inspect(
 
 
 def _nested(column: list[str], cells: np.ndarray) -> bool:
-    """Tell whether most samples have a level that only their own condition has."""
-    return bool((pd.Series(cells).groupby(column).transform("nunique") == 1).mean() > 0.5)
+    """Tell whether most samples have a level that recurs, but only in their own condition."""
+    by_level = pd.Series(cells).groupby(column)
+    return bool(((by_level.transform("nunique") == 1) & (by_level.transform("size") > 1)).mean() > 0.5)
 
 
-def _repeats(residuals: Residuals, column: list[str], cells: np.ndarray) -> Share | None:
-    """Judge the sets of samples that share a condition and a level, if most samples are in one.
+def _repeats(
+    residuals: Residuals, columns: dict[str, list[str]], nested: set[str], cells: np.ndarray
+) -> dict[str, float]:
+    """Find the columns whose samples are far more alike within a level and a condition, and give their share.
 
-    A level's own effect does not count where it spans conditions: that is a batch, which calls nothing false.
+    What a column that spans the conditions explains does not count: that is a batch, which calls nothing false.
     """
-    units = indicators(column, cells)
-    if 2 * (units.sum(axis=1) == 1).sum() >= len(column):
-        return None
-    if _nested(column, cells):
-        return residuals.share(units)
-    share = residuals.share(units, indicators(column))
-    return share if share.terms > 1 else None  # one term is as likely a true interaction
+
+    def clear(share: Share) -> bool:
+        return share.excess > _OVERWHELMING or (share.excess > 0.25 and share.p_value < 1e-4)
+
+    found = {}
+    for header, column in columns.items():
+        units = indicators(column, cells)
+        if 2 * (units.sum(axis=1) == 1).sum() >= len(column):
+            continue
+        share = residuals.share(units, None if header in nested else indicators(column))
+        # One term across the conditions is as likely a true interaction.
+        if clear(share) and (header in nested or share.terms > 1):
+            spanning = (other for name, other in columns.items() if name not in nested)
+            coarser = (other for other in spanning if len(indicators(column, cells, other)) == len(units))
+            if all(clear(residuals.share(units, indicators(other))) for other in coarser):
+                found[header] = share.excess
+    return found
 
 
 def _terms(sheet: Sheet, header: str) -> np.ndarray | None:

@@ -175,6 +175,7 @@ def test_pairs_stay_codes_although_they_absorb_a_main_effect():
         ({"design": "~ genotyp"}, "no column 'genotyp'"),
         ({"design": "~ genotype +"}, "not a formula"),
         ({"design": "y ~ genotype"}, "nothing before the ~"),
+        ({"design": "~ (batch + age + drug + mouse)^40"}, "past the limit"),
         ({"design": "~ 1"}, "names no column"),
         ({"design": "~ drug + (1 | mouse)"}, "--subject"),
         ({"design": "~ log(genotype)"}, "plain numbers"),

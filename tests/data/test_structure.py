@@ -102,6 +102,19 @@ def test_a_forgotten_column_is_named(rng, column):
     make(values, columns, covariates="day")
 
 
+def test_cells_of_a_forgotten_factor_are_no_repeats(rng):
+    line = np.array(list("xxxyyy") * 2)
+    columns = {"line": line, "title": line + np.repeat(["A", "B"], 6)}
+    with pytest.warns(bf.BayesFDRWarning, match="'line' is not in the design.*--block"):
+        make(noise(rng, range(12)) + noise(rng, line, 1.0), columns)
+
+
+def test_blocks_that_answer_differently_are_a_caution(rng):
+    units = np.repeat(range(6), 3)
+    with pytest.warns(bf.BayesFDRWarning, match="agree in 'line'"):
+        make(noise(rng, range(18)) + noise(rng, units, 0.4), {"line": units % 3}, block="line")
+
+
 def test_columns_that_mean_nothing_pass_in_silence(rng):
     for samples in (4, 6, 8, 20):
         columns = {f"c{k}": rng.integers(0, 2 + k, samples) for k in range(8)}
