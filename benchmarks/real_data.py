@@ -17,14 +17,15 @@ class Source(NamedTuple):
     values: str
     control: str
     treatment: str
+    noise: str  # the condition whose samples serve as noise; the null's constants were chosen on the other
     covariate: str | None  # a real column to adjust for
 
 
 SOURCES = {
-    "gtex_brain": Source("counts", "ACC", "FC", "sex"),
-    "skin_ageing": Source("log2", "young", "old", None),
-    "lapointe_prostate": Source("log2", "normal", "primary", "chip_type"),
-    "yeast48": Source("counts", "WT", "snf2", None),
+    "gtex_brain": Source("counts", "ACC", "FC", "FC", "sex"),
+    "skin_ageing": Source("log2", "young", "old", "young", None),
+    "lapointe_prostate": Source("log2", "normal", "primary", "normal", "chip_type"),
+    "yeast48": Source("counts", "WT", "snf2", "WT", None),
 }
 
 
@@ -41,9 +42,9 @@ def load(name: str, genes: int | None = None, bad: bool = False) -> tuple[pd.Dat
 
 
 def replicates(name: str, genes: int | None = None) -> np.ndarray:
-    """The samples of the larger condition: real noise with no effect in it."""
+    """The samples of one condition: real noise with no effect in it."""
     matrix, sheet = load(name, genes)
-    return matrix[sheet["sample"][sheet["condition"] == sheet["condition"].mode()[0]]].to_numpy()
+    return matrix[sheet["sample"][sheet["condition"] == SOURCES[name].noise]].to_numpy()
 
 
 def split(name: str, size: int, rng: np.random.Generator) -> tuple[list[str], list[str]]:

@@ -21,11 +21,18 @@ GENES, SIZES = 4000, (3, 5, 10)
 TOP_SIGNS, TOP_SLOPE, PLANTED, ERRORS = 150, 50, 20, 8
 
 
+def depths(name: str, matrix: pd.DataFrame) -> pd.Series:
+    """Each sample's log2 loading, by medians over the upper half of the genes."""
+    logs = np.log2(matrix + 0.5) if real_data.SOURCES[name].values == "counts" else matrix
+    level = logs.mean(axis=1)
+    return logs.sub(level, axis=0)[level >= level.median()].median()
+
+
 def held_out(name: str, matrix: pd.DataFrame, samples: list[str]) -> pd.Series:
-    """Differences of mean log2 values, levelled by medians: no part of the package computes them."""
+    """Differences of mean log2 values. No part of the package computes them."""
     source, sheet = real_data.SOURCES[name], real_data.load(name, 1)[1].set_index("sample")
-    logs = np.log2(matrix[samples] + 0.5) if source.values == "counts" else matrix[samples]
-    logs = logs - logs.sub(logs.mean(axis=1), axis=0).median()
+    values, depth = matrix[samples], depths(name, matrix[samples])
+    logs = np.log2(values / 2**depth + 0.5) if source.values == "counts" else values - depth
     means = logs.T.groupby(sheet["condition"]).mean()
     return means.loc[source.treatment] - means.loc[source.control]
 
@@ -47,17 +54,23 @@ def planted(
     truth: pd.Series,
     seed: int,
 ) -> dict[str, float]:
-    """Add effects to genes that the samples left out show to be unchanged, and see what becomes of them."""
+    """Shuffle some genes across the samples, so that they have no effect of their own, and add a known one."""
+    rng, side = np.random.default_rng(seed), np.repeat([-1, 1], len(samples) // 2)
     usable = table[table["mean_log2"] >= table["mean_log2"].quantile(0.25)]
-    genes = (truth[usable.index] / usable["log2fc_raw_se"]).abs().nsmallest(PLANTED).index
+    genes = rng.choice(truth[usable.index].abs().nsmallest(len(usable) // 4).index, PLANTED, replace=False)
     effect = ERRORS * table["log2fc_raw_se"][genes] * np.resize([1, -1], PLANTED)
-    side = np.repeat([-1, 1], len(samples) // 2)
-    shift = np.maximum(np.outer(effect, side), 0)  # raise one group or the other
-    matrix, own = matrix[samples].astype(float), matrix.loc[genes, samples]
-    matrix.loc[genes] = np.rint(own * 2**shift) if real_data.SOURCES[name].values == "counts" else own + shift
-    found, true = analysed(name, matrix, samples, adjust, seed).loc[genes], effect + truth[genes]
-    covered = (found["log2fc_low"] <= true) & (true <= found["log2fc_high"])
-    return {"kept": (found["log2fc"] / true).mean(), "covered": covered.mean()}
+    matrix, depth = matrix[samples].astype(float), depths(name, matrix[samples]).to_numpy()
+    own, shift = (
+        matrix.loc[genes].to_numpy(),
+        np.maximum(np.outer(effect, side), 0) + depth,
+    )  # raise one group
+    if real_data.SOURCES[name].values == "counts":
+        matrix.loc[genes] = np.rint(rng.permuted(own / 2**depth, axis=1) * 2**shift)
+    else:
+        matrix.loc[genes] = rng.permuted(own - depth, axis=1) + shift
+    found = analysed(name, matrix, samples, adjust, seed).loc[genes]
+    covered = (found["log2fc_low"] <= effect) & (effect <= found["log2fc_high"])
+    return {"kept": (found["log2fc"] / effect).mean(), "covered": covered.mean()}
 
 
 def one(plant: bool, part: tuple[str, int, bool, int]) -> dict[str, object] | None:

@@ -118,7 +118,8 @@ def level_samples(
         expression -= shift
         found = f"log2 offsets from {shift.min():.2f} to {shift.max():.2f}"
     if method not in ("none", "given"):
-        notes.append(f"Normalised by the method {method!r}: {found}.")
+        how = {"unchanged": "on the genes that appear unchanged", "control_genes": "on the control genes"}
+        notes.append(f"Normalised {how.get(method, f'by the method {method!r}')}: {found}.")
     if censored:
         curves = detection.detection_curves(expression[testable], design, level)
         variables |= dict(zip(detection.VARIABLES, vars(curves).values(), strict=True))

@@ -19,7 +19,7 @@ from bayesfdr.linear.variance_prior import VariancePrior, fit_prior
 # The variances of the effects, in squared standard errors. One under 4 could not be told from no change.
 WIDTHS = np.array([0, 4, 16, 64, 1000.0])[:, None]
 _MOST_PRIOR_DF = 200.0
-REACH = 32.0  # few residuals may show only a sliver of a shared pattern
+REACH = 16.0  # few residuals may show only a sliver of a shared pattern
 HEADROOM = 2.0  # such a pattern widens the tails of the statistics more than their middle
 
 

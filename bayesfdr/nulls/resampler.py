@@ -26,7 +26,7 @@ _LEARNING_GENES = 4000
 _MAPS = 600  # under which the genes' joint behaviour is measured
 # A gene with two states, such as one on the Y chromosome, looks changed if the labels happen to split its states. Were
 # it under the observed labels, the effects' removal would take it out of the null, so such genes are put in.
-TWO_STATE_GENES = 1.0  # in an experiment
+TWO_STATE_GENES = 2.0  # in an experiment
 TWO_STATE_SIZE, TWO_STATE_TAIL = 4.0, 1.5  # their sizes in standard errors follow a Pareto law
 
 

@@ -352,6 +352,7 @@ def _build(
             normalize=normalize,
             block="block" if "block" in sheet else None,
             covariates=list(slopes),
+            independent=True,
         )
     effect = effect[data["row"].values]
     return data.assign_coords(changed=("gene", effect != 0), true_effect=("gene", effect))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayesfdr as bf
-from bayesfdr.data import size_factors
+from bayesfdr.adjust import size_factors
 
 DEPTH = size_factors.centred(np.array([0.5, 1, 2, 0.7, 1.4, 2.0]))
 

@@ -10,6 +10,7 @@ from scipy.stats import false_discovery_control
 
 from bayesfdr import InputError
 from bayesfdr.estimators import significance as module
+from bayesfdr.estimators.null_record import Null, Rules
 from bayesfdr.estimators.significance import significance
 
 SCORE = st.sampled_from([-np.inf, -2.5, 0.0, 1.0, 3.0, np.inf, np.nan])
@@ -41,7 +42,7 @@ def test_curves_by_hand():
     np.testing.assert_allclose(result["bfdr"], [0.2, 0, 0.2, 0.35])
     assert result.attrs["smallest_p"] == p[0]
     assert np.isnan(result.attrs["fdp_bound"])
-    assert any("withheld" in note for note in json.loads(result.attrs["notes"]))
+    assert any("cannot be told from 3 resamples" in note for note in json.loads(result.attrs["notes"]))
 
 
 def test_scores_that_differ_by_rounding_are_tied():
@@ -86,35 +87,31 @@ def test_bad_input(given_scores, options, message):
         significance(given_scores, **options)
 
 
-def test_the_extended_rule_changes_only_the_genes_beyond_every_null_score():
-    plain = scores([5.5, 10.0, 21.0, 1e6], [np.arange(11.0)])
-    found = significance(plain.assign_attrs(p_value_rule="extended"), pi0=1)
-    # The ten largest null scores exceed the eleventh by 55 in all, and the gene at 21 lies 11 beyond them.
-    np.testing.assert_allclose(found["p_value"] * 12, [6, 2, (1 + 11 / 110) ** -10, 0.01])
-    assert found.attrs["smallest_p"] == found["p_value"].min()
-    np.testing.assert_allclose(significance(plain, pi0=1)["p_value"] * 12, [6, 2, 1, 1])
+def test_weights_and_rules_by_hand():
+    weight = xr.Variable(("resample", "null_gene"), [[4.0, 2, 0.5], [1, 0, 0.25]])
+    given_scores = scores([5.0, 9, 1.5], [[1.0, 2, 6], [np.nan, 8, 7]])
+    given_scores = given_scores.assign_coords(Null(Rules(False, 0.25), weight).coords("null_gene"))
+    np.testing.assert_allclose(significance(given_scores, pi0=1)["p_value"] * 7, [1, 0.25, 3])
 
 
-@pytest.mark.parametrize("draw", ["exponential", "normal", "lognormal"])
-def test_extended_p_values_stay_valid_below_the_plain_floor(draw):
-    rng, below = np.random.default_rng(0), []
-    for _ in range(100):
-        given_scores = scores(getattr(rng, draw)(size=5000), getattr(rng, draw)(size=(1, 500)))
-        p = significance(given_scores.assign_attrs(p_value_rule="extended"), pi0=1)["p_value"].values
-        below.append(np.mean(p <= 0.3 / 501))
-    assert 0 < np.mean(below) < 0.3 / 501 + 2 * np.std(below) / np.sqrt(len(below))
-
-
-def test_the_upper_pi0_allows_for_the_spread_between_resamples():
+def test_the_rules_set_the_share_of_unchanged_genes_above_one_half():
     rng = np.random.default_rng(0)
-    observed, null = (
-        np.abs(rng.normal(size=4000)) + 9 * (np.arange(4000) < 1200),
-        np.abs(rng.normal(size=(50, 4000))),
+    plain = scores(
+        np.abs(rng.normal(size=4000)) + 9 * (np.arange(4000) < 2400), np.abs(rng.normal(size=(20, 4000)))
     )
-    independent, correlated = (
-        scores(observed, own).assign_attrs(pi0_rule="upper")
-        for own in (null, null * rng.lognormal(0, 0.1, (50, 1)))
-    )
-    assert significance(independent).attrs["pi0"] == pytest.approx(0.7 + 2 / np.sqrt(4000), abs=0.03)
-    assert significance(correlated).attrs["pi0"] > significance(independent).attrs["pi0"] + 0.08
-    assert significance(correlated, pi0="fixed").attrs["pi0"] == pytest.approx(0.7, abs=0.04)
+    for half, expected in [(0.5, 0.4), (0.25, 0.8), (0.1, 1), (0, 1)]:
+        found = significance(plain.assign_coords(Null(Rules(upper_half=half)).coords()))
+        assert found.attrs["pi0"] == pytest.approx(expected, rel=0.08)
+
+
+def test_the_monte_carlo_range_holds_the_list_of_an_endless_null():
+    from scipy import stats
+
+    rng = np.random.default_rng(0)
+    observed = np.abs(rng.normal(size=1000) + 3 * (np.arange(1000) < 150))
+    exact = np.sum(false_discovery_control(2 * stats.norm.sf(observed)) <= 0.05)
+    found = [
+        significance(scores(observed, np.abs(rng.normal(size=(10, 1000)))), pi0=1).attrs for _ in range(100)
+    ]
+    assert np.mean([attrs["calls_low"] <= exact <= attrs["calls_high"] for attrs in found]) > 0.88
+    assert np.mean([attrs["calls_high"] - attrs["calls_low"] for attrs in found]) < 0.3 * exact

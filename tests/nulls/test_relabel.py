@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesfdr as bf
-from bayesfdr.nulls import cleaned_permutation, permutation
+from bayesfdr.nulls import permutation
 
 
 @pytest.mark.parametrize(
@@ -40,35 +40,17 @@ def test_no_resamples_is_refused():
         permutation(bf.simulate.paper(genes=20), 0)
 
 
-@pytest.mark.parametrize("simulate", [bf.simulate.arrays, bf.simulate.counts])
-def test_each_resample_has_the_observed_design(simulate):
-    data = simulate(genes=100, design="covariate")
-    null = cleaned_permutation(data, 5)
-    observed = sorted(zip(data["treated"].values, data["covariates"].values[:, 0], strict=True))
-    for labels, covariates in zip(null["treated"].values, null["covariates"].values, strict=True):
-        assert sorted(zip(labels, covariates[:, 0], strict=True)) == observed
+def test_whole_subjects_are_relabelled():
+    data = bf.simulate.paper(genes=20).assign(subject=("sample", np.arange(12) // 2))
+    labels = permutation(data)["treated"].values
+    assert len(labels) == 9
+    assert (labels[:, ::2] == labels[:, 1::2]).all()
 
 
-@pytest.mark.parametrize("simulate", [bf.simulate.arrays, bf.simulate.counts])
-def test_a_sample_takes_on_the_noise_of_the_group_that_it_joins(simulate):
-    data = simulate(genes=1500, sizes=(4, 8), sd_ratio=2)
-    null = cleaned_permutation(data, 10)
-
-    def ratio(source):
-        values = source["expression"].values
-        if "size_factor" in source:
-            assert (values == values.round()).all()
-            assert values.min() >= 0
-            values = np.log2((values + 0.5) / source["size_factor"].values)
-        variances = [values[:, source["treated"] == side].var(axis=1, ddof=1).mean() for side in (0, 1)]
-        return variances[0] / variances[1]
-
-    assert ratio(data) > 3
-    assert np.mean([ratio(null.isel(resample=b)) for b in range(10)]) == pytest.approx(ratio(data), rel=0.2)
-    assert "noise in control" in null.attrs["null_notes"]
-
-
-def test_missing_cells_stay_where_they_are():
-    data = bf.simulate.arrays(genes=300, missing=0.2, sd_ratio=2, design="covariate")
-    values = cleaned_permutation(data, 4)["expression"].values
-    assert (np.isnan(values) == ~data["present"].values).all()
+def test_a_relabelling_that_leaves_a_gene_untestable_has_no_weight():
+    data = bf.simulate.paper(genes=20, sizes=(3, 3))
+    data["expression"][0, [0, 3]] = np.nan
+    null = permutation(data.assign(present=data["expression"].notnull()))
+    kept = null["treated"].values[:, [1, 2, 4, 5]].sum(axis=1) == 2
+    np.testing.assert_array_equal(null["weight"][:, 0], kept)
+    assert null["weight"][:, 1:].all()

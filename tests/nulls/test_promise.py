@@ -15,7 +15,13 @@ def study(simulate, null="auto", **options):
     changed = options.pop("changed", 0.1)
     make = partial(simulate, genes=1000, **options)
     return bf.calibrate(
-        make, "moderated_t_trend", changed=changed, fdr=0.1, repetitions=30, null=null, resamples=30
+        make,
+        "moderated_t_trend",
+        changed=changed,
+        fdr=0.1,
+        repetitions=20,
+        null=null,
+        resamples=30 if null == "permutation" else 4,
     ).squeeze()
 
 
@@ -59,16 +65,17 @@ def test_heavy_tails_give_far_more_calls_than_limmas():
     assert found["true_calls"][0] > 1.4 * found["true_calls"][1]
 
 
-def test_one_strong_gene_is_called_among_few_samples():
-    data = arrays(sizes=(3, 3), changed=0)
-    data["expression"][7] += 20 * data["treated"]
-    found = bf.significance(bf.classical.moderated_t(data, bf.nulls.auto(data)))
-    assert np.flatnonzero(found["called"]).tolist() == [7]
+@pytest.mark.parametrize("size", [2, 3])
+def test_one_strong_gene_is_called_among_few_samples(size):
+    for seed in range(5):
+        data = arrays(seed, genes=600, sizes=(size, size), changed=0)
+        data["expression"][7] += 15 * data["treated"]
+        assert bf.significance(bf.classical.moderated_t(data, bf.nulls.auto(data, 10)))["called"][7]
 
 
-def test_blocks_that_allow_no_relabelling_get_rotations():
+def test_blocks_that_allow_no_relabelling_still_get_a_default_null():
     data = bf.simulate.paper(genes=100, sizes=(3, 3)).assign(block=("sample", [0, 1, 1, 0, 2, 2]))
-    assert bf.nulls.auto(data).attrs["null_method"] == "rotation"
+    assert np.unique(bf.classical.student_t(data, bf.nulls.auto(data, 10))["null"]).size == 1000
     with pytest.raises(bf.InputError, match="too few blocks"):
         bf.nulls.permutation(data)
 

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from bayesfdr.design import Design, Hypothesis
+from bayesfdr.linear.working import Genes, Priors
+
+TREATED = np.repeat([0.0, 1.0], 4)[:, None]
+
+
+def learned(values, design):
+    weights, level = np.ones((1, values.shape[1])), np.zeros(len(values))
+    return Genes(values, design, weights, level, Priors.learn(values, design, weights, level))
+
+
+@pytest.mark.parametrize("subject", [None, np.arange(8) // 2])
+def test_the_noise_that_is_left_is_that_of_unchanged_genes(subject):
+    rng, design = np.random.default_rng(0), Design(Hypothesis(TREATED), subject=subject)
+    sd = rng.gamma(4, size=(6000, 1)) ** -0.5
+    noise = rng.normal(size=(6000, 8))
+    if subject is not None:
+        noise += rng.choice([0.3, 2], (6000, 1)) * rng.normal(size=(6000, 4))[:, subject]
+    effect = (rng.random((6000, 1)) < 0.3) * rng.normal(0, 6, (6000, 1))
+    values = 8 + sd * (noise + effect * TREATED.T)
+    draw = learned(values, design).draw(values, rng)
+    np.testing.assert_allclose(
+        draw.baseline + draw.effect * (TREATED.T - 0.5) + draw.model.coloured(draw.noise), values, atol=1e-5
+    )
+    t = stats.ttest_ind(draw.noise[:, :4], draw.noise[:, 4:], axis=1).pvalue
+    assert stats.kstest(t, "uniform").statistic < 0.025
+    assert np.mean(t < 0.01) == pytest.approx(0.01, abs=0.005)
+
+
+def test_a_shared_pattern_is_kept_only_if_the_residuals_show_it():
+    rng, design = np.random.default_rng(0), Design(Hypothesis(TREATED))
+    noise, loading = rng.normal(size=(2000, 8)), rng.normal(size=(2000, 1))
+    pattern = np.array([-1, -1, 0.5, -1, 1, 1, -0.5, 1])
+    assert learned(noise + loading * pattern, design).priors.chance > 3
+    assert learned(noise + loading * (2 * TREATED.T - 1), design).priors.chance < 1.1

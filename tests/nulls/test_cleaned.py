@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+import xarray as xr
+from scipy import stats
+
+import bayesfdr as bf
+from bayesfdr.design import Design, Hypothesis
+from bayesfdr.nulls.exchange import Exchange
+from bayesfdr.studies.simulate import arrays, counts
+
+
+@pytest.mark.parametrize(
+    ("options", "df"),
+    [
+        ({"sizes": (2, 2)}, 2),
+        ({"sizes": (3, 3), "design": "pairs"}, 2),
+        ({"design": "covariate"}, 9),
+        ({"sizes": (20, 20)}, 38),
+    ],
+)
+def test_the_weighted_null_has_students_tail(options, df):
+    data = arrays(changed=0.2, effect_sd=3, **options)
+    null = bf.classical.student_t(data, bf.nulls.auto(data, 20))["null"]
+    p = 2 * stats.t.sf(null.values, df)
+    for level in (0.5, 0.01, 1e-3):
+        assert np.average(p < level, weights=null["weight"].values) == pytest.approx(level, rel=0.2)
+
+
+@pytest.mark.parametrize("simulate", [arrays, counts])
+def test_a_noisier_group_stays_noisier_and_counts_stay_counts(simulate):
+    data = simulate(genes=1500, sizes=(4, 8), sd_ratio=2)
+    null = bf.nulls.cleaned_permutation(data, 10)
+
+    def ratio(source):
+        values = source["expression"].values
+        if "size_factor" in source:
+            assert (values == values.round()).all()
+            assert values.min() >= 0
+            values = np.log2((values + 0.5) / source["size_factor"].values)
+        variances = [values[:, source["treated"] == side].var(axis=1, ddof=1).mean() for side in (0, 1)]
+        return variances[0] / variances[1]
+
+    assert ratio(data) > 3
+    assert np.mean([ratio(null.isel(resample=b)) for b in range(10)]) == pytest.approx(ratio(data), rel=0.2)
+
+
+def test_each_sample_loses_cells_as_it_does_in_the_experiment():
+    data = arrays(missing=0.3, loading_shift=2)
+    null = bf.nulls.auto(data, 4)
+    assert (np.isnan(null["expression"].values) == ~null["present"].values).all()
+    share = np.average(null["present"].values, (0, 1), null["weight"].values)
+    assert np.ptp(share) > 0.25
+    np.testing.assert_allclose(share, data["present"].mean("gene"), atol=0.03)
+
+
+def test_whole_resamples_keep_the_correlation_between_genes():
+    data = arrays(genes=500, sizes=(8, 8), correlation=0.6, changed=0)
+
+    def largest_share(values):
+        return np.linalg.svd(values - values.mean(axis=1, keepdims=True), compute_uv=False)[0] ** 2
+
+    null = bf.nulls.cleaned_permutation(data, 2)["expression"].values
+    assert largest_share(null[1]) == pytest.approx(largest_share(data["expression"].values), rel=0.1)
+
+
+def test_maps_are_orthogonal_keep_the_blocks_and_exchange_whole_subjects():
+    rng, subject = np.random.default_rng(0), np.repeat(np.arange(6), [2, 2, 3, 2, 3, 2])
+    exchange = Exchange(Design(Hypothesis((subject[:, None] > 2) * 1.0), subject=subject), np.ones(14))
+    maps, noise = exchange.maps(200, rng), rng.normal(size=14)
+    assert all(len(set(zip(subject, subject[order], strict=True))) == 6 for order in maps.order)
+    assert len({tuple(subject[order]) for order in maps.order}) > 40  # of 4! 2!
+    images = maps.turned(noise[maps.order], np.arange(200))
+    np.testing.assert_allclose(np.linalg.norm(images, axis=1), np.linalg.norm(noise))
+    np.testing.assert_allclose(images @ exchange.tested[:, 0], maps.pulled_back(exchange.tested)[0] @ noise)
+
+    pairs = Exchange(Design(Hypothesis(np.tile([[0.0], [1.0]], (3, 1))), np.arange(6) // 2), np.ones(6))
+    assert (pairs.orders(50, rng) // 2 == np.arange(6) // 2).all()
+    assert pairs.repeat == pytest.approx(1 / 4, abs=0.05)
+
+
+def test_the_rules_and_weights_survive_rebuilding_the_scores(tmp_path):
+    data = arrays(genes=500, sizes=(3, 3))
+    scores = bf.classical.moderated_t(data, bf.nulls.auto(data, 10))
+    bf.save(xr.Dataset({name: scores[name].drop_attrs() for name in ("observed", "null")}), tmp_path / "s.nc")
+    xr.testing.assert_identical(bf.significance(bf.load(tmp_path / "s.nc")), bf.significance(scores))
+
+
+def test_a_threshold_holds_with_many_genes_just_inside_it():
+    false, true, treat = [], 0, 0
+    for seed in range(12):
+        data, rng = arrays(seed, genes=1000, changed=0, normalize="none"), np.random.default_rng(seed)
+        effect = np.concatenate([np.full(200, 0.9), rng.uniform(1, 3, 100), np.zeros(700)]) * rng.choice(
+            [-1, 1], 1000
+        )
+        data["expression"] += np.outer(effect, data["treated"])
+        scores = bf.classical.moderated_t(data, bf.nulls.auto(data, 6, seed, min_lfc=1))
+        called, beyond = bf.significance(scores, 0.1)["called"].values, np.abs(effect) > 1
+        false.append((called & ~beyond).sum() / called.sum())
+        true += (called & beyond).sum()
+        treat += (bf.estimators.bh(bf.classical.limma_p_values(data, min_lfc=1).values) <= 0.1)[beyond].sum()
+    assert np.mean(false) < 0.1
+    assert true > 1.05 * treat
+
+
+@pytest.mark.parametrize("name", ["permutation", "freedman_lane"])
+def test_a_null_without_effects_refuses_a_threshold(name):
+    with pytest.raises(bf.InputError, match="cannot serve min_lfc"):
+        bf.nulls.GENERATORS[name](arrays(genes=60), min_lfc=1)
+
+
+def test_the_list_is_steady_over_seeds_where_genes_are_correlated():
+    data = arrays(3, sizes=(7, 8), correlation=0.6, changed=0.3, effect_sd=0.5)
+    results = [bf.analyze(data, seed=seed)["significance"] for seed in range(5)]
+    calls = [int(found["called"].sum()) for found in results]
+    assert 50 < max(calls) <= 1.2 * min(calls)
+    assert all(
+        found.attrs["calls_low"] <= n <= found.attrs["calls_high"]
+        for found, n in zip(results, calls, strict=True)
+    )
+    assert bf.analyze(data, resamples=7)["scores"].sizes["resample"] == 7
