@@ -55,10 +55,11 @@ def seeds() -> None:
             table = bf.table(results[0])
             called, flat = table[table["called"]], table[table["p_value"] > 0.5]
             sound = ((called["prob_de"] > 0.5) & (called["log2fc"] / called["log2fc_raw"] >= 1 / 3)).mean()
+            pi0, likely = results[0]["significance"].attrs["pi0"], (flat["prob_de"] > 0.5).mean()
             print(
-                f"| {name} | {data.sizes['gene']} | {min(calls)} to {max(calls)} | {max(calls) / max(min(calls), 1):.2f} "
-                f"| {min(resamples)} to {max(resamples)} | {results[0]['significance'].attrs['pi0']:.2f} | {sound:.3f} "
-                f"| {(flat['prob_de'] > 0.5).mean():.3f} | {seconds:.2f} |",
+                f"| {name} | {data.sizes['gene']} | {min(calls)} to {max(calls)}",
+                f"| {max(calls) / max(min(calls), 1):.2f} | {min(resamples)} to {max(resamples)}",
+                f"| {pi0:.2f} | {sound:.3f} | {likely:.3f} | {seconds:.2f} |",
                 flush=True,
             )
 

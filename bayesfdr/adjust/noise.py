@@ -61,10 +61,7 @@ class _Shares:
         self.counting: np.ndarray | float = 0.0
         if counting is not None:
             fit = LeastSquares(design, present_weights(values), self.ratio).solve(values)[0]
-            typical = np.nanmedian(fit.variance)
-            self.counting = np.median(counting, axis=0) / max(
-                typical - np.median(counting), typical / 4, 1e-12
-            )
+            self.counting = np.median(counting, axis=0) / max(np.nanmedian(fit.variance), 1e-12)
 
     def _measure(self, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each sample's share, found and expected."""

@@ -18,7 +18,7 @@ FEWEST_GENES = 10
 """With fewer, a change in some genes cannot be told from a difference in loading."""
 
 _MOST_GENES = 10_000  # an offset gains nothing that matters from more
-_NOISY = 2.0  # times the usual sd, at which a sample is named
+_NOISY = 2.3  # times the usual sd, at which a sample is named
 _SPIKE_IN = re.compile(r"ERCC[-_.]\d{5}|SIRV|.*spike", re.IGNORECASE)
 
 
@@ -181,7 +181,7 @@ def name_noisy_samples(
 ) -> None:
     """Warn of each sample that is much noisier than the rest of its group."""
     for group in groups == np.unique(groups)[:, None]:
-        times = noise_level / noise_level[group].min()
+        times = noise_level / np.quantile(noise_level[group], 0.5, method="lower")
         for j in np.flatnonzero(group & (times >= _NOISY)):
             notes.warn(
                 f"The sample {listed([names[j]])} is {times[j]:.1f} times as noisy as the rest of its group. It was "

@@ -68,7 +68,7 @@ class LeastSquares:
         self._codes = np.unique(codes, return_inverse=True)[1]
         self._members = np.eye(self._codes.max() + 1)[self._codes]
         columns = np.column_stack([others, tested - tested.mean(axis=0)])
-        self._units = np.sqrt((columns**2).mean(axis=0)) + 1e-300
+        self._units = np.sqrt((columns**2).mean(axis=0)) + 1e-100
         self._columns = x = columns / self._units
         self._tested = slice(others.shape[1], None)
 

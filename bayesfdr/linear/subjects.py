@@ -9,10 +9,12 @@ from bayesfdr.linear.values import by_level, evenly
 RATIOS = 3.0 ** np.arange(-4, 7)  # correlations from 0.01 to 0.999
 
 
-def log_likelihoods(values: np.ndarray, design: Design, weights: np.ndarray) -> np.ndarray:
-    """The restricted likelihood of each of `RATIOS`, as (ratio, gene), whatever the gene's overall variance."""
+def log_likelihoods(
+    values: np.ndarray, design: Design, weights: np.ndarray, ratios: np.ndarray = RATIOS
+) -> np.ndarray:
+    """The restricted likelihood of each ratio, as (ratio, gene), whatever the gene's overall variance."""
     rows = []
-    for ratio in RATIOS:
+    for ratio in ratios:
         model = LeastSquares(design, weights, ratio)
         fit = model.solve(values)[0]
         rows.append(-(model.log_determinant + fit.df * np.log(fit.rss + 1e-300)) / 2)
@@ -23,9 +25,9 @@ def common_ratio(values: np.ndarray, design: Design, weights: np.ndarray | float
     """The one ratio that suits all genes best, like limma's consensus correlation. It is 1 without subjects."""
     if design.subject is None:
         return 1.0
-    values = values[evenly(by_level(values), 2000)]
-    total = log_likelihoods(values, design, present_weights(values, weights)).sum(axis=1)
-    best = int(np.clip(total.argmax(), 1, len(total) - 2))
-    below, middle, above = total[best - 1 : best + 2]
-    step = (above - below) / (2 * max(2 * middle - below - above, 1e-9))  # to the top of a parabola
-    return float(RATIOS[best] * 3 ** np.clip(step, -1, 1))
+    values = values[evenly(by_level(values), 1000)]
+    weights, best = present_weights(values, weights), 3.0
+    for step in 3.0 ** np.array([2, 0.4, 0.08]):  # ever finer grids
+        ratios = np.clip(best * step ** np.arange(-3, 4), *RATIOS[[0, -1]])
+        best = float(ratios[log_likelihoods(values, design, weights, ratios).sum(axis=1).argmax()])
+    return best

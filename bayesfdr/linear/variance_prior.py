@@ -1,6 +1,5 @@
 """The scaled inverse chi-squared prior on gene variances, fitted by moments as in Smyth (2004)."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +10,21 @@ from bayesfdr.linear.regression import Fit
 
 
 class VariancePrior(NamedTuple):
-    """Prior degrees of freedom, the prior variance at a gene's mean level, and the data's total df."""
+    """Prior degrees of freedom, a spline for the log prior variance in a gene's level, and the data's total df."""
 
     df: float
-    scale: Callable[[np.ndarray], np.ndarray]
+    knots: np.ndarray
+    coefficients: np.ndarray
     pooled_df: float
+
+    def scale(self, level: np.ndarray) -> np.ndarray:
+        """The prior variance of genes at these levels."""
+        return np.exp(_natural_spline(level, self.knots) @ self.coefficients)
 
     def variance(self, fit: Fit) -> np.ndarray:
         """Each gene's variance, shrunk toward the prior's."""
         if np.isinf(self.df):
-            return self.scale(fit.level) + np.zeros(len(fit.level))
+            return self.scale(fit.level)
         with np.errstate(invalid="ignore"):
             return (self.df * self.scale(fit.level) + fit.rss) / (self.df + fit.df)
 
@@ -46,20 +50,15 @@ def _inverse_trigamma(target: float) -> float:
     return float(x)
 
 
-def _natural_spline(level: np.ndarray, columns: int) -> Callable[[np.ndarray], np.ndarray]:
-    """A natural cubic spline basis with knots at quantiles of ``level``; it is linear beyond them."""
-    knots = np.unique(np.quantile(level, np.linspace(0, 1, columns)))
-    low, span = knots[0], knots[-1] - knots[0]
-    knots = (knots - low) / span
-
-    def basis(at: np.ndarray) -> np.ndarray:
-        x = (at[..., None] - low) / span
-        beyond = np.maximum(x - knots, 0)
-        cubes = beyond * beyond * beyond
-        bends = (cubes[..., :-1] - cubes[..., -1:]) / (1 - knots[:-1])
-        return np.concatenate([np.ones_like(x), x, bends[..., :-1] - bends[..., -1:]], axis=-1)
-
-    return basis
+def _natural_spline(level: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """A natural cubic spline basis, which is linear beyond its knots. With one knot it is a constant."""
+    if len(knots) == 1:
+        return np.ones((len(level), 1))
+    x, knots = ((at - knots[0]) / np.ptp(knots) for at in (level[:, None], knots))
+    beyond = np.maximum(x - knots, 0)
+    cubes = beyond * beyond * beyond
+    bends = (cubes[:, :-1] - cubes[:, -1:]) / (1 - knots[:-1])
+    return np.hstack([np.ones_like(x), x, bends[:, :-1] - bends[:, -1:]])
 
 
 def fit_prior(fit: Fit, *, trend: bool) -> VariancePrior:
@@ -72,18 +71,18 @@ def fit_prior(fit: Fit, *, trend: bool) -> VariancePrior:
     variance, df, level = floored(fit.variance[usable]), fit.df[usable], fit.level[usable]
     genes, pooled_df = variance.size, float(df.sum())
     if genes == 1:
-        return VariancePrior(0.0, lambda _: variance[0], pooled_df)
+        return VariancePrior(0.0, level, np.log(variance), pooled_df)
 
     halves, index = np.unique(df / 2, return_inverse=True)
     logs = np.log(variance) + (np.log(halves) - digamma(halves))[index]
     columns = min(1 + (genes >= 3) + (genes >= 6) + (genes >= 30), np.unique(level).size) if trend else 1
-    basis = _natural_spline(level, columns) if columns > 1 else lambda _: np.ones((1, 1))
-    terms = np.broadcast_to(basis(level), (genes, basis(level[:1]).shape[-1]))
+    knots = np.unique(np.quantile(level, np.linspace(0, 1, columns)))
+    terms = _natural_spline(level, knots)
     weights, _, rank, _ = np.linalg.lstsq(terms, logs)
     excess = np.sum((logs - terms @ weights) ** 2) / (genes - rank) - polygamma(1, halves)[index].mean()
 
     if excess <= 0 and columns == 1:
-        return VariancePrior(np.inf, lambda _: variance.mean(), pooled_df)
+        return VariancePrior(np.inf, knots, np.log([variance.mean()]), pooled_df)
     half = _inverse_trigamma(excess) if excess > 0 else np.inf
-    shift = digamma(half) - np.log(half) if excess > 0 else 0
-    return VariancePrior(2 * half, lambda at: np.exp(basis(at) @ weights + shift), pooled_df)
+    weights[0] += digamma(half) - np.log(half) if excess > 0 else 0
+    return VariancePrior(2 * half, knots, weights, pooled_df)

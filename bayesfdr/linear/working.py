@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 from bayesfdr.design import Design
 from bayesfdr.linear.mixture import choose, first_weights, reweighted
 from bayesfdr.linear.regression import Fit, LeastSquares
-from bayesfdr.linear.subjects import RATIOS
+from bayesfdr.linear.subjects import RATIOS, common_ratio
 from bayesfdr.linear.variance_prior import VariancePrior, fit_prior
 
 # The variances of the effects, in squared standard errors. One under 4 could not be told from no change.
@@ -35,17 +35,25 @@ class Priors:
     @classmethod
     def learn(cls, values: np.ndarray, design: Design, weights: np.ndarray, level: np.ndarray) -> "Priors":
         """Fit them to complete values. The trend of the variances follows ``level``."""
-        within = design if design.subject is None else replace(design, block=design.subject, subject=None)
-        fit, residuals = LeastSquares(within, weights).solve(values)
-        if not fit.df.any():  # every sample of a subject has a term of its own
-            fit, residuals = LeastSquares(design, weights).solve(values)
+        fit, residuals = LeastSquares(design, weights, common_ratio(values, design)).solve(values)
         variance = fit_prior(fit := replace(fit, level=level), trend=len(values) >= 100)
+        units = design.samples if design.subject is None else np.unique(design.subject).size
+        chance = _chance(fit, residuals, variance, min(np.median(fit.df), max(units - 2, 2)))
+        if design.subject is not None:  # the variance within subjects, whatever each gene's ratio
+            within = LeastSquares(replace(design, block=design.subject, subject=None), weights).solve(values)[
+                0
+            ]
+            variance = (
+                fit_prior(replace(within, level=level), trend=len(values) >= 100)
+                if within.df.any()
+                else variance
+            )
         widths, ratios = first_weights(len(WIDTHS)), np.ones(1 if design.subject is None else len(RATIOS))
         priors = cls(
             variance._replace(df=min(variance.df, _MOST_PRIOR_DF)),
             widths,
             ratios,
-            _chance(fit, residuals, variance),
+            chance,
         )
         density = _densities(values, design, weights, priors, priors.squares(level))
         for _ in range(8):
@@ -55,16 +63,16 @@ class Priors:
 
     def squares(self, level: np.ndarray) -> np.ndarray:
         """The sum of squares that the prior adds to each gene's."""
-        return self.variance.df * self.variance.scale(level) + np.zeros(len(level))
+        return self.variance.df * self.variance.scale(level)
 
 
-def _chance(fit: Fit, residuals: np.ndarray, prior: VariancePrior) -> float:
+def _chance(fit: Fit, residuals: np.ndarray, prior: VariancePrior, df: float) -> float:
     """How much of the effects' spread may be noise that many genes share, which happens to follow the hypothesis.
 
     The sign of that is that the genes' residuals predict their effects. Real responses can look the same, so this is
     a bound and no estimate. It only decides what the null data keep; nothing is taken out of the observed effects.
     """
-    sd, df = np.sqrt(prior.variance(fit))[:, None], max(float(np.median(fit.df)), 1)
+    sd, df = np.sqrt(prior.variance(fit))[:, None], max(df, 1)
     t = np.nan_to_num(fit.effect / (sd * np.sqrt(np.einsum("gii->gi", fit.unscaled))))
     seen = np.median(np.abs(t)) / stdtrit(df + prior.df, 0.75)
     t, patterns = t.clip(-4 * seen, 4 * seen), np.nan_to_num(residuals / sd)

@@ -78,9 +78,10 @@ def _null(
         raise InputError(f"min_lfc must be 0 or more, and 0 for a joint test, but is {min_lfc}.")
     whole = method != "auto"
     resampler = Resampler(data, seed, min_lfc, whole=whole, turn=np.inf if method == "rotation" else 1)
-    levels, shares, upper_half = _joint_behaviour(resampler.together)
-    own_weight = 1 if whole else 1 / CANDIDATES
-    rules = Rules(whole, own_weight, 0.0 if min_lfc else upper_half, float(min_lfc), levels, shares)
+    joint, own_weight = resampler.joint, 1 if whole else 1 / CANDIDATES
+    rules = Rules(
+        whole, own_weight, 0.0 if min_lfc else joint.upper_half, float(min_lfc), joint.levels, joint.shares
+    )
 
     sizes = {"resample": resamples} | {dim: data.sizes[dim] for dim in ("gene", "sample")}
     variables = {"expression": lazy.variable(resampler.expression, sizes)}
@@ -90,21 +91,6 @@ def _null(
     record = Null(rules, None if whole and "present" not in data else weight)
     null = data.assign(variables).assign_coords(record.coords())
     return null.assign_attrs(null_method=method, null_notes=f"Null data: {how}{_kept(data, min_lfc)}")
-
-
-def _joint_behaviour(statistic: np.ndarray) -> tuple[list[float], list[float], float]:
-    """The `Rules` that follow from how the null genes of one experiment move together, given as (map, gene).
-
-    Storey's pi0 is too low in just those experiments that have many false calls. So the share of p-values above 1/2 is
-    averaged harmonically, with each map counting by its share of small ones. For independent genes that is 1/2.
-    """
-    levels = np.geomspace(min(2 / statistic.shape[1], 0.25), 0.5, 7)
-    pooled = np.sort(statistic, axis=None)
-    cuts = pooled[((1 - np.append(levels, 0.01)) * pooled.size).astype(int)]
-    *shares, small = (np.count_nonzero(statistic > cut, axis=1) / statistic.shape[1] for cut in cuts)
-    upper_half = 1 / np.average(1 / np.maximum(1 - shares[-1], 0.01), weights=small + 1e-9)
-    bounds = np.quantile(shares, 0.9, axis=1)
-    return levels.round(6).tolist(), bounds.round(6).tolist(), round(min(float(upper_half), 0.5), 4)
 
 
 def _kept(data: xr.Dataset, min_lfc: float) -> str:

@@ -18,6 +18,7 @@ from bayesfdr.linear.regression import PIECE
 from bayesfdr.linear.values import by_level, depths, evenly, log2_values
 from bayesfdr.linear.working import Draw, Genes, Priors
 from bayesfdr.nulls.exchange import Exchange, Maps
+from bayesfdr.nulls.joint import Joint
 from bayesfdr.nulls.relabel import sample_order
 from bayesfdr.nulls.scales import Counts, Log2, Scale, biological_variance
 
@@ -76,11 +77,9 @@ class Resampler:
             self._pieces = in_parallel(
                 lambda i: self._piece(parts[i], self._scale(parts[i]), [seed, i]), range(len(parts))
             )
-        self.together = self._together()
-        # Samples in different states show as genes that vary together, beyond what luck gives.
-        above = (self.together > np.median(self.together[:, ::7])).mean(axis=1)
-        states = np.clip((4 * above.var() * self.together.shape[1] - 2) / 4, 0, 1)
-        self._two_state = TWO_STATE_GENES * states * self.exchange.repeat / len(ranked)
+        self.joint = Joint.of(self._together())
+        # Samples in different states show as genes that vary together.
+        self._two_state = TWO_STATE_GENES * self.joint.correlated * self.exchange.repeat / len(ranked)
         self._made: dict[int, tuple[np.ndarray, np.ndarray | None]] = {}
 
     def _scale(self, rows: np.ndarray) -> Scale:

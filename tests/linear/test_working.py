@@ -26,7 +26,8 @@ def test_the_noise_that_is_left_is_that_of_unchanged_genes(subject):
     np.testing.assert_allclose(
         draw.baseline + draw.effect * (TREATED.T - 0.5) + draw.model.coloured(draw.noise), values, atol=1e-5
     )
-    t = stats.ttest_ind(draw.noise[:, :4], draw.noise[:, 4:], axis=1).pvalue
+    units = draw.noise if subject is None else draw.noise.reshape(-1, 4, 2).sum(axis=2)
+    t = stats.ttest_ind(*np.hsplit(units, 2), axis=1).pvalue
     assert stats.kstest(t, "uniform").statistic < 0.025
     assert np.mean(t < 0.01) == pytest.approx(0.01, abs=0.005)
 

@@ -20,6 +20,6 @@ def test_any_part_equals_that_part_of_the_whole(name, key):
 
 
 def test_resamples_take_no_memory_until_they_are_read():
-    null = bf.nulls.auto(bf.simulate.arrays(genes=1000, sd_ratio=3), 100)
+    null = bf.nulls.auto(bf.simulate.arrays(genes=1000, sd_ratio=3), 1000)
     assert "resample" in null["expression"].dims
     assert len(pickle.dumps(null)) < null["expression"].nbytes / 10

@@ -10,7 +10,9 @@ def differences(data):
     values, treated = data["expression"].values, data["treated"].values == 1
     if "size_factor" in data:
         values = np.log2((values + 0.5) / data["size_factor"].values)
-    return np.nanmean(values[:, treated], axis=1) - np.nanmean(values[:, ~treated], axis=1)
+    return np.ma.masked_invalid(values[:, treated]).mean(axis=1) - np.ma.masked_invalid(
+        values[:, ~treated]
+    ).mean(axis=1)
 
 
 REPLICATES = np.random.default_rng(0).poisson(300, (1500, 14))
