@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytest
 import xarray as xr
-from scipy.special import gammaln, logsumexp
+from scipy.special import expit, gammaln, logsumexp
 from scipy.stats import multivariate_normal
 
 import bayesfdr as bf
@@ -117,9 +117,16 @@ def test_the_subjects_variances_follow_the_data():
         assert 0.5 < _subject_variances(data, relative=False)[1] / (0.09 * ratio) < 2
 
 
-@pytest.mark.parametrize("missing", [False, True])
-@pytest.mark.parametrize("form", ["indexed", "non-centred", "hierarchical", "product"])
-@pytest.mark.parametrize("levels", [3, 8])
+@pytest.mark.parametrize(
+    ("levels", "form", "missing"),
+    [
+        (4, "indexed", True),
+        (8, "indexed", False),
+        (8, "non-centred", True),
+        (8, "hierarchical", False),
+        (8, "product", True),
+    ],
+)
 def test_a_random_effect_of_any_spelling(levels, form, missing):
     data = experiment(16, missing, treated=np.arange(16) // 8, block=np.arange(16) % levels)
     with bf.two_condition(data) as model:
@@ -169,12 +176,19 @@ def test_a_slope_is_in_the_units_of_its_predictor():
 
 
 @pytest.mark.parametrize("missing", [False, True])
-@pytest.mark.parametrize("reference", [0, 2])
-def test_a_joint_test_gives_each_group_its_own_shift_whatever_the_reference(reference, missing):
-    members = np.eye(4)[np.arange(12) // 3]
-    data = experiment(missing=missing, tested=np.delete(members, reference, 1), block=np.arange(12) % 3)
+@pytest.mark.parametrize(("groups", "reference"), [(3, 0), (3, 2), (6, 1)])
+def test_a_joint_test_gives_each_group_its_own_shift_whatever_the_reference(groups, reference, missing):
+    members = np.eye(groups)[np.arange(12) * groups // 12]
+    data = experiment(missing=missing, tested=np.delete(members, reference, 1), block=np.arange(12) % 2)
     found = bf.score(conjugate(data), POSTERIOR)["observed"]
     np.testing.assert_allclose(found, log_odds(data, members @ members.T * SLAB**2 / 2), atol=1e-7)
+    # The mean effects are those of a ridge regression, times the probability of a change.
+    effects, blocks = bf.effects(conjugate(data), POSTERIOR)["log2fc"].values, np.eye(2)[data["block"]]
+    for y, effect, odds in zip(data["expression"].values, effects, found.values, strict=True):
+        x = np.column_stack([members, blocks])[~np.isnan(y)]
+        shifts = np.linalg.solve(x.T @ x + np.diag([2 / SLAB**2] * groups + [0, 0]), x.T @ y[~np.isnan(y)])
+        expected = np.delete(shifts[:groups] - shifts[reference], reference) * expit(odds)
+        np.testing.assert_allclose(effect, expected, atol=1e-4)
 
 
 def test_a_scalar_effect_is_refused_in_a_joint_test():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtri_exp
 
-from bayesfdr.engine.compile.systems import Spectrum, System
+from bayesfdr.engine.compile.systems import Spectrum, System, eigen
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import Expr
 
@@ -48,6 +48,8 @@ class Evaluator:
         if e.op == "total":
             return self._total(e.args[0])
         args = [self(arg) for arg in e.args]
+        if e.op == "eigen_part":
+            return args[0][..., *e.data]
         if e.op in _SYSTEMS:
             return _SYSTEMS[e.op](*args)
         return np.asarray((_OPERATIONS.get(e.op) or x.function(e.op))(*args), float)
@@ -82,7 +84,7 @@ def _truncate(standard: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.nda
     return sign * ndtri_exp(np.logaddexp(far + log_ndtr(-sign * standard), near + log_ndtr(sign * standard)))
 
 
-_SYSTEMS = {"system": System, "spectrum": Spectrum}
+_SYSTEMS = {"system": System, "spectrum": Spectrum, "eigen": eigen}
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "row_sum": lambda design: design.sum(-1),
     "whitened": lambda values, system: system.whitened(values),

@@ -5,6 +5,7 @@ that share no sample, as those of pairs or subjects, need only their sums. So a 
 the other columns are many, and weights that all genes share cost one matrix in all.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -161,6 +162,16 @@ def _orthogonalise(gram: np.ndarray, floors: np.ndarray, out: np.ndarray, pivots
             scale = 1 / np.sqrt(pivot) if pivot > floors[t, j] else 0.0
             for i in range(j + 1):
                 out[t, i, j] *= scale
+
+
+def eigen(*upper: np.ndarray) -> np.ndarray:
+    """From a triangle, row by row: the eigenvectors as columns, and in one more row the eigenvalues."""
+    entries = np.stack(np.broadcast_arrays(*upper), -1)
+    size = math.isqrt(2 * len(upper))
+    matrix = np.zeros((*entries.shape[:-1], size, size))
+    matrix[..., *np.triu_indices(size)] = np.nan_to_num(entries)
+    values, vectors = np.linalg.eigh(matrix, "U")
+    return np.concatenate([vectors, values[..., None, :]], -2)
 
 
 class Spectrum:

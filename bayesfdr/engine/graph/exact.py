@@ -1,6 +1,8 @@
 """Integrals in closed form: Gaussian, Gaussian on an interval, and gamma."""
 
+import itertools
 import math
+from collections import defaultdict
 
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.collect import (
@@ -16,6 +18,7 @@ from bayesfdr.engine.graph.terms import UNBOUNDED, Bounds
 from bayesfdr.errors import ModelError
 
 _LOG_TAU = math.log(math.tau)
+_FEWEST_TO_ROTATE = 4  # elements of a vector; fewer cost less to eliminate one by one
 _MOST_TO_REORDER = 4  # with more Gaussian latents, keep the order in which the polynomial stays sparse
 
 
@@ -52,7 +55,8 @@ def gaussian(
     # What is eliminated before the shared parameters enter is computed once for all draws.
     if len(unknowns) <= _MOST_TO_REORDER:
         unknowns = sorted(unknowns, key=lambda e: (bounds[e] != UNBOUNDED, form[e**2].level & x.DRAW))
-    for unknown in unknowns:
+    form, rotation = _rotated(form, [unknown for unknown in unknowns if bounds[unknown] == UNBOUNDED])
+    for unknown in sorted(unknowns, key=lambda e: e not in rotation):
         if (a := -2 * form.pop(unknown**2, ZERO)) is ZERO:
             raise ModelError(
                 f"The data cannot tell {unknown.data[0]!r} from another latent with a flat prior, so the posterior "
@@ -79,7 +83,51 @@ def gaussian(
     values: dict[Expr, Expr] = {}
     for unknown, draw in reversed(draws):
         values[unknown] = x.substitute(draw, values)
-    return form.get(ONE, ZERO), values
+    return form.get(ONE, ZERO), values | {unknown: x.substitute(e, values) for unknown, e in rotation.items()}
+
+
+def _rotated(form: Polynomial, unknowns: list[Expr]) -> tuple[Polynomial, dict[Expr, Expr]]:
+    """Turn the longest vector to axes on which its elements are independent, and give each in terms of those.
+
+    That needs one prior precision for all of them, beside a multiple of a matrix from the data. Its eigenvectors
+    are then found once for all draws, and what is left grows with the vector's length and not with its cube.
+    """
+    vectors = ([u for u in unknowns if u.data[0] == unknown.data[0]] for unknown in unknowns)
+    if len(vector := max(vectors, key=len, default=[])) < _FEWEST_TO_ROTATE:
+        return form, {}
+    prior = x.linear(set.intersection(*(set(x.terms(form[u**2])) for u in vector)))
+    rest, matrix = dict(form), []
+    slopes: dict[tuple[Expr, Expr], Polynomial] = defaultdict(dict)
+    try:
+        for u, v in itertools.combinations_with_replacement(vector, 2):
+            entry = rest.pop(u * v, ZERO)
+            matrix.append(_by_data(-2 * (entry - prior) if u is v else -entry))
+        for monomial in [m for m in rest if not m.latents.isdisjoint(vector)]:
+            (u,) = monomial.latents.intersection(vector)
+            for factor, value in _by_data(rest.pop(monomial)).items():
+                slopes[monomial / u, factor][u] = value
+    except Entangled:
+        return form, {}
+    if prior is ZERO or len(multiples := {factor for entry in matrix for factor in entry}) != 1:
+        return form, {}
+    (alpha,) = multiples
+    eigen = x.node("eigen", tuple(entry.get(alpha, ZERO) for entry in matrix))
+    axes = {
+        (u, v): x.node("eigen_part", (eigen,), (i, j))
+        for i, u in enumerate(vector)
+        for j, v in enumerate(vector)
+    }
+    pairs = list(rest.items())
+    for j, v in enumerate(vector):
+        pairs.append((v**2, prior - 0.5 * alpha * x.node("eigen_part", (eigen,), (-1, j))))
+        for (other, factor), values in slopes.items():
+            pairs.append((other * v, factor * x.add(*(axes[u, v] * value for u, value in values.items()))))
+    return merge(pairs), {u: x.add(*(axes[u, v] * v for v in vector)) for u in vector}
+
+
+def _by_data(e: Expr) -> Polynomial:
+    """``e`` as a sum of a function of parameters and latents times one of the data."""
+    return collect(e, lambda e: e.level & (x.DRAW | x.LATENT), lambda e: e.op not in ("add", "mul"))
 
 
 def _log_normal_mass(low: Expr, high: Expr) -> Expr:

@@ -354,7 +354,7 @@ def rebuild(e: Expr, args: list[Expr]) -> Expr:
         return _BUILDERS[e.op](*args)
     if hasattr(np, e.op) or hasattr(scipy.special, e.op):
         return call(e.op, *args, range=e.range)
-    return node(e.op, tuple(args), None, e.range)  # an operation of ``exact`` or of ``regression``
+    return node(e.op, tuple(args), e.data, e.range)  # an operation of ``exact`` or of ``regression``
 
 
 def walk(*roots: Expr, into: Callable[[Expr], object] = lambda e: True) -> Iterator[Expr]:

@@ -5,6 +5,7 @@ treat genes independently.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -20,6 +21,7 @@ from pytensor.tensor.elemwise import CAReduce, Elemwise
 from pytensor.tensor.subtensor import indices_from_subtensor
 
 from bayesfdr.engine.graph import expr as x
+from bayesfdr.engine.graph.collect import Entangled, collect
 from bayesfdr.engine.graph.expr import IMPOSSIBLE, ONE, ZERO, Expr
 from bayesfdr.engine.graph.fields import PROBE, Field, Unsupported, broadcast, elementwise, mixing, rearrange
 from bayesfdr.engine.graph.scalar_ops import both, scalar_rule
@@ -285,7 +287,7 @@ class Tracer:
             raise mixing("gene", "a matrix product")
         cells = np.empty(a.shape[:-1], object)
         for i in np.ndindex(cells.shape):
-            cell = _combine(a[i].tolist(), b[i].tolist())
+            cell = _by_latent(_combine(a[i].tolist(), b[i].tolist()), a.shape[-1])
             cells[i] = x.total(cell) if axes[-1] else cell
         return Field(cells, axes[:-1])
 
@@ -317,6 +319,15 @@ class Tracer:
 
 def _combine(left: list[Expr], right: list[Expr]) -> Expr:
     return x.add(*(a * b for a, b in zip(left, right, strict=True)))
+
+
+def _by_latent(cell: Expr, most: int) -> Expr:
+    """A product of matrices with the known ones multiplied first, so that each latent occurs once."""
+    with suppress(Entangled):
+        form = collect(cell, lambda e: e.latents, lambda e: e.op not in ("add", "mul"))
+        if len(form) <= most:
+            return x.add(*(monomial * coefficient for monomial, coefficient in form.items()))
+    return cell
 
 
 def _picks(index: Expr, element: int, length: int) -> Expr:
