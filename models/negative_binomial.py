@@ -19,8 +19,9 @@ def negative_binomial(
         slab_sd = bf.prior("slab_sd", slab_sd, default=pm.LogNormal.dist(0, 0.4))
         spread = bf.prior("dispersion_sd", dispersion_sd, default=pm.LogNormal.dist(np.log(0.7), 0.3))
         typical = bf.typical_variance(data)
-        floor = pm.LogNormal("dispersion_floor", np.log(typical / 2), 1.5)
-        rise = pm.LogNormal("dispersion_rise", 0, 1.5)
+        # Below these bounds all values fit nearly Poisson counts alike, and a posterior that roams there is slow.
+        floor = pm.Truncated("dispersion_floor", pm.LogNormal.dist(np.log(typical / 2), 1.5), lower=0.0005)
+        rise = pm.Truncated("dispersion_rise", pm.LogNormal.dist(0, 1.5), lower=0.05)
         mean_count = bf.gene_mean(model, model["expression"] / model["size_factor"]) + 0.1
 
         dispersion = pm.LogNormal("dispersion", pm.math.log(floor + rise / mean_count), spread, dims="gene")

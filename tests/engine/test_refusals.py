@@ -70,6 +70,10 @@ FAULTS = {
         lambda m, d: finish(m, pt.as_tensor([1.0, 2.0])[pm.Categorical("k", [0.2, 0.3, 0.5], dims="gene")]),
         "out of range when r = 1, k = 2",
     ),
+    "index from the data": (
+        lambda m, d: finish(m, normal_shift(), pm.HalfNormal("noise", shape=3)[4 * m["treated"]]),
+        "'y' has an index from the data that is out of range for 3",
+    ),
     "r unused": (lambda m, d: observe(m, normal_shift()[:, None] * m["treated"]), "'r' is unused"),
     "no contrast": (lambda m, d: observe(m, shifted(m)), "does not use model..treated"),
     "fractions": (

@@ -223,6 +223,12 @@ class Tracer:
         used = [i for i, entry in enumerate(index) if entry != slice(None)]
         if any(isinstance(index[i], slice) or index[i].dtype == "bool" for i in used):
             raise mixing(field.axes[used[0]], "a mask or a slice")
+        for i in used:
+            by_data = x.add(*self(index[i]).flat).level in (x.GENE, x.DESIGN | x.SAMPLE, x.GENE | x.SAMPLE)
+            if by_data and not field.axes[i] and not self.outside(pt.arange(field.shape[i])[index[i]]):
+                raise Unsupported(
+                    f"has an index from the data that is out of range for {field.shape[i]} elements."
+                )
         arrays, axes = broadcast(*(self(index[i]) for i in used))
         rest = [i for i in range(len(field.axes)) if i not in used]
         # As in NumPy, the axes of the index stay in place if they are adjacent, and otherwise come first.
