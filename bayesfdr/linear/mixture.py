@@ -23,6 +23,13 @@ def reweighted(
 
 def choose(odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw one row for each column, in proportion to ``odds``."""
-    cumulative = odds.cumsum(axis=0)
-    reached = cumulative[:-1] < (rng.random(odds.shape[1]) * cumulative[-1]).astype(odds.dtype)
-    return np.count_nonzero(reached, axis=0)
+    if (
+        len(odds) > 16 and not len(odds) % 8
+    ):  # first a run of eight, since sums are many times quicker than cumsum
+        runs = odds.reshape(-1, 8, odds.shape[1])
+        run = choose(runs.sum(axis=1), rng)
+        return 8 * run + choose(runs[run, :, np.arange(len(run))].T, rng)
+    cumulative = odds.copy()
+    for row in range(1, len(odds)):
+        cumulative[row] += cumulative[row - 1]
+    return (cumulative[:-1] < rng.random(odds.shape[1]) * cumulative[-1]).sum(axis=0)

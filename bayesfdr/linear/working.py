@@ -101,7 +101,8 @@ def _densities(
     for ratio in RATIOS[: len(priors.ratios)]:
         model = LeastSquares(design, weights, ratio)
         logs.append(_log_densities(model.solve(values)[0], priors, squares)[0])
-        logs[-1] -= 0 if design.subject is None else model.log_determinant / 2
+        if design.subject is not None:  # the restricted likelihood, times the density of the estimated effect
+            logs[-1] -= (model.log_determinant + np.linalg.slogdet(model.unscaled)[1]) / 2
     return np.exp(logs - np.max(logs, axis=(0, 1)))
 
 

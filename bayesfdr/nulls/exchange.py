@@ -21,7 +21,7 @@ class Maps:
 
     def turned(self, vectors: np.ndarray, which: np.ndarray) -> np.ndarray:
         """Reflect each reordered row as its map does."""
-        for mirror in () if self.mirrors is None else self.mirrors[:, which]:
+        for mirror in () if self.mirrors is None else self.mirrors.take(which, axis=1):
             vectors = vectors - 2 * np.einsum("gs,gs->g", vectors, mirror)[:, None] * mirror
         return vectors
 

@@ -177,13 +177,14 @@ class Resampler:
             genes.squares + np.einsum("gs,gs->g", noise, noise) - np.einsum("gp,gp->g", fixed, fixed) + 1e-300
         )
         scale = np.sqrt(np.minimum(self.priors.variance.df + draw.fit.df, 150) / (2 * total))
-        along = directions @ (noise.T * scale).astype(np.float32)
+        along = directions @ (noise * scale[:, None]).astype(np.float32).T
         if inside is not None and (threshold := self.design.hypothesis.threshold):
             unit = scale / np.sqrt(draw.fit.unscaled[:, 0, 0])
             sign = np.sign(self.exchange.tested[:, 0] @ genes.tested[:, 0])
             along = np.maximum(np.abs(sign * along + inside[:, 0] * unit) - threshold * unit, 0)
         along *= along
-        return np.minimum(along[0] if len(along) == 1 else along.sum(axis=0), 40)
+        along = along[0] if len(along) == 1 else along.sum(axis=0)
+        return np.minimum(along, 40, out=along)
 
     def _together(self) -> np.ndarray:
         """A statistic for some null genes under maps that they share, as (map, gene). No seed changes it."""
