@@ -54,13 +54,13 @@ def at_floor(values: np.ndarray) -> np.ndarray:
 
 
 def is_censored(values: np.ndarray) -> bool:
-    """Whether, of 100 genes or more, the lower half loses clearly more of its cells than the upper, and 1% more."""
+    """Whether, of 30 genes or more, the lower half loses clearly more of its cells than the upper, and 1% more."""
     lost = np.isnan(values).mean(axis=1)
-    if not lost.any() or (some := lost < 1).sum() < 100:
+    if not lost.any() or (some := lost < 1).sum() < 30:
         return False
     low, high = np.array_split(lost[some][np.argsort(levels(values)[some])], 2)
     error = np.sqrt(low.var() / len(low) + high.var() / len(high))
-    return bool(low.mean() - high.mean() > max(4 * error, 0.01))
+    return bool(low.mean() - high.mean() > max(3 * error, 0.01))
 
 
 def level_samples(

@@ -9,7 +9,8 @@ from bayesfdr.nulls import generator
 from bayesfdr.nulls.cleaned import usual_resamples
 
 LEEWAY = 0.15  # the range of list lengths that Monte Carlo error allows, as a share of the list
-MOST_DOUBLINGS = 4
+FEW = 8  # genes, which a short list may gain or lose
+MOST_DOUBLINGS = 5
 
 
 def stages(data: xr.Dataset, name: str, resamples: int | None, seed: int, min_lfc: float) -> list[xr.Dataset]:
@@ -17,7 +18,7 @@ def stages(data: xr.Dataset, name: str, resamples: int | None, seed: int, min_lf
     make = generator(name)
     if resamples is not None or name != "auto":
         return [make(data, resamples, seed, min_lfc=min_lfc)]
-    first = usual_resamples(data) // 2
+    first = max(usual_resamples(data) // 4, 4)
     null = make(data, first << MOST_DOUBLINGS, seed, min_lfc=min_lfc)
     if Null.of(null).rules.whole:
         return [make(data, None, seed, min_lfc=min_lfc)]
@@ -35,7 +36,9 @@ def until_stable(
     for number, batch in enumerate(batches):
         parts.append(score(batch, number))
         found = judge(scores := _joined(parts))
-        if found.attrs["calls_high"] - found.attrs["calls_low"] <= max(LEEWAY * found.attrs["calls_low"], 4):
+        if found.attrs["calls_high"] - found.attrs["calls_low"] <= max(
+            LEEWAY * found.attrs["calls_low"], FEW
+        ):
             break
     return scores, found
 
