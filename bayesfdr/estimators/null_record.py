@@ -21,6 +21,7 @@ class Rules:
     # The share of unchanged genes that is taken to have p-values above 1/2. None asks for the usual smoother.
     upper_half: float | None = None
     threshold: float = 0.0  # null genes have effects up to this size
+    first_weights: list[float] = field(default_factory=list)  # in place of own_weight, for the best genes
     # In nine experiments of ten, the share of unchanged genes below each of ``levels`` in p is at most ``shares``.
     levels: list[float] = field(default_factory=list)
     shares: list[float] = field(default_factory=list)

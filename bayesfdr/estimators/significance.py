@@ -142,8 +142,9 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
     if not (pooled := counts[-1]):
         raise InputError(f"None of the {null.size} null scores is a number, so no p-value can be computed.")
 
-    counts = counts[:-1] + rules.own_weight
-    p, smallest_p = counts / (pooled + rules.own_weight), rules.own_weight / (pooled + rules.own_weight)
+    counts = counts[:-1] + np.append(rules.first_weights, np.full(genes, rules.own_weight))[:genes]
+    p = counts / (pooled + rules.own_weight)
+    smallest_p = float(min(rules.own_weight / (pooled + rules.own_weight), p[0]))
     share = _pi0(p, pi0, rules)
     curve = np.minimum(share.value * genes * p / (tie_ends(ordered) + 1), 1)
     q = step_up(curve)

@@ -80,7 +80,12 @@ def _null(
     resampler = Resampler(data, seed, min_lfc, whole=whole, turn=np.inf if method == "rotation" else 1)
     joint, own_weight = resampler.joint, 1 if whole else 1 / CANDIDATES
     rules = Rules(
-        whole, own_weight, 0.0 if min_lfc else joint.upper_half, float(min_lfc), joint.levels, joint.shares
+        whole,
+        own_weight,
+        0.0 if min_lfc else joint.upper_half,
+        float(min_lfc),
+        levels=joint.levels,
+        shares=joint.shares,
     )
 
     sizes = {"resample": resamples} | {dim: data.sizes[dim] for dim in ("gene", "sample")}

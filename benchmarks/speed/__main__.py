@@ -9,12 +9,25 @@ import traceback
 import warnings
 
 from benchmarks import speed
-from benchmarks.speed import analyses, commands, designs, files, ghosh, page, scaling, sizes, steps
+from benchmarks.speed import (
+    analyses,
+    commands,
+    designs,
+    files,
+    ghosh,
+    large_files,
+    page,
+    scaling,
+    sizes,
+    steps,
+)
 from benchmarks.speed.rows import print_table
 
 DEFAULT = [
     analyses.headline,
+    analyses.whole_process,
     analyses.counts,
+    analyses.proteins,
     analyses.nested,
     analyses.library,
     commands.run,
@@ -32,6 +45,7 @@ DEFAULT = [
     steps.sweep,
     files.reading,
     files.writing,
+    large_files.large_files,
     page.page,
     ghosh.estimators,
     ghosh.selection,

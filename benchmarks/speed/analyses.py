@@ -1,11 +1,12 @@
 """Whole warm analyses, beside the peers."""
 
+import numpy as np
 import pymc as pm
 import xarray as xr
 
 import bayesfdr as bf
 from bayesfdr import catalog, models
-from benchmarks.speed import inputs, peers, timing
+from benchmarks.speed import inputs, peers, processes, timing
 from benchmarks.speed.rows import Row, Rows
 from benchmarks.speed.sizes import sized
 
@@ -14,17 +15,52 @@ NOT_NORMAL = ("student", "gamma_gamma", "negative_binomial")
 
 
 def headline() -> Rows:
-    """Whole warm analyses with 100 resamples. The baseline is `cao` marginalised by hand; it only fits."""
+    """Whole warm analyses of real arrays, resampled until stable. The baseline is `cao` by hand; it only fits."""
     ours = timing.analysis(inputs.real("hedenfalk"), models.cao, least=9, null="permutation")
-    yield Row("`cao`, breast cancer data, permutations", ours, "The baseline", peers.baseline(), most=0.1)
-    for genes, most in ((3000, 1), (50_000, 0.5)):
-        data = inputs.arrays(genes)
-        samr = peers.method("sam", data)
-        ours = timing.analysis(data, least=3, null="permutation")
-        yield Row(f"Default model, {inputs.shape(data)}, permutations", ours, "samr", samr, most=most)
-        ours = timing.analysis(data, least=3)
-        yield Row("The same with the default null", ours, "samr", samr, most=most)
-        yield Row("The same", ours, "limma, which resamples nothing", peers.method("limma", data))
+    yield Row("`cao`, breast cancer data, permutations", ours, "The baseline", peers.baseline(), most=0.05)
+    for label, data in (
+        ("breast cancer", inputs.real("hedenfalk")),
+        ("skin", inputs.subset("skin_ageing", 3000, 7)),
+        ("skin", inputs.subset("skin_ageing", 20_000, 7)),
+    ):
+        ours, samr = timing.analysis(data, least=5), peers.method("sam", data)
+        yield Row(f"Default, {label}, {inputs.shape(data)}", ours, "samr", samr, most=0.5)
+    yield Row("The same", ours, "limma, which resamples nothing", peers.method("limma", data))
+
+
+def whole_process() -> Rows:
+    """From real counts in a file to the files of the answer, beside an R script that runs edgeR."""
+    data = inputs.subset("gtex_brain", 10_000, 10)
+    matrix, sheet = inputs.write_experiment(data)
+    options = [
+        "--samples",
+        sheet,
+        "--control",
+        "a",
+        "--treatment",
+        "b",
+        "--values",
+        "counts",
+        "--out",
+        inputs.scratch(),
+    ]
+    processes.command("run", matrix, *options)
+    ours = timing.median(lambda: processes.command("run", matrix, *options).seconds, least=3)
+    theirs = timing.median(lambda: timing.once(lambda: peers.script("edger", matrix, sheet)), least=3)
+    yield Row(f"`bayesfdr run`, {inputs.shape(data)}", ours, "edgeR", theirs, most=1)
+
+
+def proteins() -> Rows:
+    """Whole warm analyses by `dropout`, with a third of the cells missing."""
+    data = bf.simulate.arrays(inputs.SEED, genes=sized(5000, 300), sizes=(4, 4), missing=1 / 3)
+    yield Row(inputs.shape(data), timing.analysis(data, least=3), limit=3)
+    data = bf.simulate.arrays(inputs.SEED, genes=sized(8000, 300), sizes=(50, 50), missing=1 / 3)
+    data["covariates"] = ("sample", "covariate"), np.random.default_rng(inputs.SEED).normal(size=(100, 3))
+    data = data.assign_coords(covariate=list("abc"))
+    timing.warm_up(data)
+    cost = processes.call(lambda: bf.analyze(data))
+    yield Row(f"{inputs.shape(data)}, three covariates, a new process", cost.seconds, limit=60)
+    yield Row("Its memory", cost.gigabytes, unit="GB", limit=2)
 
 
 def counts() -> Rows:
@@ -34,7 +70,7 @@ def counts() -> Rows:
         deseq2 = peers.method("deseq2", data)
         yield Row(f"Default for counts, {label}", timing.analysis(data), "DESeq2", deseq2, most=0.5)
         ours = timing.analysis(data, models.negative_binomial)
-        yield Row(f"`negative_binomial`, {label}", ours, "DESeq2", deseq2, most=5)
+        yield Row(f"`negative_binomial`, {label}", ours, "DESeq2", deseq2, most=1)
 
 
 def nested() -> Rows:

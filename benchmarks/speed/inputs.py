@@ -12,6 +12,7 @@ import xarray as xr
 from scipy import stats
 
 import bayesfdr as bf
+from benchmarks import real_data
 from benchmarks.speed import sizes
 
 SEED = 23
@@ -41,6 +42,12 @@ def real(name: str) -> xr.Dataset:
     else:
         data = getattr(bf.datasets, name)()
     return data.isel(gene=slice(sizes.genes(data.sizes["gene"])))
+
+
+def subset(name: str, genes: int, size: int) -> xr.Dataset:
+    """A real contrast, with about this many genes and this many samples in each group."""
+    samples = real_data.split(name, size, np.random.default_rng(SEED))[0]
+    return real_data.experiment(name, real_data.load(name, sizes.genes(genes))[0], samples)
 
 
 def z_tests(count: int) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import scipy.sparse
 import bayesfdr as bf
 from benchmarks.speed import inputs, processes
 from benchmarks.speed.files import GROUPS
-from benchmarks.speed.rows import Row, Rows, print_table
+from benchmarks.speed.rows import Row, Rows
 
 
 def large_files() -> Rows:
@@ -42,7 +42,3 @@ def large_files() -> Rows:
     cost = processes.call(partial(bf.read, folder / "cells.h5ad", values="counts", merge="sample", **GROUPS))
     yield Row("Merging 50,000 sparse cells by 20,000 genes", cost.seconds)
     yield Row("Its peak memory", cost.gigabytes, unit="GB")
-
-
-if __name__ == "__main__":
-    print_table(large_files())

@@ -28,7 +28,12 @@ def _r(*arguments: object) -> list[float]:
 
 def method(name: str, data: xr.Dataset) -> float:
     """One of the methods of peers.R, on the genes that we test."""
-    return _r(_METHODS, name, *inputs.write_experiment(data), inputs.scratch() / "result.tsv")[0]
+    return script(name, *inputs.write_experiment(data))
+
+
+def script(name: str, matrix: Path, sheet: Path) -> float:
+    """Run peers.R on files, and give the time that it says the method took."""
+    return _r(_METHODS, name, matrix, sheet, inputs.scratch() / "result.tsv")[0]
 
 
 def qvalue(p: np.ndarray) -> list[float]:

@@ -19,9 +19,9 @@ def scale() -> Rows:
     unpaired = timing.analysis(wide)
     yield Row("Ten times the samples", unpaired, *base, most=12)
 
-    data = inputs.arrays(10_000, (10, 10))  # enough samples for 1000 distinct relabellings
-    many, few = timing.analysis(data, resamples=1000), timing.analysis(data)
-    yield Row(f"Ten times the resamples, {inputs.shape(data)}", many, "100 resamples", few, most=12)
+    data = inputs.arrays(10_000, (10, 10))
+    many, few = timing.analysis(data, resamples=100), timing.analysis(data, resamples=10)
+    yield Row(f"Ten times the resamples, {inputs.shape(data)}", many, "10 resamples", few, most=12)
 
     treated = wide["treated"].values
     pair = np.where(treated, treated.cumsum(), (1 - treated).cumsum()) - 1

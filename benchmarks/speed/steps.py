@@ -12,16 +12,15 @@ from benchmarks.speed import inputs, timing
 from benchmarks.speed.rows import Row, Rows
 
 GENES = (3000, 30_000)
-BLOCK = 1000  # genes whose null data are held at once
 
 
 def nulls() -> Rows:
-    """Making 100 resamples and reading every value, since some generators compute them only when asked."""
+    """Making the usual resamples and reading every value, since some generators compute them only when asked."""
 
     def make(generator: Callable[..., xr.Dataset], data: xr.Dataset) -> None:
         null = generator(data)
-        for start in range(0, data.sizes["gene"], BLOCK):
-            null.isel(gene=slice(start, start + BLOCK)).load()
+        for resample in range(null.sizes["resample"]):
+            null.isel(resample=resample).load()
 
     for data in map(inputs.arrays, GENES):
         for name, generator in bf.nulls.GENERATORS.items():

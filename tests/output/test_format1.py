@@ -73,3 +73,10 @@ def test_every_plot_draws_the_stored_values():
         figure.draw_without_rendering()
         assert figure.axes[0].has_data()
     plt.close("all")
+
+
+def test_its_scores_give_its_q_values_again():
+    result = bf.load(FOLDER)
+    again = bf.significance(result["scores"].to_dataset(), fdr=0.1)
+    assert result["significance"]["p_value"].min() < 1 / (1 + result["scores"]["null"].count())
+    np.testing.assert_allclose(again["q_value"], result["significance"]["q_value"], rtol=1e-9)
