@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import xarray as xr
 from pytensor.tensor import TensorVariable
 
@@ -15,14 +16,16 @@ def dropout(
     slab_sd: bf.Setting = None,
     prior_df: bf.Setting = None,
     prior_variance: bf.Setting = None,
+    erratic: bf.Setting = None,
     trend: bool = True,
 ) -> pm.Model:
     """As ``normal``, and a missing value is evidence of a low one. The default where values are missing by level.
 
     A value y is seen with the probability (1 - ``missing_at_random``) Phi((y - ``detection_limit``) /
     ``detection_width``), by the curves that the experiment has learned for its samples. Each missing cell adds
-    its chance of not being seen, with its value integrated out. Effects have the tails of a t, of scale
-    ``slab_sd``: where a group has no value, the prior alone says how far below the limit it lies.
+    its chance of not being seen, with its value integrated out. A share ``erratic`` of the proteins instead lose
+    cells at a rate of their own, whatever their level, as those with few peptides do. Effects have the tails of a t,
+    of scale ``slab_sd``: where a group has no value, the prior alone says how far below the limit it lies.
     """
     p_r = bf.share_by_level if p_r is None else p_r
     with bf.two_condition(data, p_r=p_r) as model:
@@ -39,13 +42,29 @@ def dropout(
         noise = sd[:, None] * bf.noise_level(model)
         pm.Normal("y", mu, noise, observed=model["expression"], dims=("gene", "sample"))
 
-        def unseen(mean: TensorVariable, variance: TensorVariable) -> TensorVariable:
-            z = (mean - model["detection_limit"]) / pm.math.sqrt(variance + model["detection_width"] ** 2)
-            too_low = pm.math.sigmoid(
-                -z * (1.5976 + 0.070566 * z**2)
-            )  # Phi(-z) within 0.0002, and far quicker
-            return pm.math.log(model["missing_at_random"] + (1 - model["missing_at_random"]) * too_low)
-
         if "detection_limit" in data and "present" in data:
-            pm.Potential("missing", bf.missing_terms(model, effect, typical, unseen), dims="gene")
+            erratic = bf.prior("erratic", erratic, default=pm.Beta.dist(2, 30))
+            pm.Potential("missing", _pattern(model, effect, typical, erratic), dims="gene")
     return model
+
+
+def _pattern(
+    model: pm.Model, effect: TensorVariable, typical: float, erratic: TensorVariable
+) -> TensorVariable:
+    """The log probability of each protein's pattern of missing cells."""
+    present, at_random = model["present"], model["missing_at_random"]
+
+    def probit(mean: TensorVariable, variance: TensorVariable | float) -> TensorVariable:
+        z = (mean - model["detection_limit"]) / pt.sqrt(variance + model["detection_width"] ** 2)
+        return z * (1.5976 + 0.070566 * z**2)  # its sigmoid is Phi(z) within 0.0002, and far quicker
+
+    def unseen(mean: TensorVariable, variance: TensorVariable) -> TensorVariable:
+        return pt.log(at_random + (1 - at_random) * pt.sigmoid(-probit(mean, variance)))
+
+    seen = pt.where(present, pt.log(1 - at_random) - pt.softplus(-probit(model["expression"], 0)), 0).sum(
+        axis=1
+    )
+    by_level = seen + bf.missing_terms(model, effect, typical, unseen)
+    kept, lost = present.sum(axis=1), (1 - present).sum(axis=1)
+    by_chance = pt.gammaln(kept + 1) + pt.gammaln(lost + 1) - pt.gammaln(kept + lost + 2)  # at a uniform rate
+    return pt.logaddexp(pt.log(1 - erratic) + by_level, pt.log(erratic) + by_chance)

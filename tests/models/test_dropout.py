@@ -22,7 +22,7 @@ VALUES = np.array(
     ]
 )
 LIMIT, WIDTH, AT_RANDOM, TREATED = np.linspace(20.8, 21.2, 8), 0.7, 0.02, np.repeat([0, 1], 4)
-SETTINGS = {"p_r": 0.5, "slab_sd": 1.0, "prior_df": 8, "prior_variance": 0.09, "trend": False}
+SETTINGS = {"p_r": 0.5, "slab_sd": 1.0, "prior_df": 8, "prior_variance": 0.09, "erratic": 0, "trend": False}
 
 
 def experiment(values=VALUES, **variables):
@@ -57,6 +57,17 @@ def test_log_odds_are_close_to_those_of_the_full_joint_density():
     # The noise is not integrated in the missing cells' terms, which shows where one value has to set it.
     assert np.all(np.abs(found - expected) < np.where((~np.isnan(VALUES)).sum(axis=1) > 1, 0.06, np.log(2)))
     assert found[1] > 8
+
+
+def test_erratic_proteins_weaken_a_pattern_as_their_share_says():
+    data = experiment(np.vstack([VALUES, [[25.0] + [NAN] * 7]]))
+    model = models.dropout(data, **SETTINGS | {"erratic": 0.1})
+    mixed = bf.score(model, oracle.as_posterior())["observed"].values
+    # Far above the limit, seven missing cells are only likely in an erratic protein, and one value says nothing.
+    assert log_odds(data)[-1] > 5
+    assert mixed[-1] == pytest.approx(0, abs=0.05)
+    assert 2 < mixed[1] < log_odds(data)[1]
+    assert mixed[0] == pytest.approx(log_odds(data)[0], abs=0.01)
 
 
 def test_a_protein_that_vanishes_has_an_effect_beyond_the_limit():
