@@ -25,6 +25,7 @@ type Setting = float | TensorVariable | Callable[..., Any] | None
 type Values = Literal["log2", "linear", "proportions", "counts"]
 
 _EQUAL_DEPTH = 0.2  # size factors within this log range may be ignored
+_USE_BASELINE = "Take each gene's level from bf.baseline(model), or choose a model that does."
 _USE_TOTALS = (
     "These are counts out of totals: read model['total'], as a binomial does, or analyse them with "
     "--values proportions."
@@ -110,10 +111,7 @@ def _datum(data: xr.Dataset, name: str, values: Values) -> Datum:
         case "treated" if Hypothesis.of(data).groups is not None:
             return Datum(name, "binary")
         case "block" | "covariates" | "subject":
-            return Datum(
-                name,
-                if_ignored="Take each gene's level from bf.baseline(model), or choose a model that does.",
-            )
+            return Datum(name, if_ignored=_USE_BASELINE)
         case "size_factor" if np.ptp(np.log(data.variables[name].values)) >= _EQUAL_DEPTH:
             return Datum(name, "positive", "Multiply the expected counts by model['size_factor'].")
         case "size_factor" | "noise_level" | "detection_width":

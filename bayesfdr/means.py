@@ -17,11 +17,9 @@ from bayesfdr.linear.values import by_level, evenly
 
 # Block and covariate terms share the prior of the level, at this fraction of its width.
 _TERM_SCALE = 0.25
-_SUBJECT_QUANTILES = (
-    0.15,
-    0.5,
-    0.9,
-)  # of the genes' own estimates, at which the mixture's variances are placed
+# The mixture's variances lie at these quantiles of the genes' own estimates. The last is far out, because a gene
+# whose subjects differ by more than that looks changed.
+_SUBJECT_QUANTILES = 0.2, 0.65, 0.97
 
 
 def baseline(
@@ -72,7 +70,7 @@ def _subject_variances(data: xr.Dataset, relative: bool) -> np.ndarray:
     values, design = well_measured(data), Design.of(data)
     values = values[evenly(by_level(values), 400)]
     ratios = subjects.RATIOS[subjects.log_likelihoods(values, design, present_weights(values)).argmax(0)]
-    middle = max(np.median(ratios), 0.1)
+    middle = max(float(np.median(ratios)), 0.1)
     within = np.ones(len(values)) if relative else regress(values, design, ratio=middle).variance
     low, centre, high = np.nanquantile(ratios * within, _SUBJECT_QUANTILES)
     centre = max(centre, 0.1 * np.nanmedian(within))

@@ -95,6 +95,18 @@ def test_a_normal_latent_for_each_count_is_integrated_cell_by_cell(family):
         assert found["null"].values[0, ::-1] == pytest.approx(expected, abs=0.03, rel=0.005)
 
 
+def test_a_prior_on_all_of_a_genes_cells_at_once_is_written_out():
+    with bf.two_condition(zoo.small()) as model:
+
+        def logp(value, sd):
+            return pm.logp(pm.Normal.dist(0, sd), value).sum(axis=-1)
+
+        own = pm.CustomDist("own", 0.3 + 0 * model["treated"], logp=logp, signature="(n)->(n)", dims=BOTH)
+        pm.Normal("y", mean_of(model) + own, 0.4, observed=model["expression"], dims=BOTH)
+    for found, y in zip(bf.score(model, POSTERIOR)["observed"], model["expression"].get_value(), strict=True):
+        assert found == pytest.approx(log_odds(stats.norm.logpdf(y[:, None], GRID, 0.5)), abs=0.01)
+
+
 def test_a_model_of_counts_must_read_their_totals():
     data = zoo.small("counts")
     with pytest.raises(bf.ModelError, match="'total', which the model ignores.*proportions"):

@@ -136,7 +136,8 @@ def test_the_two_routes_agree_within_the_reported_error(function):
         (models.normal, {"trend": False, "p_r": 0.3}, PAIRS),
     ],
 )
-def test_a_missing_cell_counts_as_if_its_sample_were_absent(function, settings, options):
+def test_a_missing_cell_counts_as_if_its_sample_were_absent(function, settings, options, monkeypatch):
+    monkeypatch.setattr(bf, "typical_variance", lambda data: 0.25)  # which the other genes would move
     data = zoo.small(missing=True, **options)
     found = scores(function(data, **settings))["observed"].values
     for gene in (1, 2):

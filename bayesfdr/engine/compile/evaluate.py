@@ -84,7 +84,7 @@ def _truncate(standard: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.nda
     return sign * ndtri_exp(np.logaddexp(far + log_ndtr(-sign * standard), near + log_ndtr(sign * standard)))
 
 
-_SYSTEMS = {"system": System, "spectrum": Spectrum, "eigen": eigen}
+_SYSTEMS: dict[str, Callable[..., Any]] = {"system": System, "spectrum": Spectrum, "eigen": eigen}
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "row_sum": lambda design: design.sum(-1),
     "whitened": lambda values, system: system.whitened(values),

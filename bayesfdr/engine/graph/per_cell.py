@@ -97,11 +97,9 @@ def _rate(e: Expr, u: Expr) -> Expr | None:
         line = polynomial(moving[0], {u}, 1) if len(moving) == 1 else None
         return line.get(u) if line else None
     if e.op == "log":
-        moving = [
-            piece for _, term in x.terms(e.args[0]) for piece in x.factors(term) if u in piece[0].latents
-        ]
-        if len(moving) == 1 and moving[0][0].op == "exp" and (rate := _rate(moving[0][0], u)):
-            return rate * moving[0][1]
+        pieces = [p for _, term in x.terms(e.args[0]) for p in x.factors(term) if u in p[0].latents]
+        if len(pieces) == 1 and pieces[0][0].op == "exp" and (rate := _rate(pieces[0][0], u)):
+            return rate * pieces[0][1]
     return None
 
 

@@ -43,10 +43,6 @@ class Branch:
     case: Case  # the branch before anything was integrated
     declared: tuple[Expr, ...]  # the effects in terms of its latents
 
-    @property
-    def effect(self) -> Expr:
-        return self.effects[0]
-
 
 @dataclass(frozen=True, eq=False)
 class Plan:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pymc as pm
@@ -26,6 +27,7 @@ from bayesfdr.engine.graph.fields import (
     elementwise,
     mixing,
 )
+from bayesfdr.engine.graph.missing import Masks, has_gaps, without_gaps
 from bayesfdr.engine.graph.source import AXES, RAW_ARRAY, Source, bounds_of, dims_of, rebuilt, redrawn, signs
 from bayesfdr.engine.graph.terms import Parameter, Prior, Regression, Terms
 from bayesfdr.engine.graph.tracer import LENGTHS, Tracer, position
@@ -50,22 +52,17 @@ def compact_splits(source: Source) -> Iterator[Terms]:
 
     Such a trace is of use only if the plan can then integrate those unknowns out.
     """
-    model, vectors = source.model, {}
-    effect = set(ancestors([v for v in model.deterministics if v.name == source.roles.effect]))
-    by_sample = [rv for rv in model.free_RVs if "sample" in dims_of(model, rv)]
-    if any(sorted(map(str, dims_of(model, rv))) != list(AXES) for rv in by_sample):
+    model = source.model
+    dims = {rv: set(dims_of(model, rv)) for rv in model.free_RVs}
+    by_sample = [rv for rv in dims if "sample" in dims[rv]]
+    if any(dims[rv] != set(AXES) for rv in by_sample):
         return
-    for rv in model.free_RVs:
-        others = [dim for dim in dims_of(model, rv) if dim != "gene"]
+    effect, vectors = set(ancestors([v for v in model.deterministics if v.name == source.roles.effect])), {}
+    for rv in dims:
         plain = isinstance(rv.owner.op, pm.Normal | pm.Flat) and model.rvs_to_transforms[rv] is None
-        if (
-            plain
-            and rv.ndim == 2
-            and len(others) == 1
-            and others[0] not in (None, "sample")
-            and rv not in effect
-        ):
-            vectors[rv] = int(model.dim_lengths[others[0]].eval(mode="FAST_COMPILE"))
+        others = dims[rv] - {*AXES, None}
+        if plain and rv.ndim == 2 and "gene" in dims[rv] and others and rv not in effect:
+            vectors[rv] = int(model.dim_lengths[others.pop()].eval(mode="FAST_COMPILE"))
     choices = [{rv: vectors[rv]} for rv in sorted(vectors, key=lambda rv: -vectors[rv])]
     for chosen in [vectors] * (len(vectors) > 1) + choices + [{}] * bool(by_sample):
         try:
@@ -103,6 +100,12 @@ class _Splitter:
         for name, axes in self.terms.axes.items():
             v = self._stand_in(self.model[name], dynamic=True)
             known[v], names[v] = self._data(name, axes), name
+        self.masks: Masks = {}
+        if self.roles.present in source.data:
+            response, present = (
+                known[self.stand_ins[self.model[name]]] for name in (self.roles.response, self.roles.present)
+            )
+            self.masks = dict(zip(response.flat, present.flat, strict=True))
         for axis in symbolic:
             v = self._stand_in(self.model.dim_lengths[axis])
             known[v], names[v] = Field(np.array(LENGTHS[axis], object), ()), f"#{axis}"
@@ -264,6 +267,8 @@ class _Splitter:
             flat=isinstance(node.op, pm.Flat | pm.HalfFlat),
         )
         if not isinstance(transform, _ONLY_BOUNDS) or logp.cells.shape != values.cells.shape:
+            if "sample" in parameter.values.axes:
+                raise mixing("sample", "one prior")
             if _is_discrete(rv):
                 raise Unsupported(
                     "is a discrete vector. Use Bernoulli or Categorical variables for its elements."
@@ -362,50 +367,13 @@ class _Splitter:
         if "term" in logp.axes:
             raise mixing("term", "a density")
         if (reads.axes, reads.shape) == (logp.axes, logp.shape):
-            logp = elementwise(self._without_missing, logp, reads)
-        elif any(map(self._gaps, reads.flat)):
+            logp = elementwise(partial(without_gaps, masks=self.masks), logp, reads)
+        elif any(has_gaps(cell, self.masks) for cell in reads.flat):
             raise Unsupported(
                 "has one density for several samples, so a missing cell cannot be left out of it."
             )
         for cell in logp.flat:
             self.terms.likelihood += x.total(_density([cell])) if "sample" in logp.axes else _density([cell])
-
-    def _gaps(self, cell: Expr) -> list[Expr]:
-        """For each value that ``cell`` would read even if it were missing, whether it is present."""
-        if self.roles.present not in self.source.data:
-            return []
-        return [there for there, value in self._cells(cell) if _reads(_given(cell, there, ZERO), value)]
-
-    def _cells(self, e: Expr) -> Iterator[tuple[Expr, Expr]]:
-        """The cells of the response that ``e`` reads: whether each is present, and its value."""
-        present = self._data(self.roles.present, self.terms.axes[self.roles.present]).flat
-        for leaf in x.walk(e, into=_outside_sums):
-            if leaf.op == "leaf" and leaf.data[0] == self.roles.response:
-                yield present[leaf.data[1][0] if leaf.data[1] else 0], leaf
-
-    def _without_missing(self, logp: Expr, reads: Expr) -> Expr:
-        """A density that would read a missing value is left out. One that has a form for that case keeps it."""
-        if self.roles.present not in self.source.data:
-            return logp
-        for there, value in self._cells(reads):
-            seen, unseen = (_density([_given(logp, there, state)]) for state in (ONE, ZERO))
-            logp = x.linear((w, x.where(there, term, ZERO)) for w, term in x.terms(seen))
-            if not _reads(unseen, value):
-                logp += x.linear((w, x.where(1 - there, term, ZERO)) for w, term in x.terms(unseen))
-        return logp
-
-
-def _outside_sums(e: Expr) -> bool:
-    return e.op not in x.SUMS
-
-
-def _given(e: Expr, leaf: Expr, value: Expr) -> Expr:
-    """``e`` for a sample in which ``leaf`` has this value."""
-    return x.substitute(e, {leaf: value}, into=_outside_sums)
-
-
-def _reads(e: Expr, value: Expr) -> bool:
-    return value in set(x.walk(e, into=_outside_sums))
 
 
 def _is_discrete(rv: Variable) -> bool:

@@ -22,9 +22,10 @@ def spaced(count: int, most: int) -> np.ndarray:
 class Block(Evaluator):
     """Evaluates data-only expressions for some genes. The values broadcast to (resample, gene, sample)."""
 
-    def __init__(self, lookup: Callable[[Expr], Any], table: "Table", genes: int) -> None:
+    def __init__(self, lookup: Callable[[Expr], Any], table: "Table", rows: slice | np.ndarray) -> None:
         super().__init__(lookup, constants=table.constants)
-        self.is_null, self.genes = table.is_null, genes
+        self.is_null, self.rows = table.is_null, rows
+        self.genes = len(range(table.genes)[rows] if isinstance(rows, slice) else rows)
 
 
 class Table:
@@ -84,7 +85,7 @@ class Table:
             name, index = leaf.data
             return _element(array(name), self.axes[name], index)
 
-        return Block(lookup, self, len(range(self.genes)[genes] if isinstance(genes, slice) else genes))
+        return Block(lookup, self, genes)
 
 
 def _element(array: np.ndarray, axes: Axes, index: tuple[int, ...]) -> np.ndarray:
