@@ -3,11 +3,24 @@ from functools import partial
 import numpy as np
 import pytest
 from bayesfdr.models import normal
+from scipy import stats
 
 import bayesfdr as bf
 from bayesfdr.studies.compare import true_fdr
 
 DATA = bf.simulate.paper(genes=300, changed=0.3)
+
+
+def test_a_users_own_statistic_joins_by_its_signature():
+    def pooled_t(data, null):
+        def score(one):
+            sides = (one["expression"].values[:, one["treated"].values == side] for side in (0, 1))
+            return abs(stats.ttest_ind(*sides, axis=1).statistic)
+
+        return bf.classical.scores(data, null, score)
+
+    q = bf.compare(DATA, [pooled_t, "student_t"], resamples=5)["q_value"]
+    np.testing.assert_allclose(q.sel(scorer="pooled_t"), q.sel(scorer="student_t"), rtol=1e-6)
 
 
 def test_each_method_gives_what_it_gives_alone():
