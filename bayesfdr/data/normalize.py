@@ -182,7 +182,7 @@ def name_noisy_samples(
     """Warn of each sample that is much noisier than the rest of its group."""
     for group in groups == np.unique(groups)[:, None]:
         times = noise_level / np.quantile(noise_level[group], 0.5, method="lower")
-        for j in np.flatnonzero(group & (times >= _NOISY)):
+        for j in np.flatnonzero(group & (times >= _NOISY)).tolist():
             notes.warn(
                 f"The sample {listed([names[j]])} is {times[j]:.1f} times as noisy as the rest of its group. It was "
                 "kept, and the default models give it less weight. Check it."

@@ -25,6 +25,7 @@ class Scale(Protocol):
 
     def start(self, genes: Genes, rng: np.random.Generator) -> None:
         """Prepare whatever needs the working model."""
+        return
 
     def latent(self, genes: Genes, rng: np.random.Generator) -> np.ndarray:
         """Draw complete values that the cells could stand for."""

@@ -246,9 +246,8 @@ def relabelled(
         given=depths(data) if kept else None,
     )
     result = null.drop_vars(["weight", "rules"], errors="ignore").drop_attrs().assign_attrs(data.attrs)
-    result = result.assign(
-        expression=(("gene", "sample"), matrix), **{k: ("sample", v) for k, v in by_sample.items()}
-    )
+    result = result.assign({name: ("sample", v) for name, v in by_sample.items()})
+    result["expression"] = ("gene", "sample"), matrix
     truth = slopes[:, 0] if columns.shape[1] == 1 else effect
     return result.assign_coords(changed=("gene", effect != 0), true_effect=("gene", truth))
 
