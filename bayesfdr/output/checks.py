@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayesfdr.data.notes import quoted
 from bayesfdr.output import samples
 from bayesfdr.output.findings import Findings, Result
-from bayesfdr.output.words import joined, rate
+from bayesfdr.output.words import counted, joined, rate
 
 MAX_RHAT, MIN_ESS = 1.01, 400
 NAMED_NOISE, HIGH_NOISE = 1.5, 2.0  # times the median sample's
+FEW_VALUES = 1 / 3  # times the median of the sample's group
 STEADY_RATIO, STEADY_SLACK = 1.2, 5  # by which the longest list over seeds may exceed the shortest
+_LOOK = "Look at the plots of the samples. Leave one out of the sheet only if it failed in the laboratory."
 
 
 class Check(NamedTuple):
@@ -38,7 +41,7 @@ def checks(result: Result) -> list[Check]:
         for text in found.recorded("cautions")
     ]
     return raised + [
-        check for make in (_noise, _fit, _p_values, _false_calls, _seed) for check in make(found)
+        check for make in (_noise, _missing, _fit, _p_values, _false_calls, _seed) for check in make(found)
     ]
 
 
@@ -63,10 +66,19 @@ def _noise(found: Findings) -> Iterator[Check]:
     text = f"Noisier than the typical sample: {names}."
     if "noise_level" in found.data:
         text += " The default models count a noisy sample for less."
-    advice = (
-        "Look at the plots of the samples. Leave one out of the sheet only if it failed in the laboratory."
-    )
-    yield Check("Samples", text, bool(ratio[noisy[0]] >= HIGH_NOISE), advice)
+    yield Check("Samples", text, bool(ratio[noisy[0]] >= HIGH_NOISE), _LOOK)
+
+
+def _missing(found: Findings) -> Iterator[Check]:
+    """A run that all but failed. Samples are judged within their groups, since a whole group may rightly be bare."""
+    if "present" not in found.data:
+        return
+    seen, labels = pd.Series(found.data["present"].mean("gene").values), samples.groups(found.data)
+    usual = seen.median() if labels is None else seen.groupby(labels.codes).transform("median")
+    if (bare := seen[seen < FEW_VALUES * usual].sort_values()).size:
+        names = (f"{found.data['sample'].values[i]} ({1 - share:.0%} missing)" for i, share in bare.items())
+        text = f"Far fewer values than the replicates have: {joined(names, 6)}."
+        yield Check("Missing values", text, True, _LOOK)
 
 
 def _fit(found: Findings) -> Iterator[Check]:
@@ -102,9 +114,12 @@ def _false_calls(found: Findings) -> Iterator[Check]:
     bound = found.significance.attrs["fdp_bound"]
     if not found.calls or math.isnan(bound):
         return
+    # A count is whole, so a bound on it may be rounded down.
+    most = math.floor(bound * found.calls + 1e-9)
+    false = f"at most {most:,} of {counted(found.calls, 'call')}" if most else "no call"
     text = (
-        f"{rate(found.fdr)} is an average over experiments. In this one, at most {math.ceil(100 * bound - 1e-9)}% "
-        "of the calls are false, with 90% confidence."
+        f"{rate(found.fdr)} is an average over experiments. In this one, {false} "
+        f"{'are' if most > 1 else 'is'} false, with 90% confidence."
     )
     if wide := bool(bound > max(4 * found.fdr, 0.25)):
         text += f" A list can stray this far when it is short, or when many {found.noun}s move together."
@@ -118,4 +133,5 @@ def _seed(found: Findings) -> Iterator[Check]:
     length = found.genes(high) if low == high else f"{low:,} to {found.genes(high)}"
     outcome = f"hold about {length}" if high else "still be empty"
     text = f"The analysis uses random numbers. With another seed, the list would {outcome}."
-    yield Check("Repeatability", text, high > STEADY_RATIO * low + STEADY_SLACK, "Give a larger --resamples.")
+    advice = f"Give --resamples several times the {found.scores.sizes['resample']:,} that this run used."
+    yield Check("Repeatability", text, high > STEADY_RATIO * low + STEADY_SLACK, advice)

@@ -51,11 +51,15 @@ class Findings:
         """A number of genes, or of proteins."""
         return words.counted(count, self.noun)
 
+    def renamed(self, text: str) -> str:
+        """A text about genes, said of proteins if that is what they are."""
+        return _GENE.sub(self.noun, text)
+
     def recorded(self, kind: str, step: str | None = None) -> list[str]:
         """The "notes", or the "cautions" among them, of one group or of all; once each, and with the right noun."""
         nodes = (node for node in self.result.subtree if step in (None, node.name))
         texts = (text for node in nodes for text in json.loads(node.attrs.get(kind, "[]")))
-        return list(dict.fromkeys(_GENE.sub(self.noun, text) for text in texts))
+        return list(dict.fromkeys(map(self.renamed, texts)))
 
     @property
     def settings(self) -> str:

@@ -15,18 +15,23 @@ REFERENCES = (
 
 SHIPPED = "bayesfdr.models"
 # Each completes "a hierarchical Bayesian model with ...".
-_TREND = "variances shrunk toward a trend in the mean level"
+_TREND = "variances shrunk toward {trend}"
+_WIDTHS = "effects from a mixture of three normal distributions, scaled by the {noun}'s standard deviation"
+_TAILS = "t-distributed effects"
 MODELS = {
-    "normal": f"normal errors and {_TREND}",
-    "weighted_counts": "normal errors on the log counts, weighted by their precision, and shrunken variances",
-    "dropout": f"normal errors, {_TREND}, and a probability of detection that rises with the level",
-    "adaptive": "normal errors, shrunken variances and a mixture of normal distributions for the effects",
-    "student": "Student t errors and shrunken variances",
-    "negative_binomial": "negative binomial counts and dispersions shrunk toward a trend in the mean count",
+    "normal": f"normal errors, {_TREND}, and {_WIDTHS}",
+    "weighted_counts": f"normal errors on the log counts, weighted by their precision, {_TREND}, and {_WIDTHS}",
+    "dropout": f"normal errors, {_TREND}, {_TAILS}, and a probability of detection that rises with the level "
+    "in all but a learned share of the {noun}s (missing values were not imputed)",
+    "adaptive": "normal errors, shrunken variances and a learned mixture of normal distributions for the effects",
+    "student": f"Student t errors, shrunken variances and {_TAILS}",
+    "negative_binomial": "negative binomial counts, dispersions shrunk toward a trend in the mean count, "
+    f"and {_TAILS}",
     "gamma_gamma": "gamma-distributed intensities whose rates are also gamma-distributed",
-    "three_way": "normal errors, shrunken variances and separate distributions for rises and falls",
-    "cao": "normal errors and variances that may be shared, and may differ between the groups",
+    "three_way": "normal errors, shrunken variances and separate gamma distributions for rises and falls",
+    "cao": "normal errors, normal effects, and a variance that is either common to many {noun}s or a {noun}'s own",
 }
+WITHOUT_NOISE_LEVELS = ("cao", "gamma_gamma", "negative_binomial")
 # Each completes "These were made by ...".
 NULLS = {
     "auto": "removing any estimated effect and exchanging the residuals among the samples as the design allows, "
@@ -102,15 +107,31 @@ def _model(found: Findings) -> list[str]:
     shipped = name in MODELS and found.result.attrs.get("model_module", SHIPPED).startswith(SHIPPED)
     named = "; ".join(filter(None, [name and f"“{name}”", found.settings]))
     model = f"a {'hierarchical' if shipped else 'custom'} Bayesian model" + (f" ({named})" if named else "")
-    model += f" with {MODELS[name]}" if shipped else ""
+    model += f" with {MODELS[name].format(noun=noun, trend=_trend(found))}" if shipped else ""
     change = f"a change of more than {change_size(found, found.min_lfc)}" if found.min_lfc else "a change"
     said = [f"Each {noun} was modelled as either changed or unchanged in {model}."]
+    if shipped and "p_r_slope" in _learned(found):
+        said.append(f"The prior probability of a change depended on the {noun}'s mean level.")
     if "noise_level" in found.data:
-        said.append(f"A relative noise level was estimated for each sample across all {noun}s.")
+        use = ", and noisier samples were given less weight" * (shipped and name not in WITHOUT_NOISE_LEVELS)
+        said.append(f"A relative noise level was estimated for each sample across all {noun}s{use}.")
     said.append(f"{capital(noun)}s were ranked by their posterior odds of {change}.")
     if "log2fc" in found.effects:
         said.append("Fold changes are posterior means, with 95% credible intervals.")
     return said
+
+
+def _learned(found: Findings) -> set[str]:
+    """The shared parameters that were fitted. Settings and data decide which parts a shipped model has."""
+    return (
+        set(map(str, found.result["posterior"].data_vars)) if "posterior" in found.result.children else set()
+    )
+
+
+def _trend(found: Findings) -> str:
+    parts = {"trend": "the mean level", "peptide_slope": "the number of peptides"}
+    along = [words for name, words in parts.items() if name in _learned(found)]
+    return f"a trend in {joined(along)}" if along else "a common value"
 
 
 def _calls(found: Findings) -> list[str]:

@@ -65,6 +65,7 @@ def report(result: Result, path: PathLike) -> None:
         max_rows=payload.MAX_ROWS,
         statuses={status: statuses.get(status, status) for status in frame["status"].unique()},
         flagged="flag" in frame and (frame["flag"] != "").any(),
+        without_raw=np.isnan(found.estimates["log2fc_raw"]).any() and "log2fc" in found.estimates,
         apart={label: names[frame["status"] == status] for label, status in apart},
         sheet=about["sheet"],
         sample_columns=about["samples"],

@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 
-from bayesfdr.data.status import ONLY_IN, TESTED
+from bayesfdr.data.status import ONLY_IN, STATUSES, TESTED, tally
 from bayesfdr.output import power, samples
 from bayesfdr.output.checks import Check, checks, sampler_stats
 from bayesfdr.output.findings import Findings, Result
@@ -58,12 +58,7 @@ def answer(result: Result) -> list[str]:
     found = Findings.of(result)
     calls, q = found.calls, found.significance["q_value"].values
     if calls:
-        false = calls * q[found.called].max()
-        expected = f"About {false:,.0f}" if false >= 1 else "Fewer than one"
-        lines = [
-            _directions(found),
-            f"{expected} of these calls {'are' if false >= 1.5 else 'is'} expected to be false.",
-        ]
+        lines = [_directions(found), _expected_false(calls, q[found.called].max())]
     else:
         lines = [f"The smallest q-value is {np.nanmin(q):.2g}. This does not show that nothing has changed."]
     if calls < SHORT_LIST:
@@ -139,8 +134,11 @@ def notes(result: Result) -> list[str]:
     """Each default applied and fallback taken, but for those that `checks`, `facts` or `details` give."""
     found = Findings.of(result)
     elsewhere = {*found.recorded("cautions"), *found.recorded("notes", "significance")}
+    untested = tally(np.array([STATUSES.index(status) for status in found.data["status"].values]))
     return [
-        note for note in found.recorded("notes") if note not in elsewhere and " are not tested: " not in note
+        note
+        for note in found.recorded("notes")
+        if note not in elsewhere and not (untested and untested in note)
     ]
 
 
@@ -161,7 +159,7 @@ def details(found: Findings) -> list[tuple[str, str]]:
         f"The FDR allows for up to {attrs['pi0']:.0%} of the {found.noun}s being unchanged (pi0; method: "
         f"{attrs['pi0_method']}). A cautious figure here shortens the list. It does not count the changes."
     )
-    lines += [("Null data", capital(null.removeprefix("Null data: "))), ("Unchanged", share)]
+    lines += [("Null data", capital(found.renamed(null).removeprefix("Null data: "))), ("Unchanged", share)]
     if "bfdr" in found.significance:
         count = found.genes(int((found.significance["bfdr"] <= found.fdr).sum()))
         lines.append(
@@ -172,6 +170,14 @@ def details(found: Findings) -> list[tuple[str, str]]:
         if items := json.loads(root.get(name, "{}")):
             lines.append((capital(name), "; ".join(f"{key} {value}" for key, value in items.items())))
     return [*lines, ("Seed", str(root.get("seed")))]
+
+
+def _expected_false(calls: int, q: float) -> str:
+    if calls == 1:
+        return f"Its q-value is {q:.2g}."
+    false = calls * q
+    expected = f"About {false:,.0f}" if false >= 1 else "Fewer than one"
+    return f"{expected} of these calls {'are' if false >= 1.5 else 'is'} expected to be false."
 
 
 def _directions(found: Findings) -> str:
@@ -223,7 +229,7 @@ def _bounds(found: Findings) -> list[tuple[str, str]]:
         return []
     said = (
         f"One group has no {'read' if 'size_factor' in found.data else 'value'} at all for {count:,} of the calls. "
-        "The data then give only a bound: the change may be far larger than its estimate. The table flags them."
+        "The data then give only a bound, and the size of the estimate rests on the prior. The table flags them."
     )
     return [("Bounds", said)]
 

@@ -136,6 +136,49 @@ def test_the_methods_give_the_model_in_words_and_the_filter(result):
     assert "custom Bayesian model (“known”; sd = 0.5)" in methods(Findings(result))
 
 
+def test_the_methods_name_only_the_parts_that_the_model_had(result):
+    named = result.copy(deep=True)
+    named.attrs["model"] = "normal"
+    plain = methods(Findings(named))
+    assert "shrunk toward a common value" in plain
+    assert "prior probability" not in plain
+    for name in ("trend", "peptide_slope", "p_r_slope"):
+        named["posterior"][name] = named["posterior"]["p_r"]
+    full = methods(Findings(named))
+    assert "a trend in the mean level and the number of peptides" in full
+    assert "prior probability of a change depended" in full
+    assert "less weight" in full
+    named.attrs["model"] = "cao"
+    assert "less weight" not in methods(Findings(named))
+
+
+def test_a_nearly_empty_sample_is_named_but_a_bare_group_is_not(proteins):
+    assert "Missing values" not in cautions(proteins)
+    bare = proteins.copy(deep=True)
+    present = bare["experiment"]["present"].values
+    present[:] = True
+    present[present.shape[0] // 10 :, 0] = False
+    assert "replicates have: a (90% missing)." in said(bare)
+    present[:, :4] = present[:, :1]
+    assert "Missing values" not in cautions(bare)
+
+
+@pytest.mark.parametrize(
+    ("most", "words"), [(0.2, "no call is"), (1, "1 of {} calls is"), (3.7, "3 of {} calls are")]
+)
+def test_the_bound_on_false_calls_is_a_whole_number(result, most, words):
+    bounded, calls = result.copy(deep=True), Findings(result).calls
+    bounded["significance"].attrs["fdp_bound"] = most / calls
+    assert f"{words.format(calls)} false, with 90% confidence" in said(bounded)
+
+
+def test_the_untested_genes_are_counted_once(result):
+    recorded = json.loads(result["experiment"].attrs["notes"])
+    (hidden,) = set(recorded) - set(summary.notes(result))
+    assert hidden.startswith("3 of 300 ")
+    assert "297 of 300 genes. Not tested:" in said(result)
+
+
 def test_intervals_that_reach_zero_and_bounds_are_explained(paired, proteins):
     wide = paired.copy(deep=True)
     wide["effects"]["log2fc_low"].values[:] = wide["effects"]["log2fc_high"].values[:] = -1
