@@ -11,7 +11,7 @@ from bayesfdr.data.cells import LEVELS, MISSING, folded, is_number, label
 from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.question import Question
 from bayesfdr.data.sheet import Sheet
-from bayesfdr.data.terms import Coded, find_level, spelling, tally
+from bayesfdr.data.terms import Coded, check_replicates, find_level, spelling, tally
 from bayesfdr.design import Wording
 from bayesfdr.errors import InputError
 
@@ -138,20 +138,11 @@ def _check_levels(levels: list[str], cells: list[str], header: str, fate: str, n
                 f"The condition {quoted(level)} is also spelt {listed(variants)}. {tally(cells, header)} "
                 "Spell it one way, or give different conditions clearly different names."
             )
-    _check_replicates(levels, cells, header)
+    check_replicates(levels, cells, header)
     for other in (other for other in others if sizes[other] == 1):
         close = [level for level in levels if len(level) > 1 and level in other]
         if close := close or difflib.get_close_matches(other[:200], [c[:200] for c in levels], 1, 0.75):
             notes.warn(f"One sample {fate} for its condition {quoted(other)}. Is that {quoted(close[0])}?")
-
-
-def _check_replicates(levels: list[str], cells: list[str], header: str) -> None:
-    for level in levels:
-        if (size := cells.count(level)) < 2:
-            raise InputError(
-                f"The condition {quoted(level)} has {size} sample and needs at least 2 to estimate the noise. "
-                f"{tally(cells, header)} Add replicates, or look for a misspelt label."
-            )
 
 
 def question(comparison: Comparison, sheet: Sheet) -> Question:
@@ -161,7 +152,7 @@ def question(comparison: Comparison, sheet: Sheet) -> Question:
     """
     header, levels, weights = comparison.header, comparison.levels, comparison.weights
     cells = sheet.columns[header]
-    _check_replicates(levels, cells, header)  # some may have been merged or left out since
+    check_replicates(levels, cells, header)  # some may have been merged or left out since
     group = np.array(cells, dtype=object)
     members = (group[:, None] == np.array(levels, dtype=object)) * 1.0
     tested = (members @ np.linalg.pinv(weights)).round(14)

@@ -119,6 +119,8 @@ def _variables(sheet: Sheet, plan: Plan, categories: list[str], notes: Notes) ->
             reading = f"categorical, with levels {listed(found.levels)}"
             if not found.levels:
                 reading = "numeric: it enters as one slope"
+                if numbered.doubtful(sheet, [header]):
+                    reading += f"; {quoted(f'factor({header})')} would give each value a level"
             elif header in categories:
                 reading += f"; {quoted(f'numeric({header})')} would give it one slope"
             notes.append(f"The column {quoted(header)} is {reading}.")

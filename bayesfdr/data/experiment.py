@@ -195,12 +195,13 @@ def experiment(
         controls=None if control_genes is None else control_rows(table.genes, control_genes),
         total=others.get(measured.TOTAL),
         min_count=min_count,
+        feature=attrs.get("feature", "gene"),
     )
 
     data = assemble.of_genes(table, expression, others, screened, encoded.design)
     data = data.merge(assemble.of_samples(sheet, encoded, screened.by_sample))
     wording = encoded.question.wording
-    if values == "proportions":
+    if values == "proportions" or (counts and measured.TOTAL in others):
         wording = replace(wording, effect=wording.effect.replace("log2", "log2 odds", 1))
     if plan.comparison and contrast is None:
         attrs["control"], attrs["treatment"] = plan.comparison.levels

@@ -33,6 +33,7 @@ def screen(
     controls: np.ndarray | None,
     total: np.ndarray | None,
     min_count: float,
+    feature: str,
 ) -> Screened:
     """Log2 values are levelled in place. `given` are the user's size factors, and `total` the trials of counts."""
     design, group = encoded.design, encoded.question.group
@@ -75,9 +76,9 @@ def screen(
         if (far := outliers.outlier_counts(expression, factors, groups, names, notes)) is not None:
             annotations["outlier_in"] = far
     if untested := np.count_nonzero(codes):
-        notes.append(f"{untested:,} of {codes.size:,} genes are not tested: {status.tally(codes)}.")
+        notes.append(f"{untested:,} of {codes.size:,} {feature}s are not tested: {status.tally(codes)}.")
     if (tested := codes.size - untested) < 50:
-        notes.append(f"Only {tested} gene(s) are tested, so the priors are weak and the null is coarse.")
+        notes.append(f"Only {tested} {feature}(s) are tested, so the priors are weak and the null is coarse.")
     return Screened(codes, rule, by_sample, method, annotations)
 
 

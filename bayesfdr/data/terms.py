@@ -92,6 +92,11 @@ class Coded:
         return np.argmax(list(self.columns.values()), axis=0)
 
     @property
+    def cells(self) -> list[str]:
+        """Each sample's level; nothing for numbers."""
+        return [self.levels[k] for k in self.codes] if self.levels else []
+
+    @property
     def contrasts(self) -> Columns:
         """The columns that an intercept leaves to estimate."""
         return dict(list(self.columns.items())[bool(self.levels) :])
@@ -146,7 +151,7 @@ def _curve(variable: Variable, values: np.ndarray) -> Columns:
 def rebased(coded: Coded, reference: str | None) -> Coded:
     """Put a factor's levels in alphabetical order, as R does, but for the reference, which comes first."""
     levels = sorted(coded.levels, key=lambda level: (level != reference, natural(level.casefold()), level))
-    return Coded.factor(coded.name, [coded.levels[k] for k in coded.codes], levels)
+    return Coded.factor(coded.name, coded.cells, levels)
 
 
 def expand(term: Term, terms: Sequence[Term], coded: dict[Variable, Coded]) -> Columns:
@@ -183,6 +188,16 @@ def tally(cells: Sequence[str], header: str) -> str:
     sizes = sorted(Counter(filter(None, cells)).items())
     found = ", ".join(f"{quoted(level)} ({size})" for level, size in sizes[:12])
     return f"Column {quoted(header)} of the sample sheet holds {found or 'nothing'}."
+
+
+def check_replicates(levels: list[str], cells: list[str], header: str) -> None:
+    """Refuse a compared level that has a single sample."""
+    for level in levels:
+        if (size := cells.count(level)) < 2:
+            raise InputError(
+                f"The condition {quoted(level)} has {size} sample and needs at least 2 to estimate the noise. "
+                f"{tally(cells, header)} Add replicates, or look for a misspelt label."
+            )
 
 
 def find_level(wanted: str, cells: Sequence[str], header: str, option: str, notes: Notes) -> str:

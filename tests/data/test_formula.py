@@ -202,6 +202,12 @@ def test_refusals_name_the_cause(options, message):
         make(**options)
 
 
+@pytest.mark.parametrize(("typo", "message"), [("wt", "look alike"), ("WY", "'WY' has 1 sample")])
+def test_a_typo_does_not_turn_two_groups_into_a_joint_test(typo, message):
+    with pytest.raises(bf.InputError, match=message):
+        make(SHEET.assign(genotype=[typo, *SHEET["genotype"][1:]]), design="~ genotype")
+
+
 def test_no_text_is_evaluated(tmp_path):
     code = f"open({str(tmp_path / 'ran')!r}, 'w')"
     sheet = SHEET.assign(**{code: SHEET["drug"], "condition": [code, "B"] * 9})
