@@ -254,7 +254,7 @@ def _subjects(
 
 
 def _report_overlap(design: Design, question: Question, terms: list[_Nuisance], notes: Notes) -> None:
-    """Say how much of the information on the tested columns is lost by adjusting."""
+    """Warn if adjusting loses a tenth or more of the information on the tested columns."""
     if not (names := [term.name for term in terms if term.shown]):
         return
     tested = design.hypothesis.columns
@@ -264,13 +264,12 @@ def _report_overlap(design: Design, question: Question, terms: list[_Nuisance], 
 
     unadjusted = _matrix([term for term in terms if not term.shown], np.empty((design.samples, 0)))
     lost = 1 - np.mean(information(design.nuisance) / information(unadjusted))
-    if lost < 0.005:
+    if lost < 0.1:
         return
-    text = (
+    notes.warn(
         f"{question.name} is partly confounded with {listed(names)}: adjusting costs {lost:.0%} of the "
         "information on it. The list is valid, but shorter than more evenly mixed samples would give."
     )
-    (notes.warn if lost >= 0.1 else notes.append)(text)
     if design.block is not None and (treated := design.hypothesis.groups) is not None:
         sizes = np.bincount(design.block).tolist(), np.bincount(design.block, treated).astype(int).tolist()
         if (ways := math.prod(map(math.comb, *sizes))) < 1000:
