@@ -15,7 +15,8 @@ plugins:
             docstring_options: { warn_missing_types: false, warn_unknown_params: false }
 nav:
   - index.md
-  - Using it: [command.md, inputs.md, formats.md, designs.md, results.md, coming-from.md]
+  - tutorial.md
+  - Using it: [command.md, inputs.md, formats.md, designs.md, results.md, questions.md, coming-from.md]
   - Models: [models.md, writing-a-model.md, sensitivity.md]
   - Methods: [nulls.md, estimators.md, ghosh.md]
   - Evidence: [calibration.md, paper.md, speed.md]
