@@ -95,9 +95,12 @@ def build(function: ModelFunction, data: xr.Dataset, chosen: Mapping[str, Any] |
         raise
     except Exception as error:
         file = getattr(getattr(function, "__code__", None), "co_filename", "")
-        raise ModelError(
-            f"The model {name_of(function)} failed to build: {_describe(error, file)}"
-        ) from error
+        text = f"The model {name_of(function)} failed to build: {_describe(error, file)}"
+        if isinstance(error, KeyError) and "treated" in str(error) and "tested" in data:
+            text += (
+                ". This experiment tests several columns: write bf.signal(model, bf.gene_effect(model, sd))."
+            )
+        raise ModelError(text) from error
 
 
 def _describe(error: Exception, file: str) -> str:

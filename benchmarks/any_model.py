@@ -166,7 +166,10 @@ def main() -> None:
     results = run_parts(repetition, parts, threads=1, executor=options.workers, checkpoint=options.checkpoint)
     found = np.reshape(results, (options.repetitions, len(names), 2, 3))
     print(
-        "| Model | FDR, nothing changed | FDR, 10% changed | True calls | FDR of the Bayesian list |\n|---|---|---|---|---|"
+        "| Model | FDR, nothing changed | FDR, 10% changed | True calls | FDR of the Bayesian list |"
+        + "\n"
+        + "|---" * 5
+        + "|"
     )
     for name, row in [*zip(names, found.swapaxes(0, 1), strict=True), ("All", found.reshape(-1, 2, 3))]:
         true_calls, bayesian = np.nanmean(row[:, 1, 1:], 0)

@@ -113,6 +113,18 @@ def test_chains_that_cannot_cross_between_modes_fail_their_diagnostics():
     assert rhat() > 1.5
 
 
+def test_a_narrow_peak_that_the_search_missed_is_found_when_the_chains_stick():
+    def density(points):
+        parts = (stats.norm.logpdf(points, centre, sd).sum(1) for centre, sd in ((0, 1), (1.5, 0.1)))
+        return np.logaddexp(*parts)
+
+    rng, pilot = np.random.default_rng(0), Pilot(Frames.around(np.zeros(3), np.eye(3), 1))
+    pilot.adapt(density, rng)
+    points = np.concatenate(list(metropolis(density, pilot, 400, rng))[-1].points)
+    assert pilot.peaks(density, points) == 2
+    assert (np.abs(points - 1.5) < 0.4).all(1).mean() == pytest.approx(0.5, abs=0.03)
+
+
 def test_the_diagnostics_are_those_of_arviz():
     rng = np.random.default_rng(0)
     chains = rng.normal(size=(2, 4, 300)).cumsum(2).round() * np.array([1, 1, 1, 3])[:, None]

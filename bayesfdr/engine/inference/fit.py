@@ -137,9 +137,7 @@ def _runs(
         density, pilot, attrs = prepare(likelihood, seed, rng, meter)
         samples = _ladder(density, pilot, sampler, wanted, rng, meter)
     for number, sample in enumerate(samples, 2):
-        points = np.concatenate(sample.points)
-        modes = (np.bincount(pilot.basins(points)) > 0.01 * len(points)).sum() if pilot else 1
-        yield sample, attrs | {"modes": int(modes)}
+        yield sample, attrs | {"modes": pilot.peaks(density, np.concatenate(sample.points)) if pilot else 1}
         meter.label = f"{_STEP}, run {number}, as the last did not converge"
 
 

@@ -15,7 +15,7 @@ SEARCH_GENES = 256  # or twice as many, where they are cheap
 _ROUNDS = 25  # the most times that nodes are laid on one climb
 _SAME_PEAK = 4  # standard deviations, within which two climbs have met
 _NEGLIGIBLE = 12  # a mode with less than exp(-12) of the mass is ignored
-_WHOLE_STENCIL = 12  # with more coordinates, the genes' slopes stand in for the mixed differences
+WHOLE_STENCIL = 12  # with more coordinates, the genes' slopes stand in for the mixed differences
 # Offsets along one axis, in free coordinates: across a plateau, and in search of a location's other values.
 _FAR_SCAN, _NEAR_SCAN = np.arange(-30, 30.5, 0.75), np.arange(-4, 4.5, 0.5)
 _MOST_BUMPS = 2  # of those scans, that are climbed
@@ -68,12 +68,12 @@ def polish(density: Callable[[np.ndarray], np.ndarray], start: Frames, iteration
 
 def finish(density: Callable[[np.ndarray], np.ndarray], modes: Frames) -> Frames:
     """Take the last steps from rough modes, on an accurate density."""
-    return polish(density, modes, 12 if len(modes.centre) <= _WHOLE_STENCIL else 2)
+    return polish(density, modes, 12 if len(modes.centre) <= WHOLE_STENCIL else 2)
 
 
 def _ascend(density: Posterior, frames: Frames, iterations: int) -> Frames:
     """As `polish`, at a cost that grows only with the number of coordinates, and not with its square."""
-    if len(frames.centre) <= _WHOLE_STENCIL:
+    if len(frames.centre) <= WHOLE_STENCIL:
         return polish(density, frames, iterations)
     heights = np.full(len(frames.height), -np.inf)
     for _ in range(iterations // 4):  # such frames may never settle, so stop when they no longer rise
@@ -82,6 +82,12 @@ def _ascend(density: Posterior, frames: Frames, iterations: int) -> Frames:
             break
         heights = frames.height
     return frames
+
+
+def valley(density: Callable[[np.ndarray], np.ndarray], lower: np.ndarray, higher: np.ndarray) -> bool:
+    """Whether the density dips on the straight way up from one peak to another."""
+    path = density(np.linspace(lower, higher, 9))
+    return bool((np.maximum.accumulate(path) - path)[:-1].max() > 1)
 
 
 def _distance(frames: Frames, centre: np.ndarray) -> float:
@@ -133,11 +139,8 @@ class _Search:
         return frames
 
     def _parted(self, higher: Frames, lower: Frames) -> bool:
-        """Whether a valley lies between two peaks."""
-        if _distance(higher, lower.centre) < _SAME_PEAK:
-            return False
-        path = self.near(higher)(np.linspace(lower.centre[:, 0], higher.centre[:, 0], 9))
-        return bool((np.maximum.accumulate(path) - path)[:-1].max() > 1)
+        apart = _distance(higher, lower.centre) >= _SAME_PEAK
+        return apart and valley(self.near(higher), lower.centre[:, 0], higher.centre[:, 0])
 
     def bumps(self, frames: Frames) -> list[Frames]:
         """Starts where the density rises again along an axis.

@@ -46,6 +46,10 @@ class Proposal:
         )
         return cls(*map(np.concatenate, arrays))
 
+    def distance(self, other: "Proposal") -> float:
+        """How many of this first component's sds lie between its centre and the other's."""
+        return float(np.linalg.norm(np.linalg.solve(self.roots[0], other.centres[0] - self.centres[0])))
+
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         k = rng.choice(len(self.shares), count, p=self.shares)
         z = rng.standard_normal((count, self.centres.shape[1]))

@@ -8,6 +8,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy.special import softmax
 
+from bayesfdr.engine.inference.mode import WHOLE_STENCIL, finish, valley
 from bayesfdr.engine.inference.proposal import Proposal, effective_size
 from bayesfdr.engine.integrate.climb import Frames
 from bayesfdr.errors import ConvergenceError
@@ -19,9 +20,12 @@ CHAINS = 4
 _PILOT = 200, 2400  # the fewest and the most draws in a round of adaptation
 _MOST_ROUNDS = 6  # of adaptation
 _EFFICIENT, _HOPELESS = 0.35, 0.03  # the effective shares of a round's draws at which adaptation stops
+_POWERS = 0.4, 0.4, 0.7  # of the density, in the rounds that explore it
+_CLIMBS = 4  # in each of those rounds
+_FAIR_SHARE = 0.01  # of the posterior, below which a mode gets no chain and no mention
 _RESTARTS = 4  # of Metropolis chains, each twice as long as the last
 _TUNING, _LEAPS = 300, 6  # of NUTS: the draws that tune a chain, and the gradients that a draw usually takes
-_STUCK = 0.2  # an acceptance rate below which another sampler does better
+_STUCK = 0.1  # an acceptance rate below which another sampler does better
 
 
 @dataclass
@@ -33,13 +37,17 @@ class Sample:
     stats: dict[str, np.ndarray]
 
 
+def _around(modes: Frames) -> list[Proposal]:
+    return [
+        Proposal.around(*mode) for mode in zip(modes.centre.T, modes.root.transpose(2, 0, 1), strict=True)
+    ]
+
+
 class Pilot:
     """Importance draws around some modes, and the proposal that they suggest."""
 
     def __init__(self, modes: Frames) -> None:
-        self.modes = [
-            Proposal.around(*mode) for mode in zip(modes.centre.T, modes.root.transpose(2, 0, 1), strict=True)
-        ]
+        self.modes = _around(modes)
         self.proposal = Proposal.mixed(self.modes, softmax(modes.log_mass))
         self.used: list[tuple[Proposal, int]] = []
         self.batches: list[tuple[np.ndarray, np.ndarray]] = []
@@ -48,6 +56,15 @@ class Pilot:
     def basins(self, points: np.ndarray) -> np.ndarray:
         """The mode to which each point belongs."""
         return np.argmax([mode.log_density(points) for mode in self.modes], 0)
+
+    def peaks(self, density: LogDensity, points: np.ndarray) -> int:
+        """How many modes hold a fair share of some draws, and have valleys between them."""
+        held = np.flatnonzero(np.bincount(self.basins(points)) > _FAIR_SHARE * len(points))
+        centres = np.array([self.modes[mode].centres[0] for mode in held])
+        centres = centres[np.argsort(-density(centres))] if len(held) > 1 else centres
+        return sum(
+            all(valley(density, centre, higher) for higher in centres[:i]) for i, centre in enumerate(centres)
+        )
 
     def draw(self, density: LogDensity, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """Points from the proposal, their log density, and their log importance weights."""
@@ -74,7 +91,7 @@ class Pilot:
         points, values, log_weight = self.weighted()
         basins, whole = self.basins(points), np.logaddexp.reduce(log_weight)
         members = [np.flatnonzero(basins == mode) for mode in range(len(self.modes))]
-        members = [m for m in members if np.logaddexp.reduce(log_weight[m]) > whole + np.log(0.01)]
+        members = [m for m in members if np.logaddexp.reduce(log_weight[m]) > whole + np.log(_FAIR_SHARE)]
         index = [rng.choice(m, count, p=softmax(log_weight[m])) for m in members]
         chosen = np.array(index)[np.arange(count) % len(members), np.arange(count)]
         return points[chosen], values[chosen]
@@ -86,22 +103,39 @@ class Pilot:
         covariances = roots @ roots.swapaxes(1, 2) + apart[:, :, None] * apart[:, None]
         return shares @ centres, np.linalg.cholesky(np.tensordot(shares, covariances, 1))
 
-    def refit(self, rng: np.random.Generator) -> None:
-        """Fit each mode to its own draws, which also weigh it."""
-        points, _, log_weight = self.weighted()
+    def fitted(self, rng: np.random.Generator, power: float = 1.0) -> Proposal:
+        """A proposal for a power of the density. Each mode is fitted to its own draws, which also weigh it."""
+        points, values, log_weight = self.weighted()
+        log_weight = log_weight + (power - 1) * np.maximum(values, -1e300)
         basins, parts = self.basins(points), []
         for number, mode in enumerate(self.modes):
             own = (basins == number) & np.isfinite(log_weight)
             enough = own.sum() > 4 * points.shape[1]
             parts.append(Proposal.fitted(points[own], log_weight[own], rng) if enough else mode)
-        self.proposal = Proposal.mixed(parts, np.bincount(basins, softmax(log_weight), len(parts)))
+        return Proposal.mixed(parts, np.bincount(basins, softmax(log_weight), len(parts)))
+
+    def explore(self, density: LogDensity, rng: np.random.Generator) -> None:
+        """Follow a flattened density, to find the funnels and shoulders that the proposal has missed.
+
+        A draw of great weight may lie near a peak that the search missed, so climb from the heaviest.
+        """
+        for power in _POWERS:
+            points, _, log_weight = self.weighted()
+            starts = Frames.around(points[0], 0.3 * self.modes[0].roots[0], _CLIMBS)
+            starts.centre = points[np.argsort(-log_weight)[:_CLIMBS]].T.copy()
+            for peak in _around(finish(density, starts)) if points.shape[1] <= WHOLE_STENCIL else ():
+                if all(max(mode.distance(peak), peak.distance(mode)) > 3 for mode in self.modes):
+                    self.modes.append(peak)
+            self.proposal = self.fitted(rng, power)
+            self.draw(density, _PILOT[1], rng)
+        self.proposal = Proposal.mixed([self.fitted(rng), self.proposal], np.array([0.7, 0.3]))
 
     def adapt(self, density: LogDensity, rng: np.random.Generator) -> None:
         """Draw and refit until the proposal suits the density, or plainly never will."""
         count = int(np.clip(60 * self.proposal.centres.shape[1], *_PILOT))
         for attempt in range(_MOST_ROUNDS):
             *_, log_weight = self.draw(density, count, rng)
-            self.refit(rng)
+            self.proposal = self.fitted(rng)
             self.efficiency = effective_size(log_weight) / count
             if self.efficiency > _EFFICIENT or (attempt and self.efficiency < _HOPELESS):
                 break
@@ -112,9 +146,11 @@ def metropolis(
 ) -> Iterator[Sample]:
     """Independence Metropolis. Proposals do not depend on the state, so a whole run is evaluated at once.
 
-    Chains that are slow to converge start again, longer, from a proposal fitted to all that they proposed.
+    Chains that are slow to converge start again, longer, from a proposal that has explored further.
     """
     for attempt in range(_RESTARTS if pilot.efficiency > _HOPELESS else 0):
+        if attempt:
+            pilot.explore(density, rng)
         state, value = pilot.dispersed(CHAINS, rng)
         batches: list[tuple[np.ndarray, ...]] = [
             (state[None], value[None], (value - pilot.proposal.log_density(state))[None])
@@ -136,7 +172,6 @@ def metropolis(
             )
             if accepted.mean() < _STUCK:
                 return
-        pilot.refit(rng)
 
 
 def _visit(log_weight: list[float], thresholds: list[float]) -> list[int]:

@@ -137,10 +137,11 @@ class Likelihood:
         """Each piece's integrand, or these, bound to a block's data."""
         integrands = integrands or (piece.integrand for piece in self.pieces)
         densities = [kernel_for(integrand).bind(block, block.genes) for integrand in integrands]
-        if not block.is_null and any(np.isnan(density.item).any() for density in densities):
+        if not block.is_null and (lost := np.any([np.isnan(d.item).any(0) for d in densities], 0)).any():
             raise ModelError(
-                "Something that the model computes from a gene's data is not a number. If cells are missing, "
-                "use bf.gene_mean(model), or mask them with pm.math.where(model['present'], ...)."
+                f"Something that the model computes from the data of gene {self.source.genes[block.rows][lost][0]!r} "
+                "is not a number. If cells are missing, use bf.gene_mean(model), or mask them with "
+                "pm.math.where(model['present'], ...)."
             )
         return densities
 
