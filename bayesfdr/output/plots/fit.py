@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from scipy.special import ndtri
 
 from bayesfdr.design import Design
@@ -63,16 +64,17 @@ def predictive(checked: xr.DataTree) -> Figure:
     first, second, third = figure.subplots(1, 3)
     normal = ndtri(_QUANTILES)
     _compare(
-        axes(first, "Normal quantile", "Residual quantile, less the simulated"),
+        axes(first, "Normal quantile", "Residual, less the simulated"),
         normal,
         shape - np.median(shape[1:], 0),
     )
-    axes(second, "Mean log2 value", "Residual sd: 10%, 50% and 90% of genes").set_yscale("log")
+    axes(second, "Mean log2 value", "Sd: 10%, 50%, 90% of genes").set_yscale("log")
+    second.yaxis.set_major_formatter("{x:g}")
+    second.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+    second.minorticks_off()
     for quantile in range(spread.shape[-1]):
         _compare(second, np.array([level[b].mean() for b in bins]), spread[..., quantile])
-    _compare(
-        axes(third, "", "Size of residuals, over the gene's sd"), np.arange(by_sample.shape[1]), by_sample
-    )
+    _compare(axes(third, "", "Rms residual, in gene sds"), np.arange(by_sample.shape[1]), by_sample)
     named = evenly(np.arange(by_sample.shape[1]), 16)
     third.set_xticks(named, [plain(s, 14) for s in observed["sample"].values[named]], rotation=90)
     for ax, title in zip(
