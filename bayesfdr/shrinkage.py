@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from bayesfdr.errors import InputError
 from bayesfdr.estimators import local_fdr, q_values
 from bayesfdr.estimators.density import bandwidth, kernel_density, normal_density
+from bayesfdr.estimators.null_record import Null
 from bayesfdr.estimators.null_share import announced, estimate_pi0
 from bayesfdr.estimators.values import Values, check_choice, numbers, probabilities, unsort
 
@@ -36,7 +37,11 @@ def _check_enough(values: Values) -> None:
 
 def _null_sample(null: ArrayLike) -> np.ndarray:
     pool = np.asarray(null).ravel(order="K")
-    if pool.size > MAX_NULL:
+    if isinstance(null, xr.DataArray) and (weight := Null.of(null).weight) is not None:
+        reach = np.cumsum(weight.transpose(*null.dims).values, dtype=float)
+        count = min(pool.size, MAX_NULL)  # evenly spaced by weight, which undoes a preference for the tail
+        pool = null.values.ravel()[np.searchsorted(reach, (np.arange(count) + 0.5) / count * reach[-1])]
+    elif pool.size > MAX_NULL:
         pool = pool[np.random.default_rng(0).integers(pool.size, size=MAX_NULL)]
     pool = numbers(pool, "null statistics").known
     pool = np.sort(pool[np.abs(pool) < LARGEST])

@@ -29,9 +29,15 @@ def noise_levels(values: np.ndarray, design: Design, counting: np.ndarray | None
     group = _groups(design)
     members = group == np.arange(group.max() + 1)[:, None]
 
-    free = shares.balanced(np.eye(design.samples, dtype=bool), np.zeros(design.samples))
+    each = np.eye(design.samples, dtype=bool)
+    free = shares.balanced(each, np.zeros(design.samples))
     usual = np.array([np.median(np.sort(np.exp(free[own]))[: max(own.sum() - 1, 1)]) for own in members])
     excess = np.maximum(free - np.log(usual)[group], 0)
+    if excess.max() > INSISTENT / 3:
+        # A bad sample is far from all others. Giving less weight to one that merely resembles the other group would
+        # sharpen a chance difference. Changed genes dilute this measure, hence the factor.
+        blind = shares.balanced(each, np.zeros(design.samples), blind=True)
+        excess = np.clip(2 * (blind - np.median(blind)), 0, excess)
     own = excess * excess**6 / (excess**6 + INSISTENT**6)
 
     common = shares.balanced(members, own) - own
@@ -63,20 +69,22 @@ class _Shares:
             fit = LeastSquares(design, present_weights(values), self.ratio).solve(values)[0]
             self.counting = np.median(counting, axis=0) / max(np.nanmedian(fit.variance), 1e-12)
 
-    def _measure(self, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _measure(self, logs: np.ndarray, blind: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each sample's share, found and expected."""
         weights = present_weights(self.values, 1 / (np.exp(logs) + self.counting))
         model = LeastSquares(self.design, weights, self.ratio)
+        model = model.without_tested() if blind else model
         fit, residuals = model.solve(self.values)
-        self.scaled = residuals / np.sqrt(fit.rss + np.nan_to_num(fit.explained) + 1e-300)[:, None]
+        total = fit.rss + np.nan_to_num(fit.explained)
+        self.scaled = residuals / np.sqrt(np.where(fit.rss > 0, total, np.inf))[:, None]
         self.freedom = np.maximum(model.freedom.mean(axis=0), 0)
         found = np.einsum("gs,gs->s", self.scaled, self.scaled)
         return found / (found.sum() + 1e-300), self.freedom / (self.freedom.sum() + 1e-300)
 
-    def balanced(self, members: np.ndarray, logs: np.ndarray) -> np.ndarray:
+    def balanced(self, members: np.ndarray, logs: np.ndarray, *, blind: bool = False) -> np.ndarray:
         """Move the log variances of each set of ``members`` (set, sample) together, until its share is right."""
         for _ in range(_STEPS):
-            found, expected = (members @ share + 1e-9 for share in self._measure(logs))
+            found, expected = (members @ share + 1e-9 for share in self._measure(logs, blind))
             step = np.log(found / expected) @ members
             logs = np.clip(logs + step - (logs + step).mean(), -_WIDEST, _WIDEST)
             if np.abs(step).max() < 0.02:

@@ -18,8 +18,7 @@ from bayesfdr.errors import InputError
 
 _OWN_NAMES = {"expression", "treated", "tested", "coefficient", "present", "size_factor", "block", "subject"}
 _OWN_NAMES |= {"covariates", "covariate", "group", "noise_level", "weight", "status"}
-_OWN_NAMES |= {"detection_limit", "detection_width", "missing_at_random"}
-_OWN_NAMES |= {"detection_width", "missing_at_random", "rules"}
+_OWN_NAMES |= {"detection_limit", "detection_width", "missing_at_random", "rules"}
 _OWN_NAMES |= {"gene", "sample", "row", "input_row", "input_gene", "resample", "r", "p_r", "effect"}
 
 

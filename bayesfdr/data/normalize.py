@@ -10,6 +10,7 @@ from bayesfdr.adjust import size_factors
 from bayesfdr.data.notes import Notes, listed
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError
+from bayesfdr.linear.regression import regress
 from bayesfdr.linear.values import by_level, counting_variance, evenly, fullest, levels, log_counts
 
 METHODS = ("unchanged", "median", "none")
@@ -36,21 +37,24 @@ def control_rows(genes: np.ndarray, controls: str | Sequence[str]) -> np.ndarray
     return rows
 
 
-def at_floor(values: np.ndarray) -> np.ndarray:
-    """Mark the low genes that vary far less than any measurement, as at the floor of an array's background correction.
+def at_floor(values: np.ndarray, design: Design) -> np.ndarray:
+    """Mark a crowd of low genes at one level that vary far less than any measurement, as at an array's background.
 
     They follow no sample's loading, so normalising would turn them all into changes.
     """
-    level = levels(values)
-    variance = levels((values - level[:, None]) ** 2)
+    level, none = levels(values), np.zeros(len(values), bool)
     several = (~np.isnan(values)).sum(axis=1) >= 4
     if several.sum() < 100:
-        return np.zeros(len(values), bool)
+        return none
     # With the samples' mean differences out, so that unequal loading does not raise the bar.
-    centred = values[several] - level[several, None]
-    usual = np.quantile(levels((centred - levels(centred.T)) ** 2), 0.75)
-    flat = several & (variance < 0.01 * usual) & (level <= np.median(level) + np.sqrt(usual))
-    return flat & (flat.mean() > 0.02)
+    some = values[evenly(np.flatnonzero(several), 2000)]
+    some = some - levels((some - levels(some)[:, None]).T)
+    usual = np.nanquantile(regress(some, design).variance, 0.75)
+    flat = several & (levels((values - level[:, None]) ** 2) < 0.02 * usual)
+    if flat.mean() <= 0.02 or (floor := np.median(level[flat])) > np.median(level) + np.sqrt(usual):
+        return none
+    crowd = flat & (np.abs(level - floor) < 2 * np.sqrt(usual))
+    return crowd if crowd.sum() > flat.sum() / 2 else none
 
 
 def is_censored(values: np.ndarray) -> bool:
@@ -90,7 +94,12 @@ def level_samples(
         )
     if controls is not None and (method != "auto" or given is not None):
         raise InputError("--control-genes takes the place of --normalize and --size-factors. Give only one.")
-    if method == "auto" and not counts and controls is None and testable.sum() < FEWEST_GENES:
+    if method == "auto" and controls is None and given is None and testable.sum() < FEWEST_GENES:
+        if counts:
+            raise InputError(
+                f"With only {testable.sum()} gene(s), sequencing depth cannot be told from change. Give the library "
+                "sizes with --size-factors, or name the unchanged genes with --control-genes."
+            )
         notes.append("With too few genes to tell loading from change, the samples were not normalised.")
         method = "none"
     method = "given" if given is not None else "control_genes" if controls is not None else method
@@ -193,8 +202,6 @@ def point_to_spike_ins(
     expression: np.ndarray, factors: np.ndarray | None, genes: np.ndarray, design: Design, notes: Notes
 ) -> None:
     """Warn if spike-ins all move together, which they do when most other genes have moved the other way."""
-    from bayesfdr.linear.regression import regress
-
     values = expression[[bool(_SPIKE_IN.match(gene)) for gene in genes]]
     values = values[(np.isfinite(values) if factors is None else values >= 5).all(axis=1)]
     if len(values) < 5:

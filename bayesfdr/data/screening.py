@@ -43,7 +43,7 @@ def screen(
     censored = intensities and normalize.is_censored(expression)
     codes = status.classify(expression, design, counts=counts, censored=censored)
     if intensities and method != "none":
-        codes[(codes == 0) & normalize.at_floor(expression)] = status.STATUSES.index("at the floor")
+        codes[(codes == 0) & normalize.at_floor(expression, design)] = status.STATUSES.index("at the floor")
     _check_testable(codes)
     by_sample, method = normalize.level_samples(
         expression,

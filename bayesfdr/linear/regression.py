@@ -78,9 +78,9 @@ class LeastSquares:
         cross = weights @ (self._members[:, :, None] * x[:, None]).reshape(samples, -1)
         cross = cross.reshape(len(weights), groups, terms)
         self._means = cross * self._shrink[:, :, None]  # (gene, group, term)
-        normal = (weights @ (x[:, :, None] * x[:, None]).reshape(samples, -1)).reshape(
-            len(weights), terms, terms
-        )
+        normal = np.empty((len(weights), terms, terms))
+        for term in range(terms):
+            normal[:, term] = weights @ (x * x[:, [term]])
         normal = normal - self._means.mT @ cross
         ridge = _RIDGE * weights.mean(axis=1)[:, None, None] + 1e-200
         self._inverse = 1 / (normal + ridge) if terms == 1 else np.linalg.inv(normal + ridge * np.eye(terms))

@@ -55,7 +55,10 @@ class Resampler:
         self.seed, self.whole, self.design = seed, whole, Design.of(data, threshold)
         self._expression, self._depth = data.variables["expression"].values, depths(data)
         self._noise_level = data["noise_level"].values if "noise_level" in data else np.ones(len(order))
-        self._detection = Detection.of(data) if "present" in data else None
+        self._detection = (
+            Detection.of(data) if "present" in data or np.isnan(self._expression).any() else None
+        )
+        self._offset_error = np.sqrt(3 / len(self._expression)) * (data.attrs.get("normalize") == "unchanged")
         self._censored = VARIABLES[0] in data
         self.exchange = Exchange(self.design, self._noise_level**-2, turn)
 
@@ -97,9 +100,11 @@ class Resampler:
         rng = np.random.default_rng([1, self.seed, number])
         maps = self.exchange.maps(1 if self.whole else CANDIDATES, rng)
         directions = maps.pulled_back(self.exchange.tested).astype(np.float32)
+        # A shuffle of its own first, so that correlated genes do not find their extremes under the same candidates.
+        shuffles = self.exchange.orders(len(maps.order), rng)
         cells, weight = np.empty(self._expression.shape), np.empty(len(self._expression), np.float32)
         for piece in self._pieces:
-            cells[piece.rows], weight[piece.rows] = self._resampled(piece, maps, directions, rng)
+            cells[piece.rows], weight[piece.rows] = self._resampled(piece, shuffles, maps, directions, rng)
         cells = cells[:, self._unsorted]
         self._made[number] = (
             weight,
@@ -119,13 +124,17 @@ class Resampler:
         return np.unpackbits(np.asarray(self._made[number][1]), axis=1, count=self.design.samples)
 
     def _resampled(
-        self, piece: _Piece, maps: Maps, directions: np.ndarray, rng: np.random.Generator
+        self,
+        piece: _Piece,
+        shuffles: np.ndarray,
+        maps: Maps,
+        directions: np.ndarray,
+        rng: np.random.Generator,
     ) -> tuple[np.ndarray, np.ndarray]:
         values = piece.scale.latent(piece.genes, rng)
         draw, count = piece.genes.draw(values, rng), len(values)
         inside = self._inside(draw)
-        # A shuffle of its own first, so that correlated genes do not find their extremes under the same candidates.
-        order = maps.order[rng.integers(len(maps.order), size=count)]
+        order = shuffles[rng.integers(len(shuffles), size=count)]
         noise = np.take_along_axis(draw.noise, order, axis=1)
         odds = self._tail(piece.genes, draw, noise, directions, inside)
         np.exp(odds, out=odds)
@@ -133,6 +142,10 @@ class Resampler:
         weight = odds.mean(axis=0) / odds[picked, np.arange(count)]
         noise = maps.turned(np.take_along_axis(noise, maps.order[picked], axis=1), picked)
         weight *= self._add_two_states(noise, draw.sd, rng)
+        # Normalisation has an error of its own, which matters in a small panel: about that of the mode of all effects.
+        tested = self.exchange.tested
+        error = rng.standard_normal((1 if self.whole else count, tested.shape[1])) @ tested.T
+        noise += self._offset_error * np.median(draw.sd) * error
         cells = piece.scale.restored(draw, noise, inside @ piece.genes.tested.T if inside.any() else 0.0)
         if self._detection is None:
             return cells, weight

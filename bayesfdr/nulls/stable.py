@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import xarray as xr
 
-from bayesfdr.estimators.null_record import Null
 from bayesfdr.nulls import generator
 from bayesfdr.nulls.cleaned import usual_resamples
+from bayesfdr.nulls.relabel import further_matrices
 
 LEEWAY = 0.15  # the range of list lengths that Monte Carlo error allows, as a share of the list
 FEW = 8  # genes, which a short list may gain or lose
@@ -16,12 +16,10 @@ MOST_DOUBLINGS = 5
 def stages(data: xr.Dataset, name: str, resamples: int | None, seed: int, min_lfc: float) -> list[xr.Dataset]:
     """Null data in the batches in which to score them. Only the default has more than one, each as long as the rest."""
     make = generator(name)
-    if resamples is not None or name != "auto":
+    if resamples is not None or name != "auto" or further_matrices(data):
         return [make(data, resamples, seed, min_lfc=min_lfc)]
     first = max(usual_resamples(data) // 4, 4)
     null = make(data, first << MOST_DOUBLINGS, seed, min_lfc=min_lfc)
-    if Null.of(null).rules.whole:
-        return [make(data, None, seed, min_lfc=min_lfc)]
     ends = [0, *(first << doublings for doublings in range(MOST_DOUBLINGS + 1))]
     return [null.isel(resample=slice(*pair)) for pair in zip(ends, ends[1:], strict=False)]
 

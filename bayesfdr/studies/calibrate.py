@@ -166,5 +166,5 @@ def _repetition(
     scores = method.scores(data, null(data, resamples, seed, min_lfc=min_lfc), seed)
     ours = significance(scores, pi0=pi0)["q_value"].values
     limma = bh(limma_p_values(data, min_lfc=min_lfc).values)
-    changed = np.abs(data["true_effect"].values) > min_lfc if min_lfc else data["changed"].values
+    changed = simulate.truly_changed(data, min_lfc)
     return np.array([outcomes(q, changed, rates) for q in (ours, limma)])

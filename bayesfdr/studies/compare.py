@@ -9,6 +9,7 @@ import xarray as xr
 
 from bayesfdr.cores import workers
 from bayesfdr.errors import InputError
+from bayesfdr.estimators.null_record import Null
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.significance import significance
 from bayesfdr.estimators.values import check_level
@@ -17,6 +18,7 @@ from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies.methods import Choice, Method, check_name, resolve
 from bayesfdr.studies.record import annotated
 from bayesfdr.studies.runner import Workers, run_parts
+from bayesfdr.studies.simulate import truly_changed
 
 USUAL = (None, "moderated_t", "sam", "student_t")
 TOP = (50, 100, 200, 300, 400, 500)
@@ -70,6 +72,10 @@ def compare(
         null = (
             null if isinstance(null, xr.Dataset) else generator(null)(data, resamples, seed, min_lfc=min_lfc)
         )
+    if (made_for := Null.of(null).rules.threshold) != min_lfc:
+        raise InputError(
+            f"min_lfc is {min_lfc:g}, but the null data were made for {made_for:g}. Give both the same."
+        )
     task = partial(_run, data, null, fdr, pi0, seed)
     parts = run_parts(
         task, chosen.values(), threads=threads, executor=executor, checkpoint=checkpoint, progress=progress
@@ -84,7 +90,7 @@ def compare(
     result["overlap"] = ("scorer", "other", "top"), (listed @ listed.mT).transpose(1, 2, 0)
     result["calls"] = result["called"].sum("gene")
     if "changed" in data.coords:
-        false = true_fdr(result["score"].values, data["changed"].values)
+        false = true_fdr(result["score"].values, truly_changed(data, min_lfc))
         result["true_curve"] = ("scorer", "list_length"), false[:, : result.sizes["list_length"]]
 
     result = result.assign_coords(other=labels, top=lengths).assign_attrs(fdr=fdr, seed=seed)

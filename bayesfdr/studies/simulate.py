@@ -18,6 +18,7 @@ from bayesfdr.data.notes import Notes
 from bayesfdr.design import Design
 from bayesfdr.errors import BayesFDRWarning, InputError
 from bayesfdr.linear.values import depths
+from bayesfdr.nulls.relabel import further_matrices
 
 DESIGNS = (None, "pairs", "batch", "covariate")
 FACTORS = 3  # shared patterns behind correlated genes
@@ -219,6 +220,11 @@ def relabelled(
         As for :func:`arrays`.
     """
     rng = np.random.default_rng(seed)
+    if names := further_matrices(data):
+        raise InputError(
+            f"Effects cannot be added to values that must stay consistent with {names[0]!r}. To calibrate such a "
+            "model, give bf.calibrate a function that simulates experiments."
+        )
     null = nulls.cleaned_permutation(data, 1, int(rng.integers(2**63))).isel(resample=0).compute()
     if "weight" in null.coords:
         null = null.isel(gene=null["weight"].values > 0)
@@ -250,6 +256,11 @@ def relabelled(
     result["expression"] = ("gene", "sample"), matrix
     truth = slopes[:, 0] if columns.shape[1] == 1 else effect
     return result.assign_coords(changed=("gene", effect != 0), true_effect=("gene", truth))
+
+
+def truly_changed(data: xr.Dataset, min_lfc: float) -> np.ndarray:
+    """The genes of a simulated experiment that it is right to call."""
+    return np.abs(data["true_effect"].values) > min_lfc if min_lfc else data["changed"].values
 
 
 def normalization(data: xr.Dataset) -> str:

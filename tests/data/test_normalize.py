@@ -134,3 +134,21 @@ def test_a_noisy_sample_is_named_and_a_noisy_group_is_not():
     with pytest.warns(bf.BayesFDRWarning, match=r"'s05' is [45]\.\d times as noisy"):
         built(level + noise * np.where(np.arange(8) == 5, 5, 1), treated)
     assert not json.loads(built(level + noise * (1 + 2 * treated), treated).attrs["cautions"])
+
+
+def test_quiet_genes_beside_large_effects_are_not_a_floor():
+    rng, treated = np.random.default_rng(0), np.repeat([0, 1], 3)
+    values = rng.normal(8, 2, (1000, 1)) + rng.normal(0, 0.1, (1000, 6))
+    values[:400] += np.outer(rng.uniform(3, 6, 400), treated)
+    assert (built(values, treated)["status"] == "tested").all()
+
+
+def test_a_single_control_gene_leaves_the_noise_levels_alone():
+    values, treated, _ = loaded(7, size=4, genes=500, up=0)
+    np.testing.assert_allclose(built(values, treated, control_genes="g0")["noise_level"], 1, atol=0.25)
+
+
+def test_a_handful_of_counts_cannot_be_normalised_on_themselves():
+    counts = np.random.default_rng(0).poisson(500, (5, 6))
+    with pytest.raises(bf.InputError, match="only 5 gene.*--size-factors"):
+        built(counts, np.repeat([0, 1], 3), values="counts")

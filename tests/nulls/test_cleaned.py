@@ -118,3 +118,25 @@ def test_the_list_is_steady_over_seeds_where_genes_are_correlated():
         for found, n in zip(results, calls, strict=True)
     )
     assert bf.analyze(data, resamples=7)["scores"].sizes["resample"] == 7
+
+
+def test_whole_resamples_relabel_pairs():
+    data = arrays(genes=300, sizes=(12, 12), design="pairs", changed=0)
+    scores = bf.classical.student_t(data, bf.nulls.cleaned_permutation(data, 10))
+    assert np.median(np.corrcoef(scores["observed"], scores["null"])[0, 1:]) < 0.2
+
+
+def test_a_missing_cell_needs_no_mask():
+    data = arrays(genes=200)
+    data["expression"][3, 0] = np.nan
+    assert np.isfinite(bf.classical.moderated_t(data, bf.nulls.auto(data, 2))["null"]).all()
+
+
+def test_double_shrinkage_reads_the_weights():
+    data = bf.simulate.paper(seed=0)
+    tilted, plain = (
+        bf.classical.moderated_t(data, null(data, 20)) for null in (bf.nulls.auto, bf.nulls.rotation)
+    )
+    np.testing.assert_allclose(
+        bf.shrinkage.double_shrink(tilted), bf.shrinkage.double_shrink(plain), atol=0.4
+    )
