@@ -170,11 +170,14 @@ class Resampler:
         return np.where(split, self._two_state / (chosen or 1), (1 - self._two_state) / (1 - chosen))
 
     def _inside(self, draw: Draw) -> np.ndarray:
-        """The effects that null genes have under a threshold: a changed gene's own, leaning toward the edge."""
+        """The effects that null genes have under a threshold: a changed gene's own, leaning toward the edge.
+
+        A gene that is two standard errors beyond it can hardly be a false call, and stands for an unchanged one.
+        """
         if not (threshold := self.design.hypothesis.threshold):
             return np.zeros_like(draw.effect)
-        leaning = np.abs(draw.fit.effect) + draw.sd[:, None] * np.sqrt(draw.fit.unscaled[:, 0])
-        return np.sign(draw.effect) * np.minimum(leaning, threshold)
+        size, error = np.abs(draw.fit.effect), draw.sd[:, None] * np.sqrt(draw.fit.unscaled[:, 0])
+        return np.sign(draw.effect) * np.minimum(size + error, threshold) * (size < threshold + 2 * error)
 
     def _tail(
         self,
