@@ -95,7 +95,7 @@ def test_pairs_under_a_flat_prior_equal_their_differences(pairs):
     differences, k = values[:, pairs:] - values[:, :pairs], 2 / pairs
     df = 6 + pairs - 1
     t2 = differences.mean(1) ** 2 / (k * (6 * 0.25 + pairs * differences.var(1) / 2) / df)
-    ratio = 1 + slabs.NARROWEST**2 + (2 * np.array(slabs.WIDTHS)[:, None]) ** 2 / k
+    ratio = (1 + np.square(slabs.ERRORS) + (2 * np.array(slabs.MULTIPLES)) ** 2 / k)[:, None]
     # The B statistic of Lönnstedt & Speed, for each width.
     each = np.log(0.3 / 0.7 / ratio**0.5) + (df + 1) / 2 * np.log((t2 + df) / (t2 / ratio + df))
     expected = logsumexp(each.T, 1, slabs.SHARES)
