@@ -16,7 +16,7 @@ REFERENCES = (
 SHIPPED = "bayesfdr.models"
 # Each completes "a hierarchical Bayesian model with ...".
 _TREND = "variances shrunk toward {trend}"
-_WIDTHS = "effects from a mixture of three normal distributions, scaled by the {noun}'s standard deviation"
+_WIDTHS = "effects from a mixture of normal distributions, scaled by the {noun}'s standard deviation"
 _TAILS = "t-distributed effects"
 MODELS = {
     "normal": f"normal errors, {_TREND}, and {_WIDTHS}",
