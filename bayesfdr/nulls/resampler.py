@@ -146,7 +146,9 @@ class Resampler:
         tested = self.exchange.tested
         error = rng.standard_normal((1 if self.whole else count, tested.shape[1])) @ tested.T
         noise += self._offset_error * np.median(draw.sd) * error
-        cells = piece.scale.restored(draw, noise, inside @ piece.genes.tested.T if inside.any() else 0.0)
+        shift = inside @ piece.genes.tested.T if inside.any() else 0.0
+        cells = piece.scale.restored(draw, noise, shift)
+        piece.scale.redraw(cells, None if self.whole else weight, shift, rng)
         if self._detection is None:
             return cells, weight
 

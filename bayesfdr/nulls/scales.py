@@ -3,7 +3,7 @@
 from typing import Protocol
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, softmax
 
 from bayesfdr.adjust.detection import Detection, filled
 from bayesfdr.design import Design
@@ -13,6 +13,7 @@ from bayesfdr.linear.working import Draw, Genes
 
 _LN2 = np.log(2)
 _SMALL_COUNT = 8  # below this a count stands for a range of noise that is wide enough to matter
+_LEANS = (0, 0, 0, -3, -1.5, 1.5, 3)  # log ratios; the first is no lean
 _BURN_IN, _SWEEPS = 20, 3
 
 
@@ -34,6 +35,16 @@ class Scale(Protocol):
     def restored(self, draw: Draw, noise: np.ndarray, shift: np.ndarray | float) -> np.ndarray:
         """The cells of unchanged genes that have this whitened noise, and a ``shift`` in log2."""
         ...
+
+    def redraw(
+        self,
+        cells: np.ndarray,
+        weight: np.ndarray | None,
+        shift: np.ndarray | float,
+        rng: np.random.Generator,
+    ) -> None:
+        """Replace, in place, the null genes that no roughly normal noise can stand for."""
+        return
 
 
 class Log2(Scale):
@@ -98,6 +109,9 @@ class Counts(Scale):
 
         missing = np.isnan(counts)
         self.values = np.where(missing, mean, working_value(counts))
+        self._sparse = ~(counts >= _SMALL_COUNT).any(axis=1)
+        self._reads = np.nansum(counts[self._sparse], axis=1).astype(int)
+        self._leans = np.exp(np.outer(_LEANS, columns[:, 0] / np.ptp(columns[:, 0])))
         self._small = small = missing | (counts < _SMALL_COUNT)
         self._mean, self._sd = mean[small], self.weights[small] ** -0.5
         low, high = (ndtr(self._standardised(counts + half, expected)[small]) for half in (-0.5, 0.5))
@@ -125,6 +139,30 @@ class Counts(Scale):
         centre, sd = self._root(expected)
         root = centre + sd * draw.model.coloured(noise) * np.sqrt(self.weights)
         return np.rint(np.maximum((expected + PRIOR_COUNT) * root * root * root - PRIOR_COUNT, 0))
+
+    def redraw(
+        self,
+        cells: np.ndarray,
+        weight: np.ndarray | None,
+        shift: np.ndarray | float,
+        rng: np.random.Generator,
+    ) -> None:
+        """A gene of a few reads has them dealt out again, with each sample's chance following its depth.
+
+        If they have a ``weight`` to undo it, some deals lean along the first tested column, to fill the tail.
+        """
+        if not self._sparse.any():
+            return
+        expected = (self._depth * 2 ** (self._baseline + shift))[self._sparse]
+        shape = 1 / (_LN2**2 * self._biological * self._factor[self._sparse])
+        leans = self._leans[:1] if weight is None else self._leans
+        chance = expected * (rng.gamma(shape, 1 / shape) + 1e-12) * leans[:, None]
+        chance /= chance.sum(axis=2, keepdims=True)
+        genes = np.arange(len(expected))
+        dealt = rng.multinomial(self._reads, chance[rng.integers(len(chance), size=len(genes)), genes])
+        cells[self._sparse] = dealt
+        if weight is not None:
+            weight[self._sparse] = len(chance) * softmax((dealt * np.log(chance)).sum(axis=2), axis=0)[0]
 
 
 def biological_variance(counts: np.ndarray, depth: np.ndarray, design: Design) -> float:

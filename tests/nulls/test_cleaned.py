@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy import stats
@@ -19,11 +20,13 @@ from bayesfdr.studies.simulate import arrays, counts
     ],
 )
 def test_the_weighted_null_has_students_tail(options, df):
-    data = arrays(changed=0.2, effect_sd=3, **options)
-    null = bf.classical.student_t(data, bf.nulls.auto(data, 20))["null"]
-    p = 2 * stats.t.sf(null.values, df)
-    for level in (0.5, 0.01, 1e-3):
-        assert np.average(p < level, weights=null["weight"].values) == pytest.approx(level, rel=0.2)
+    levels, found = (0.5, 0.01, 1e-3), []
+    for seed in range(3):
+        data = arrays(seed, changed=0.2, effect_sd=3, **options)
+        null = bf.classical.student_t(data, bf.nulls.auto(data, 20))["null"]
+        p = 2 * stats.t.sf(null.values, df)
+        found.append([np.average(p < level, weights=null["weight"].values) for level in levels])
+    np.testing.assert_allclose(np.mean(found, axis=0), levels, rtol=0.2)
 
 
 @pytest.mark.parametrize("simulate", [arrays, counts])
@@ -140,3 +143,18 @@ def test_double_shrinkage_reads_the_weights():
     np.testing.assert_allclose(
         bf.shrinkage.double_shrink(tilted), bf.shrinkage.double_shrink(plain), atol=0.4
     )
+
+
+@pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
+@pytest.mark.parametrize("generator", [bf.nulls.auto, bf.nulls.cleaned_permutation])
+def test_a_few_reads_fall_in_a_shallow_group_as_often_as_by_the_binomial(generator):
+    rng, depth = np.random.default_rng(0), np.repeat([1, 0.2], 6)
+    values = rng.poisson(np.r_[rng.lognormal(5, 1, 300), np.full(900, 0.3)][:, None] * depth)
+    sheet = pd.DataFrame({"sample": list("abcdefghijkl"), "condition": np.repeat(["A", "B"], 6)})
+    matrix = pd.DataFrame(values, columns=sheet["sample"]).rename(index="g{}".format)
+    data = bf.experiment(matrix, sheet, control="A", treatment="B", values="counts", min_count=0)
+    null = generator(data, 40)
+    three = data["expression"].values.sum(axis=1) == 3
+    shallow = null["expression"].values[:, three][..., 6:].sum(axis=-1)
+    weight = null["weight"].values[:, three] if "weight" in null.coords else None
+    assert np.average(shallow == 3, weights=weight) == pytest.approx(6.0**-3, rel=0.35)
