@@ -50,6 +50,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
         draft.replace(path)
     except OSError as error:
         error.filename = str(path)
+        if error.errno:  # Arrow wraps the system's words in its own
+            error.strerror = os.strerror(error.errno)
         raise
     finally:
         draft.unlink(missing_ok=True)

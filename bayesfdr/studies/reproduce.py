@@ -138,8 +138,8 @@ def _table1(seed: int) -> xr.Dataset:
         pattern = np.linspace(-1, 1, 6) / np.linspace(-1, 1, 6).std(ddof=1) / np.sqrt(3)
         standard_error = np.sqrt(1 / 3 * (1 / 6 + 1 / 6))
         values = np.tile(pattern, 2) + np.outer(DIFFERENCE_SCORES * standard_error, data["treated"] - 0.5)
-        probes = xr.Dataset(
-            {"expression": (("resample", "gene", "sample"), values[None]), "treated": data["treated"]}
+        probes = data.isel(gene=slice(len(values))).assign(
+            expression=(("resample", "gene", "sample"), values[None])
         )
         model = cao(data, prior=1)
         log_odds = score(model, fit(model, seed=seed), probes)["null"]

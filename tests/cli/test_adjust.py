@@ -13,10 +13,10 @@ TESTS = pd.DataFrame({"gene": ["007", "NA", "=1+1", *range(397)], "z": Z, "P.Val
 
 @pytest.fixture
 def adjust(tmp_path):
-    def run(text, *options):
+    def run(text, *options, out="out.tsv"):
         (tmp_path / "in.txt").write_text(text)
         result = CliRunner().invoke(
-            app, ["adjust", f"{tmp_path}/in.txt", "--out", f"{tmp_path}/out.tsv", *options]
+            app, ["adjust", f"{tmp_path}/in.txt", "--out", f"{tmp_path}/{out}", *options]
         )
         if result.exit_code:
             assert not (tmp_path / "out.tsv").exists()
@@ -62,7 +62,7 @@ def test_a_pi0_typed_as_a_whole_number_also_binds_spade(adjust):
 
 
 def test_text_is_not_written_under_a_workbooks_name(adjust, tmp_path):
-    assert ".tsv or .csv" in adjust("p\n0.1\n", "--out", f"{tmp_path}/out.xlsx")[0].stderr
+    assert ".tsv or .csv" in adjust("p\n0.1\n", out="out.xlsx")[0].stderr
 
 
 def test_adjusted_p_values_are_pointed_out(adjust):
@@ -90,6 +90,6 @@ def test_bad_input(adjust, text, options, message):
 
 
 def test_the_input_is_never_replaced(adjust, tmp_path):
-    result, _ = adjust("p\n0.1\n", "--out", f"{tmp_path}/in.txt")
+    result, _ = adjust("p\n0.1\n", out="in.txt")
     assert "replace an input" in result.stderr
     assert (tmp_path / "in.txt").read_text() == "p\n0.1\n"

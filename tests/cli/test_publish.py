@@ -64,9 +64,9 @@ def test_a_write_that_runs_out_of_room_changes_nothing(name):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        (f"{COMMANDS['run']} --control C", "'C'"),
+        (COMMANDS["run"].replace("--control A", "--control C"), "'C'"),
         (f"{COMMANDS['compare']} --method cao --method nothing", "'nothing'"),
-        (f"{COMMANDS['calibrate']} --model cao --sizes 9 9", "18 replicates"),
+        (f"calibrate {DATA} --model cao --sizes 9 9", "18 replicates"),
         (f"{COMMANDS['calibrate']} --fdr 5", "give 0.05"),
         (f"{COMMANDS['sensitivity']} --sweep slab_sd=1,1", "different values"),
         (f"{COMMANDS['sensitivity']} --checkpoint sheet.csv", "Cannot write"),

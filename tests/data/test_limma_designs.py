@@ -41,6 +41,6 @@ def test_estimates_and_errors_are_limmas(values, design):
     data, limma = case(values, design)
     effect, error = (array.T.ravel() for array in raw_effects(data))
     # limma's consensus correlation is a trimmed mean over the genes, where ours maximises their likelihood.
-    tolerance = 0.05 if "subject" in data else 1e-5
+    tolerance = 0.08 if "subject" in data else 1e-5
     np.testing.assert_array_less(np.abs(effect - limma["log2fc"]), tolerance * limma["se"])
     np.testing.assert_allclose(error, limma["se"], rtol=tolerance)

@@ -125,10 +125,12 @@ def test_the_collapsed_posterior_is_that_of_pm_sample(sampled):
 def test_scores_and_effects_from_the_output_of_pm_sample(sampled, tmp_path):
     model, theirs = sampled
     theirs["posterior"].to_dataset().to_netcdf(tmp_path / "fit.nc", group="posterior")
-    scores, effects = bf.score(model, tmp_path / "fit.nc"), bf.effects(model, theirs)
+    scores, effects = bf.score(model, tmp_path / "fit.nc"), bf.effects(model, theirs, draws="all")
     draws = theirs["posterior"].to_dataset().stack(each=("chain", "draw"))
     np.testing.assert_allclose(scores["prob_de"], draws["r"].mean("each"), atol=0.05)
-    np.testing.assert_allclose(effects["log2fc"], draws["effect"].mean("each"), atol=0.06)
+    np.testing.assert_allclose(effects["log2fc"], draws["effect"].mean("each"), atol=0.03)
+    # Twelve genes leave the slab's width so uncertain that a few draws stand in for it only roughly.
+    np.testing.assert_allclose(bf.effects(model, theirs)["log2fc"], effects["log2fc"], rtol=0.07)
     np.testing.assert_allclose(effects["log2fc_high"], draws["effect"].quantile(0.975, "each"), atol=0.15)
     np.testing.assert_allclose(effects["prob_down"], (draws["effect"] < 0).mean("each"), atol=0.05)
 

@@ -159,6 +159,10 @@ def _far_rises(
         higher = values[top, every] > best
         best[higher], starts[:, higher] = values[top, every][higher], points[top, :, every][higher].T
     suspects = np.flatnonzero(best > -np.inf)
+    if len(suspects):
+        # So far out, rounding can swamp the density. A true rise is still there a hair's breadth away.
+        nearby = starts[:, suspects] + 1e-3 * root.diagonal()[:, None]
+        suspects = suspects[abs(density.take(suspects).at(draw, nearby[None])[0, 0] - best[suspects]) < 1]
     return suspects, starts[:, suspects]
 
 
