@@ -54,7 +54,7 @@ def hedenfalk(**options: Any) -> xr.Dataset:
         "values": "log2",
         "normalize": "none",
     }
-    return experiment(matrix[ratios.max(axis=1) <= 20], sheet, **(defaults | options))
+    return experiment(matrix[ratios.max(axis=1) <= 20], sheet, **_merged(defaults, options))
 
 
 def prostate(**options: Any) -> xr.Dataset:
@@ -81,7 +81,7 @@ def prostate(**options: Any) -> xr.Dataset:
         }
     )
     defaults: dict[str, Any] = {"control": "primary", "treatment": "metastasis", "values": "log2"}
-    return experiment(matrix, sheet, **(defaults | options))
+    return experiment(matrix, sheet, **_merged(defaults, options))
 
 
 def pasilla(**options: Any) -> xr.Dataset:
@@ -101,7 +101,13 @@ def pasilla(**options: Any) -> xr.Dataset:
     sheet = read_table(_fetch("pasilla_sample_annotation.csv"))
     sheet["sample"] = sheet["file"].str.removesuffix("fb")
     defaults: dict[str, Any] = {"control": "untreated", "treatment": "treated", "values": "counts"}
-    return experiment(read_table(_fetch("pasilla_gene_counts.tsv")), sheet, **(defaults | options))
+    return experiment(read_table(_fetch("pasilla_gene_counts.tsv")), sheet, **_merged(defaults, options))
+
+
+def _merged(defaults: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """The caller's own hypothesis takes the place of the usual two conditions."""
+    own = options.keys() & {"contrast", "design"}
+    return {k: v for k, v in defaults.items() if not (own and k in ("control", "treatment"))} | options
 
 
 def _fetch(name: str) -> Path:

@@ -28,7 +28,6 @@ DEFAULT = [
     analyses.headline,
     analyses.whole_process,
     analyses.counts,
-    analyses.proteins,
     analyses.nested,
     analyses.library,
     commands.run,

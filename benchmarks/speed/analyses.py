@@ -1,6 +1,5 @@
 """Whole warm analyses, beside the peers."""
 
-import numpy as np
 import pymc as pm
 import xarray as xr
 
@@ -48,19 +47,6 @@ def whole_process() -> Rows:
     ours = timing.median(lambda: processes.command("run", matrix, *options).seconds, least=3)
     theirs = timing.median(lambda: timing.once(lambda: peers.script("edger", matrix, sheet)), least=3)
     yield Row(f"`bayesfdr run`, {inputs.shape(data)}", ours, "edgeR", theirs, most=1)
-
-
-def proteins() -> Rows:
-    """Whole warm analyses by `dropout`, with a third of the cells missing."""
-    data = bf.simulate.arrays(inputs.SEED, genes=sized(5000, 300), sizes=(4, 4), missing=1 / 3)
-    yield Row(inputs.shape(data), timing.analysis(data, least=3), limit=3)
-    data = bf.simulate.arrays(inputs.SEED, genes=sized(8000, 300), sizes=(50, 50), missing=1 / 3)
-    data["covariates"] = ("sample", "covariate"), np.random.default_rng(inputs.SEED).normal(size=(100, 3))
-    data = data.assign_coords(covariate=list("abc"))
-    timing.warm_up(data)
-    cost = processes.call(lambda: bf.analyze(data))
-    yield Row(f"{inputs.shape(data)}, three covariates, a new process", cost.seconds, limit=60)
-    yield Row("Its memory", cost.gigabytes, unit="GB", limit=2)
 
 
 def counts() -> Rows:

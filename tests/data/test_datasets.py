@@ -25,6 +25,12 @@ def test_prostate(real_data):
     assert all(name.startswith("PL") for name in data["sample"].values[data.treated == 1])
 
 
+def test_a_contrast_takes_the_place_of_the_usual_conditions(real_data):
+    data = bf.datasets.pasilla(contrast="untreated - treated")
+    assert data.sizes["sample"] == 7
+    assert data["treated"].sum() == 4
+
+
 def test_pasilla(real_data):
     data = bf.datasets.pasilla(block="type")
     np.testing.assert_array_equal(data.expression, reference(real_data, "pasilla/matrix.tsv.gz", data))
