@@ -1,4 +1,4 @@
-"""Calls and effects on two real RNA-seq experiments, beside DESeq2's. Prints a table of docs/calibration.md.
+"""Calls and effects on two real RNA-seq experiments, beside DESeq2's.
 
     BAYESFDR_DATA=... python benchmarks/calibration_effects.py [MODEL]
 
