@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import h5py
 import numpy as np
 import xarray as xr
@@ -48,13 +49,10 @@ def save(result: xr.DataTree | xr.Dataset, path: PathLike) -> None:
     kind = next(cls.__name__ for cls in (xr.Dataset, Analysis, xr.DataTree) if isinstance(result, cls))
     tree.attrs |= {"bayesfdr_format": FORMAT_VERSION, "bayesfdr_kind": kind}
     with replacing(path) as draft, draft.open("wb") as file:
-        # Built in memory, so that a full disk is an ordinary OSError and not HDF5's to clean up after.
-        # Not as the memoryview that xarray offers: Python 3.12 can crash when it collects one in a traceback.
         try:
-            tree.to_netcdf(buffer := io.BytesIO(), engine="h5netcdf")
+            content = _netcdf(tree)
         except (TypeError, ValueError) as error:
             raise InputError(f"This result holds a name or a value that netCDF cannot: {error}") from error
-        content = buffer.getvalue()
         file.write(content)
         file.write(_MARK + zlib.crc32(content).to_bytes(4))
 
@@ -99,6 +97,18 @@ def load(path: PathLike) -> Any:
     if kind == "Analysis":
         return Analysis.from_dict(tree.to_dict())
     return tree.to_dataset() if kind == "Dataset" else tree
+
+
+def _netcdf(tree: xr.DataTree) -> bytes:
+    """The file's content. It is built in memory, so that a full disk is an ordinary OSError and not HDF5's.
+
+    ``to_netcdf`` writes the same, but first imports Dask, which takes longer than the writing.
+    """
+    with h5netcdf.File(buffer := io.BytesIO(), "w") as file:
+        for node in tree.subtree:
+            store = xr.backends.H5NetCDFStore(file, group=node.path, mode="w")
+            node.to_dataset(inherit=False).dump_to_store(store)
+    return buffer.getvalue()
 
 
 def _columns(node: xr.DataTree) -> list[str]:

@@ -6,6 +6,7 @@ import textwrap
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 
 from bayesfdr.data.status import ONLY_IN, STATUSES, TESTED, tally
 from bayesfdr.output import power, samples
@@ -134,7 +135,7 @@ def notes(result: Result) -> list[str]:
     """Each default applied and fallback taken, but for those that `checks`, `facts` or `details` give."""
     found = Findings.of(result)
     elsewhere = {*found.recorded("cautions"), *found.recorded("notes", "significance")}
-    untested = tally(np.array([STATUSES.index(status) for status in found.data["status"].values]))
+    untested = tally(pd.Index(STATUSES).get_indexer(found.data["status"].values))
     return [
         note
         for note in found.recorded("notes")

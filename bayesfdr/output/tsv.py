@@ -32,20 +32,22 @@ def write_table(frame: pd.DataFrame, path: PathLike, *, header: bool = True) -> 
     rows = max(1024, _CELLS_AT_ONCE // frame.shape[1])
     with replacing(path) as draft, pa.output_stream(draft) as file:
         if header:
-            file.write(
-                f"{separator.join(_cells(pd.Series(frame.columns), separator).to_pylist())}\n".encode()
-            )
+            names = _cells(pd.Series(frame.columns), separator).to_pylist()
+            file.write(f"{separator.join(names)}\n".encode())
         for start in range(0, len(frame), rows):
             columns = [_cells(column, separator) for _, column in frame.iloc[start : start + rows].items()]
-            lines = pc.binary_join_element_wise(*columns, separator)
-            file.write("".join(f"{line or '""'}\n" for line in lines.to_pylist()).encode())
+            lines = pc.binary_join_element_wise(*columns, separator, null_handling="replace")
+            lines = pc.if_else(pc.equal(lines, ""), '""', lines)  # readers skip an empty line
+            file.write("\n".join([*lines.to_numpy(zero_copy_only=False), ""]).encode())
 
 
 def _cells(column: pd.Series, separator: str) -> pa.Array:
     """A column as it is written. Arrow finds a number's shortest exact digits many times faster than pandas."""
     if column.dtype.kind in "iuf":
-        return pa.array(column).cast(pa.string()).fill_null("")
+        return pa.array(column).cast(pa.string())
     text = pa.array(column.astype("string").fillna("")).cast(pa.string())
+    if not pc.any(pc.match_substring_regex(pc.unique(text), f'{FORMULA}|["\r\n{separator}]')).as_py():
+        return text
     text = pc.replace_substring(text, "\r", "\n")  # which some readers take for a row's end, even in quotes
     risky = pc.and_not(pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, HARMLESS))
     text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)

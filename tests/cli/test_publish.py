@@ -81,3 +81,11 @@ def test_bad_input_is_refused_before_the_slow_imports(command, message):
     assert done.returncode in (1, 2)
     assert message in done.stderr.splitlines()[-1]
     assert not any(name in done.stderr for name in (" pymc", " matplotlib", " numba", "Traceback"))
+
+
+def test_a_run_imports_no_library_that_it_does_not_use():
+    python = [sys.executable, "-X", "importtime", "-m", "bayesfdr"]
+    done = subprocess.run([*python, *COMMANDS["run"].split()], capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "h5netcdf" in imported
+    assert not imported & {"dask", "distributed", "matplotlib", "bokeh", "itables", "xlsxwriter"}

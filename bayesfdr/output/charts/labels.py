@@ -1,5 +1,8 @@
 """Find room for the names of points."""
 
+import functools
+import math
+
 import numpy as np
 
 from bayesfdr.output.charts.parts import Chart
@@ -30,27 +33,35 @@ def place(chart: Chart, widths: np.ndarray, height: float, frame: tuple[float, f
     cloud = next(layer for layer in chart.layers if layer.items is not None)
     covered = np.histogram2d((cloud.x - low[0]) * scale[0], (cloud.y - low[1]) * scale[1], (x, y))[0] > 0
     x, y = x[:-1] + STEP / 2, y[:-1] + STEP / 2
+    covered_before = np.pad(covered, (1, 0)).cumsum(axis=0).cumsum(axis=1)
 
-    taken = np.zeros(covered.shape, dtype=bool)
-    taken[[0, -1]] = taken[:, [0, -1]] = True
+    # Boxes that no name may touch, by their first and last cells across and up: the edges, then the named points.
+    taken = [(a, a, 0, y.size) for a in (0, x.size - 1)] + [(0, x.size, b, b) for b in (0, y.size - 1)]
     for across, up in points:
-        taken[np.ix_(np.abs(x - across) < CLEARANCE, np.abs(y - up) < CLEARANCE)] = True
+        columns, rows = (np.flatnonzero(np.abs(gap) < CLEARANCE) for gap in (x - across, y - up))
+        if columns.size and rows.size:
+            taken.append((columns[0], columns[-1], rows[0], rows[-1]))
+
+    @functools.cache
+    def crowding(wide: int, tall: int) -> np.ndarray:
+        return _CROWD_COST * frame[0] * np.sqrt(_share_within(covered_before, wide, tall))
+
     centres = points.copy()
     for i, width in enumerate(widths):
-        reach = np.ceil(np.array([width, height]) / 2 / STEP - 0.25).astype(int)
+        wide, tall = (math.ceil(side / 2 / STEP - 0.25) for side in (width, height))
         across, up = np.abs(x - points[i, 0])[:, None], np.abs(y - points[i, 1])
-        cost = np.hypot((across - width / 2).clip(0), (up - height / 2).clip(0)) + 0.1 * np.hypot(across, up)
-        cost += _CROWD_COST * frame[0] * np.sqrt(_share_within(covered, reach))
-        cost[_share_within(taken, reach) > 0] = np.inf
-        a, b = np.unravel_index(cost.argmin(), cost.shape)
+        gap = np.sqrt((across - width / 2).clip(0) ** 2 + (up - height / 2).clip(0) ** 2)
+        cost = gap + 0.1 * np.sqrt(across**2 + up**2) + crowding(wide, tall)
+        for left, right, bottom, top in taken:
+            cost[max(left - wide, 0) : right + wide + 1, max(bottom - tall, 0) : top + tall + 1] = np.inf
+        a, b = divmod(int(cost.argmin()), y.size)
         if np.isfinite(cost[a, b]):
             centres[i] = x[a], y[b]
-            taken[a - reach[0] : a + reach[0] + 1, b - reach[1] : b + reach[1] + 1] = True
+            taken.append((a - wide, a + wide, b - tall, b + tall))
     return centres / scale + low
 
 
-def _share_within(marked: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """The share of marked cells in a box around each cell, from a table of cumulative sums."""
-    a, b = 2 * reach + 1
-    sums = np.pad(marked, [(side + 1, side) for side in reach]).cumsum(axis=0).cumsum(axis=1)
+def _share_within(marked_before: np.ndarray, wide: int, tall: int) -> np.ndarray:
+    """The share of marked cells in a box that reaches so far from each cell, from a table of cumulative sums."""
+    sums, a, b = np.pad(marked_before, [(wide, wide), (tall, tall)], "edge"), 2 * wide + 1, 2 * tall + 1
     return (sums[a:, b:] - sums[:-a, b:] - sums[a:, :-b] + sums[:-a, :-b]) / (a * b)

@@ -26,6 +26,7 @@ def write_page(name: str, path: PathLike, **content: Any) -> None:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
+        optimized=False,  # each template is rendered once
     )
     page = environment.get_template(f"{name}.html").render(
         content,
