@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from itertools import islice
+from pathlib import Path
 
 from bayesfdr.errors import BayesFDRWarning
 
@@ -18,7 +19,7 @@ class Notes(list[str]):
         """Record something that makes the data look suspect, and raise it as a warning too."""
         self.append(text)
         self.cautions.append(text)
-        warnings.warn(text, BayesFDRWarning, stacklevel=2)
+        warnings.warn(text, BayesFDRWarning, skip_file_prefixes=(str(Path(__file__).parent),))
 
 
 def quoted(value: object) -> str:

@@ -54,6 +54,8 @@ def _misplaced(values: np.ndarray, design: Design) -> np.ndarray:
         changed[suspects] = 1 - changed[suspects]
         if not (0 < 3 * len(trial) <= len(second) and (before[suspects] > 0.5).all()):
             continue
+        if min(changed.sum(), (1 - changed).sum()) < 2:  # a wild sample fits any group that it has to itself
+            continue
         after = _positions(values, replace(design, hypothesis=Hypothesis(changed[:, None])))
         if (1 - after[suspects].clip(0) > 6 * np.sqrt(np.mean(after**2))).all():
             return suspects

@@ -12,8 +12,10 @@ def test_ordinary_samples_pass_in_silence(build, matrix, counts, notes):
 
 def test_a_noisy_sample_is_named_and_kept(build, matrix):
     matrix["b2"] += np.random.default_rng(1).normal(0, 3, 60)
-    with pytest.warns(bf.BayesFDRWarning, match="'b2' is .* as noisy"):
+    with pytest.warns(bf.BayesFDRWarning, match="'b2' is .* as noisy") as caught:
         assert build(matrix).sizes["sample"] == 6
+    assert len(caught) == 1  # its two sound replicates are not taken for mislabelled
+    assert caught[0].filename.endswith("conftest.py")  # the caller's line
 
 
 def test_a_copied_sample(build, matrix):
