@@ -13,7 +13,17 @@ from bayesfdr.data.plan import Plan
 from bayesfdr.data.question import Question
 from bayesfdr.data.residuals import Residuals
 from bayesfdr.data.sheet import Sheet
-from bayesfdr.data.terms import Coded, Columns, Variable, code, expand, find_level, name_of, rebased
+from bayesfdr.data.terms import (
+    Coded,
+    Columns,
+    Variable,
+    code,
+    expand,
+    find_level,
+    look_alike,
+    name_of,
+    rebased,
+)
 from bayesfdr.design import Design, Hypothesis, layout
 from bayesfdr.errors import BayesFDRWarning, InputError
 
@@ -107,7 +117,14 @@ def _variables(sheet: Sheet, plan: Plan, categories: list[str], notes: Notes) ->
         named = header in plan.reference or (
             set(cells) == {"0", "1"} if variable in involved else header in categories
         )
-        found = code(replace(variable, function=variable.function or "factor" * named), sheet, notes)
+        found = code(replace(variable, function=variable.function or "factor" * named), sheet)
+        if alike := look_alike(found.levels):
+            text = (
+                f"Column {quoted(header)} has levels that look alike and count as different: {listed(alike)}."
+            )
+            if any(variable in term for term in plan.tested):
+                raise InputError(f"{text} Spell each one way, or give them clearly different names.")
+            notes.warn(text)
         if header in plan.reference and found.levels:
             found = rebased(found, find_level(plan.reference[header], cells, header, "--reference", notes))
         elif variable in involved and found.levels:

@@ -11,7 +11,7 @@ from bayesfdr.data.cells import is_number, label
 from bayesfdr.data.notes import listed, quoted
 from bayesfdr.data.question import Question
 from bayesfdr.data.sheet import Sheet
-from bayesfdr.data.terms import Coded, Term, Variable, check_replicates, expand, look_alike, name_of
+from bayesfdr.data.terms import Coded, Term, Variable, check_replicates, expand, name_of
 from bayesfdr.design import Wording
 from bayesfdr.errors import InputError
 
@@ -85,11 +85,6 @@ def question(tested: Sequence[Term], terms: Sequence[Term], coded: dict[Variable
     for variable in own:
         if not any(np.ptp(column) for column in variable.columns.values()):
             raise InputError(f"{quoted(variable.name)} is the same in every sample, so it cannot be tested.")
-        if alike := look_alike(variable.levels):
-            raise InputError(
-                f"Column {quoted(variable.name)} has levels that look alike: {listed(alike)}. "
-                "Spell each one way, or give different levels clearly different names."
-            )
         check_replicates(variable.levels, variable.cells, variable.name)
     columns = {key: column for term in tested for key, column in expand(term, terms, coded).items()}
     context = [coded[variable] for variable in involved(tested, terms)]

@@ -16,7 +16,7 @@ from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.sheet import Sheet, natural
 from bayesfdr.errors import InputError
 
-Columns = dict[str, np.ndarray]
+type Columns = dict[str, np.ndarray]
 
 _TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "numeric": np.asarray,
@@ -59,12 +59,11 @@ class Variable:
 
     @property
     def name(self) -> str:
-        return (
-            self.header if self.function in ("", "factor", "numeric") else f"{self.function}({self.header})"
-        )
+        bare = self.function in ("", "factor", "numeric")
+        return self.header if bare else f"{self.function}({self.header})"
 
 
-Term = tuple[Variable, ...]
+type Term = tuple[Variable, ...]
 """A main effect, or the interaction of several variables."""
 
 
@@ -102,7 +101,7 @@ class Coded:
         return dict(list(self.columns.items())[bool(self.levels) :])
 
 
-def code(variable: Variable, sheet: Sheet, notes: Notes) -> Coded:
+def code(variable: Variable, sheet: Sheet) -> Coded:
     """Code words as levels, in the order of the samples so that spelling does not matter, and numbers as such."""
     header, function = variable.header, variable.function
     cells = sheet.columns[header]
@@ -113,12 +112,7 @@ def code(variable: Variable, sheet: Sheet, notes: Notes) -> Coded:
                 f"Column {quoted(header)} holds numbers and also {listed(dict.fromkeys(words))}. "
                 "Make every value a number, or every value a word."
             )
-        levels = list(dict.fromkeys(cells))
-        if alike := look_alike(levels):
-            notes.warn(
-                f"Column {quoted(header)} has levels that look alike and count as different: {listed(alike)}."
-            )
-        return Coded.factor(header, cells, levels)
+        return Coded.factor(header, cells, list(dict.fromkeys(cells)))
     values = sheet.numbers(header)
     if function in _CURVES:
         return Coded(variable.name, _curve(variable, values))
