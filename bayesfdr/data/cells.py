@@ -13,8 +13,8 @@ MISSING = frozenset(
     + ["no data", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"]
     + ["#n/a", "#na", "#num!", "#value!", "#div/0!", "#null!", "#ref!", "#name?"]
 )
-LEVELS = frozenset(["none", "-", "nd"])
-"""Of those, the ones that a sample sheet may well use as a level, such as "none" for no drug."""
+LEVELS = frozenset(["none", "-", "nd", "null", "filtered"])
+"""Of those, the ones that a sample sheet may well use as a level, such as "none" for no drug or a "null" mutant."""
 
 _NUMBER = re.compile(
     r"[-+\N{MINUS SIGN}]?((\d{1,3}([,. '\N{RIGHT SINGLE QUOTATION MARK}]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)"

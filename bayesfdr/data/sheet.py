@@ -46,11 +46,11 @@ class Sheet:
             others=sorted([*self.others, *compress(self.names, np.logical_not(keep))]),
         )
 
-    def blanks(self, header: str) -> list[str]:
-        """The samples that have no value in a column."""
+    def blanks(self, header: str) -> dict[str, str]:
+        """The samples that have no value in a column, and what they have in its place."""
         cells = self.columns[header]
         gaps = MISSING if any(map(is_number, set(cells))) else MISSING - LEVELS
-        return [name for name, cell in zip(self.names, cells, strict=True) if cell.lower() in gaps]
+        return {name: cell for name, cell in zip(self.names, cells, strict=True) if cell.lower() in gaps}
 
     def numbers(self, header: str) -> np.ndarray:
         """Give a column as finite numbers."""
@@ -160,6 +160,8 @@ def complete(sheet: Sheet, headers: Iterable[str], drop: bool, notes: Notes) -> 
     if not gaps:
         return sheet
     text = "; ".join(f"{quoted(h)} has no value for {listed(names, len(names))}" for h, names in gaps.items())
+    if typed := sorted({cell for cells in gaps.values() for cell in cells.values() if cell}):
+        text += f" ({listed(typed)} counts as blank)"
     lost = set().union(*gaps.values())
     if len(lost) == len(sheet.names):
         raise InputError(

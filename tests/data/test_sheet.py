@@ -118,3 +118,16 @@ def test_a_condition_spelt_two_ways_loses_no_sample(build, matrix, sheet, spelli
     sheet.loc[0, "condition"] = spelling
     with pytest.raises(bf.InputError, match="also spelt"):
         build(matrix, sheet)
+
+
+@pytest.mark.parametrize("level", ["null", "Filtered", "none"])
+@pytest.mark.parametrize("options", [{"contrast": "{} - A"}, {"design": "~ condition"}])
+def test_a_word_for_a_missing_number_can_be_a_level(matrix, sheet, level, options):
+    options = {key: text.format(level) for key, text in options.items()}
+    data = bf.experiment(matrix, sheet.replace("B", level), values="log2", **options)
+    assert data["treated"].values.tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_a_word_among_numbers_is_shown_to_count_as_blank(build, matrix, sheet):
+    with pytest.raises(bf.InputError, match="no value for 'a1', 'b1' .'none' counts as blank"):
+        build(matrix, sheet.assign(dose=["none", 1, 10] * 2), covariates="dose")
