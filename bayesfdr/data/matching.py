@@ -4,6 +4,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import PureWindowsPath
 
 from bayesfdr.data.notes import Notes, listed, quoted
@@ -31,7 +32,8 @@ def _loose(name: str) -> str:
 
 
 _ADDED = (
-    r"([._-]?(Aligned|ReadsPerGene)(\.\w+){0,3}?|([._-](sorted|sort|markdup|dedup|htseq|counts?|quant)){1,4})"
+    r"([._-]?(Aligned|ReadsPerGene)(\.\w+){0,3}?"
+    r"|([._-](sorted|sort|markdup|dedup|htseq|counts?|quant|(un)?calibrated)){1,4})"
 )
 
 # Ways in which tools alter a sample's name, mildest first.
@@ -93,18 +95,17 @@ def locate_samples(sheet: Sheet, headers: Sequence[str], notes: Notes) -> dict[s
     if lost := [name for name in sheet.names if name not in found]:
         taken = set(found.values())
         free = [header for i, header in enumerate(headers) if i not in taken]
-        close = difflib.get_close_matches(lost[0][:200], [header[:200] for header in free], n=1)
-        hint = f" Is {quoted(lost[0])} the column {quoted(close[0])}?" if close else ""
         raise InputError(
-            f"{len(lost)} sample(s) of the sheet are not columns of the matrix: {listed(lost)}.{hint} "
+            f"{len(lost)} sample(s) of the sheet are not columns of the matrix: {listed(lost)}. "
             f"The matrix's unmatched columns are {listed(free) or 'none'}. "
-            "Make the names agree, or name the sheet's column of sample names with --sample-column."
+            + _remedy(sheet, headers, lost[0], free)
         )
     count = Counter(headers)
     if repeated := [name for name in sheet.names if count[headers[found[name]]] > 1]:
         raise InputError(
             f"The matrix has more than one column for {listed(repeated)}. "
-            "Give each sample its own name, or sum the columns of technical replicates."
+            "Give each its own name; --merge then joins technical replicates. "
+            "In a long table, keep one value for each protein and run."
         )
     if altered := [name for name in sheet.names if headers[found[name]] != name]:
         pairs = ", ".join(f"{quoted(name)} = {quoted(headers[found[name]])}" for name in altered)
@@ -112,3 +113,13 @@ def locate_samples(sheet: Sheet, headers: Sequence[str], notes: Notes) -> dict[s
     if absent := [name for name in sheet.others if name not in found]:
         notes.append(f"Samples of other conditions are not in the matrix: {listed(absent)}.")
     return found
+
+
+def _remedy(sheet: Sheet, headers: Sequence[str], lost: str, free: Sequence[str]) -> str:
+    """Point to another column of the sheet that names the matrix's columns, or else to a similar name."""
+    for header, cells in sheet.columns.items():
+        if len(match_samples(replace(sheet, names=cells, others=[]), headers)) == len(cells):
+            return f"The sheet's column {quoted(header)} does name them: give it as --sample-column."
+    close = difflib.get_close_matches(lost[:200], [header[:200] for header in free], n=1)
+    hint = f"Is {quoted(lost)} the column {quoted(close[0])}? " if close else ""
+    return f"{hint}Give the matrix a column for each sample, named as in the sheet's --sample-column."

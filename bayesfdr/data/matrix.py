@@ -120,17 +120,24 @@ def holds_numbers(column: pd.Series) -> bool:
 
 
 def _transposed(frame: pd.DataFrame, headers: list[str], sheet: Sheet) -> pd.DataFrame | None:
-    """Turn the table if the samples are in its index or first column, and not in its header."""
+    """Turn the table if the samples are in its index or its first column of names, and not in its header."""
     if len(frame) > 10 * (len(sheet.names) + len(sheet.others)) + 1000:
         return None
     names = set(sheet.names)
-    indexed = not isinstance(frame.index, pd.RangeIndex)
-    rows = list(labels(frame.index if indexed else frame.iloc[:, 0]))
-    in_rows, in_header = (len(names & match_samples(sheet, side).keys()) for side in (rows, headers))
-    if 2 * in_header >= len(names) or 2 * in_rows <= len(names):
+
+    def share(side: list[str]) -> float:
+        return len(names & match_samples(sheet, side).keys()) / len(names)
+
+    # Each place for the names, under the position of the first gene's column.
+    places = {0: frame.index}
+    if isinstance(frame.index, pd.RangeIndex):
+        numbered = len(headers) > 2 and folded(headers[0]) in _UNNAMED and _row_numbers(frame.iloc[:, 0])
+        places = {j + 1: frame.iloc[:, j] for j in range(1 + numbered)}
+    start = max(places, key=lambda j: share(list(labels(places[j]))))
+    rows = list(labels(places[start]))
+    if share(headers) >= 0.5 or share(rows) <= 0.5 or len(set(rows)) < len(rows) / 2:
         return None
-    cells = frame.iloc[:, 0 if indexed else 1 :]
-    genes = np.array(headers[0 if indexed else 1 :], dtype=object)
+    cells, genes = frame.iloc[:, start:], np.array(headers[start:], dtype=object)
     if all(dtype.kind in "fiu" for dtype in cells.dtypes):
         return pd.DataFrame(cells.to_numpy(dtype=float).T, index=pd.Index(genes, name="gene"), columns=rows)
     text = cells.to_numpy(dtype=object).T
@@ -171,7 +178,8 @@ def _id_column(frame: pd.DataFrame, headers: list[str], rest: list[int], notes: 
     if not isinstance(index, pd.RangeIndex) and not named:
         return None
     named += [j for j in rest if ID_HEADERS_PATTERN.fullmatch(folds[j])]
-    text = [j for j in rest if not holds_numbers(frame.iloc[:, j])]
+    filled = (j for j in rest if np.mean(labels(frame.iloc[:: 1 + len(frame) // 200, j]) != "") > 0.5)
+    text = [j for j in filled if not holds_numbers(frame.iloc[:, j])]
     first = rest[:1] if rest[:1] == [0] else []
     if first and folds[0] in _UNNAMED and 1 in named + text and _row_numbers(frame.iloc[:, 0]):
         choice = 1

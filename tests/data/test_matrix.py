@@ -52,3 +52,27 @@ def test_a_bad_cell_is_named(build, matrix):
     table.loc["g41", "b2"] = "about 7"
     with pytest.raises(bf.InputError, match="row 42 .*'g41'.*'b2': 'about 7' is not a number"):
         build(table)
+
+
+def test_samples_in_rows_after_row_numbers(read, write, matrix):
+    path = write(matrix.T.rename_axis("sample").reset_index().to_csv())
+    data = read(path, values="log2")
+    np.testing.assert_array_equal(data.expression, matrix)
+    assert data["gene"].values.tolist() == matrix.index.tolist()
+
+
+def test_a_long_table_is_told_what_shape_to_take(read, write, matrix):
+    rows = matrix.reset_index().melt("gene", var_name="sample")[["sample", "gene", "value"]]
+    with pytest.raises(bf.InputError, match="a column for each sample"):
+        read(write(rows.to_csv(index=False)), values="log2")
+
+
+def test_a_column_of_flags_is_not_taken_for_the_ids(build, matrix):
+    table = matrix.reset_index(drop=True).assign(flag=["+"] + [""] * 59, symbol=matrix.index)
+    assert build(table)["gene"].values.tolist() == matrix.index.tolist()
+
+
+def test_the_sheets_column_that_names_the_matrix_columns_is_pointed_out(build, matrix, sheet):
+    runs = [f"SRR{j}" for j in range(6)]
+    with pytest.raises(bf.InputError, match="column 'Run' does name them"):
+        build(matrix.set_axis(runs, axis=1), sheet.assign(Run=runs))

@@ -120,7 +120,7 @@ def test_each_program_however_it_is_saved(read, save, signal, sheet, notes, prog
     assert "1 contaminant" in notes(data)
 
 
-@pytest.mark.parametrize("ending", [".raw", ".mzML", ".wiff", ".d/", ".raw.dia"])
+@pytest.mark.parametrize("ending", [".raw", ".mzML", ".wiff", ".d/", ".raw.dia", "_uncalibrated.mzML"])
 def test_runs_are_matched_to_their_files(read, write, signal, ending):
     path = write(table({"Protein.Group": IDS}, ("/data/{}" + ending, signal)).to_csv(index=False))
     np.testing.assert_allclose(2 ** read(path).expression, signal)
