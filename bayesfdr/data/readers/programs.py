@@ -77,12 +77,17 @@ _SPECTRONAUT = Program(
     runs=("R.FileName",),
     long=_QUANTITIES,
 )
-_FILE = r"\W+((F\d+(?:\W+(?:1\d\d[NC]?D?|Light|Medium|Heavy)\b)?).*)"  # F1: 127N, Sample, liver
+# F1: 127N, Sample, liver
+_FILE = r" +((F\d+(?: +(?:1\d\d[NC]?D?|Light|Medium|Heavy)(?![A-Z\d]))?).*)"
 _DISCOVERER = Program(
     "Proteome Discoverer",
     ids=("Accession",),
     annotations=("Gene Symbol", "Description"),
-    wide={"Abundances (Normalized)": r"Abundances\W+Normalized" + _FILE, "Abundance": "Abundances?" + _FILE},
+    wide={
+        "Abundances (Normalized)": _spaced("Abundances +Normalized" + _FILE),
+        "Abundance": _spaced("Abundances?" + _FILE),
+        "Abundances (Scaled)": _spaced("Abundances +Scaled" + _FILE),
+    },
     own_id=False,
 )
 OLINK = Program(
@@ -107,6 +112,7 @@ PEPTIDE_COUNTS = (
 )
 SEQUENCES = ("Stripped.Sequence", "PEP.StrippedSequence")
 CONDITIONS = ("R.Condition",)
+MAXQUANT_FLAGS = ("Reverse", "Decoy", "Potential contaminant")
 
 _YES = r"(?i)^(?:\+|1|yes|true|wahr|vrai|vero|verdadero)$"  # a spreadsheet translates True
 # Why a row is left out: the headers of its flag, what the flag holds, and the tag of its id if there is no flag.

@@ -33,7 +33,18 @@ def recognise(table: pd.DataFrame, name: str, request: Request) -> Contents | No
         families = _families(table, program, request)
         if (families or program.own_id) and not find(table, program.finer):
             return _wide(table, program, families, name, request)
-    return None
+    return _flagged(table)
+
+
+def _flagged(table: pd.DataFrame) -> Contents | None:
+    """MaxQuant's tables of peptides and sites are plain ones, but for their decoys and contaminants."""
+    flags = find(table, programs.MAXQUANT_FLAGS)
+    if len(flags) < 2:
+        return None
+    marked = np.any([_text(table, j) == "+" for j in flags], axis=0)
+    contents = Contents("table", table[~marked].reset_index(drop=True))
+    contents.note(f"{marked.sum():,} row(s) marked in {listed(table.columns[flags])} were left out.")
+    return contents
 
 
 def _text(table: pd.DataFrame, j: int) -> pd.Series:
@@ -88,23 +99,26 @@ def _long(table: pd.DataFrame, program: Program, name: str, request: Request) ->
     unwanted, notes = _unwanted(table, program)
     for header, most in program.most.items():
         for j in find(table, [header]):
-            unwanted |= numbers(table.iloc[:, [j]], request.decimal, small=True)[:, 0] > most
+            doubtful = numbers(table.iloc[:, [j]], request.decimal, small=True)[:, 0] > most
+            if count := np.count_nonzero(doubtful & ~unwanted):
+                notes.append(f"{count:,} row(s) with {quoted(header)} above {most} were left out.")
+            unwanted |= doubtful
     table = table[~unwanted].reset_index(drop=True)
     ids, runs = (_text(table, find(table, headers)[0]) for headers in (program.ids, program.runs))
     values = table.iloc[:, find(table, [quantity])[0]]
     absent = values.isna() if values.dtype.kind in "fiu" else values.str.strip().str.lower().isin(MISSING)
 
-    protein, run = pd.factorize(ids, sort=True)[0], pd.factorize(runs)[0]
+    protein, (run, run_names) = pd.factorize(ids, sort=True)[0], pd.factorize(runs)
     cells = pd.DataFrame({"protein": protein, "run": run, "value": values})[~absent].drop_duplicates()
     # Two values for one protein and run make two columns of that name, which is refused if it is compared.
-    cells["repeat"] = cells.groupby(["protein", "run"]).cumcount()
-    column, keys = pd.factorize(pd.MultiIndex.from_frame(cells[["run", "repeat"]]))
+    key = cells["run"] + len(run_names) * cells.groupby(["protein", "run"]).cumcount()
+    keys = np.union1d(key, run)  # a run without any value still has its column
     firsts = np.unique(protein, return_index=True)[1]
     limits.check_shape(len(firsts), len(keys), name)
     rows = np.full((len(keys), len(firsts)), -1)
-    rows[column, cells["protein"]] = cells.index
+    rows[np.searchsorted(keys, key), cells["protein"]] = cells.index
     wide = pd.DataFrame({k: values.array.take(own, allow_fill=True) for k, own in enumerate(rows)})
-    wide.columns = pd.Index([runs.unique()[run] for run, _ in keys])
+    wide.columns = run_names[keys % len(run_names)]
 
     described = table.iloc[firsts, find(table, [*program.ids, *program.annotations, *request.columns])]
     described = described.reset_index(drop=True)
@@ -169,28 +183,35 @@ def _proteins(table: pd.DataFrame, program: Program, samples: Columns, request: 
     return contents
 
 
-def _perseus(table: pd.DataFrame, request: Request) -> Contents | None:
-    """Rows below the header give each column's type, E for the samples, and describe the samples."""
-    top = table.iloc[:200]
-    # R's write.csv puts row numbers first.
-    start = next(
-        (j for j in range(min(2, top.shape[1])) if _text(top[:1], j).str.startswith(ANNOTATION).any()), None
-    )
-    if start is None:
-        return None
-    table = table.iloc[:, start:]
-    described = _text(table, 0).str.startswith(ANNOTATION)
-    rows = {}
-    for first, *others in table[described].to_numpy(dtype=object).tolist():
-        key, _, cell = first.removeprefix(ANNOTATION).partition("}")
-        rows[key] = [cell, *others]
-    types = [kind.strip() for kind in rows.get("Type", [])]
-    if "E" not in types:
-        return Contents("Perseus", table[~described].reset_index(drop=True))
-    headers = [re.sub(r"^[TNCM](: |\.\.)", "", header) for header in table.columns]  # "N: Peptides"
-    table = table[~described].set_axis(headers, axis=1).reset_index(drop=True)
+def _perseus_rows(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+    """Take out the rows, below the header, in which Perseus gives each column's type and describes the samples."""
+    for start in range(min(2, table.shape[1])):  # R's write.csv puts row numbers first
+        if _text(table[:1], start).str.startswith(ANNOTATION).any():
+            table = table.iloc[:, start:]
+            described = _text(table, 0).str.startswith(ANNOTATION)
+            rows = {}
+            for first, *others in table[described].to_numpy(dtype=object).tolist():
+                key, _, cell = first.removeprefix(ANNOTATION).partition("}")
+                rows[key] = [cell, *others]
+            return table[~described].reset_index(drop=True), rows
+    return table, {}
 
-    samples = {j: header for j, header in enumerate(headers) if types[j] == "E"}
+
+def _perseus(table: pd.DataFrame, request: Request) -> Contents | None:
+    """The samples have the type E. Without a row of types, they are the columns whose header gives no other."""
+    table, rows = _perseus_rows(table)
+    prefixes = [re.match(r"([TNCM])(: |\.\.)", header) for header in table.columns]  # "N: Peptides"
+    types = [kind.strip() for kind in rows.get("Type", [])]
+    headers = [h[prefix.end() :] if prefix else h for h, prefix in zip(table.columns, prefixes, strict=True)]
+    # Samples may have names such as "T: liver" too, so the prefixes are types only if a known id has one.
+    known = {folded(header) for program in programs.PROGRAMS for header in program.ids}
+    if not types and any(p and folded(h) in known for h, p in zip(headers, prefixes, strict=True)):
+        types = [prefix[1] if prefix else "E" for prefix in prefixes]
+    if "E" not in types:
+        return Contents("Perseus", table) if rows else None
+    table = table.set_axis(headers, axis=1)
+
+    samples = {j: header for j, header in enumerate(headers) if types[j] == "E" and header}
     for family in _families(table, programs.MAXQUANT, request).values():
         samples = {j: family[j] for j in samples} if samples.keys() <= family.keys() else samples
     texts = tuple(header for header, kind in zip(headers, types, strict=True) if kind == "T")

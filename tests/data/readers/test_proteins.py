@@ -276,3 +276,44 @@ def test_any_mixture_of_headers_gives_a_matrix_or_a_message(write, data, headers
     except bf.InputError:
         return
     assert "peptides" not in matrix or (matrix["peptides"] >= 1).all()
+
+
+def test_perseus_with_its_types_in_the_headers(read, save, signal, sheet):
+    others = {"C: Reverse": flag(0), "C: Potential contaminant": flag(1), "N: Peptides": PEPTIDES}
+    path = save(np.log2(signal).add_prefix("LFQ intensity ").assign(**others, **{"T: Protein IDs": IDS}))
+    data = read(path, sheet.assign(sample="LFQ intensity " + sheet["sample"]), values="log2")
+    np.testing.assert_allclose(2**data.expression, signal[2:])
+    assert (data["gene"].values.tolist(), data["peptides"][0]) == (IDS[2:], 3)
+
+
+def test_maxquants_sites_lose_their_decoys_and_contaminants(read, save, signal, notes):
+    first = {"Proteins": IDS, "Reverse": flag(0), "Potential contaminant": flag(1)}
+    data = read(save(table(first, ("{}", signal))), values="linear")
+    np.testing.assert_allclose(2**data.expression, signal[2:])
+    assert "2 row(s) marked in 'Reverse'" in notes(data)
+
+
+def test_silac_ratios_are_named_by_their_headers(read, write, signal, sheet):
+    ratios = signal.div(signal.mean(axis=1), axis=0)
+    wide = table({"Protein IDs": IDS}, ("Ratio H/L {}", ratios), ("Intensity {}", signal))
+    named = sheet.assign(sample="Ratio H/L " + sheet["sample"])
+    data = read(write(wide.to_csv(index=False)), named, values="linear")
+    np.testing.assert_allclose(2**data.expression, ratios)
+
+
+@pytest.mark.parametrize("header", ["Abundances (Scaled): F{1}: Sample", "abundances_normalized_f{1}_sample"])
+def test_discoverers_other_headers(read, write, signal, sheet, header):
+    path = write(table({"Accession": IDS}, (header, signal)).to_csv(index=False))
+    data = read(path, sheet.assign(sample=[f"F{j}" for j in range(1, 7)]))
+    np.testing.assert_allclose(2**data.expression, signal)
+
+
+def test_a_run_that_failed_is_called_empty(read, write, matrix):
+    rows = olink(matrix.assign(a2=np.nan))
+    with pytest.raises(bf.InputError, match="no usable value in 'a2'"):
+        read(write(rows.to_csv(index=False)))
+
+
+def test_rows_that_a_q_value_leaves_out_are_counted(read, write, signal, notes):
+    data = read(write(diann_report(signal).to_csv(index=False)))
+    assert "1 row(s) with 'PG.Q.Value' above 0.05" in notes(data)
