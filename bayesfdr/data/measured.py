@@ -1,6 +1,7 @@
 """The measurements: the matrix on its working scale and any further matrices, with a column for each sample."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ from bayesfdr.data.notes import Notes, listed, quoted
 from bayesfdr.data.sheet import Sheet
 from bayesfdr.errors import InputError
 
-Matrices = dict[str, np.ndarray]
+type Matrices = dict[str, np.ndarray]
 
-VALUES = (*scale.VALUES, "proportions")
+VALUES = ("log2", "linear", "counts", "proportions")
 TOTAL = "total"
 """A further matrix of this name holds the trials behind each count or proportion."""
 
@@ -94,10 +95,18 @@ def convert(
         if values == "proportions":
             matrix = np.log2((matrix + 0.5) / (total - matrix + 0.5))
         matrix[total == 0] = np.nan
-    if (empty := np.isnan(matrix).all(axis=0)).any():
-        names = np.array((merger.sheet if merger else sheet).names)[empty].tolist()
-        raise InputError(f"There is no usable value in {listed(names)}. Take empty samples out of the sheet.")
+    _refuse_empty(matrix, (merger.sheet if merger else sheet).names, reads=values == "counts" and not trials)
     return matrix, others
+
+
+def _refuse_empty(matrix: np.ndarray, names: list[str], reads: bool) -> None:
+    measured = matrix > 0 if reads else ~np.isnan(matrix)
+    if empty := list(compress(names, ~measured.any(axis=0))):
+        raise InputError(
+            f"There is no {'count above zero' if reads else 'usable value'} in {listed(empty)}. "
+            "Take empty samples out of the sheet. "
+            "If the cells hold formulas, open the workbook and save it so that their results are stored."
+        )
 
 
 def _log_odds(proportions: np.ndarray, notes: Notes) -> np.ndarray:

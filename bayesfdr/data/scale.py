@@ -6,10 +6,9 @@ from functools import partial
 import numpy as np
 
 from bayesfdr.data import mean_variance
-from bayesfdr.data.notes import Notes, listed, quoted
+from bayesfdr.data.notes import Notes, quoted
 from bayesfdr.errors import InputError
 
-VALUES = ("log2", "linear", "counts")
 LARGEST_LOG2 = 64  # mass spectrometry reaches about 40
 _FAR_FROM_ZERO = 3  # log2(count + 1) and log2(TPM + 1) come closer, and their zeros are measurements
 _GIVE_COUNTS = "Give the raw counts, or use --values linear."
@@ -19,7 +18,6 @@ def convert(
     matrix: np.ndarray, values: str, genes: np.ndarray, samples: Sequence[str], notes: Notes
 ) -> np.ndarray:
     """Check a (gene, sample) matrix against its stated scale, and turn it in place into log2 or counts."""
-
     first = partial(_first, matrix, genes, samples)
     if gaps := np.isnan(matrix).sum():
         notes.append(f"{gaps:,} of {matrix.size:,} cells are missing. Nothing is imputed.")
@@ -49,14 +47,6 @@ def convert(
         if fractional := int((matrix > np.floor(matrix)).sum()):
             notes.append(f"{fractional:,} fractional count(s) were rounded.")
             np.rint(matrix, out=matrix)
-
-    measured = (matrix > 0) if values == "counts" else ~np.isnan(matrix)
-    if empty := [name for name, some in zip(samples, measured.any(axis=0), strict=True) if not some]:
-        raise InputError(
-            f"There is no {'count above zero' if values == 'counts' else 'usable value'} in {listed(empty)}. "
-            "Take empty samples out of the sheet. "
-            "If the cells hold formulas, open the workbook and save it so that their results are stored."
-        )
     return matrix
 
 

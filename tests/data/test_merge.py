@@ -40,3 +40,10 @@ def test_conditions_are_never_merged(build, counts, sheet):
 def test_refusals(build, matrix, sheet, options, message):
     with pytest.raises(bf.InputError, match=message):
         build(matrix, sheet.assign(mouse=UNITS, lane=list("xyxyxy")), **options)
+
+
+def test_a_lane_without_reads_adds_nothing(build, counts, sheet):
+    lanes = sheet.assign(library=sheet["sample"])
+    lanes.loc[6] = ["a1_again", "A", "a1"]
+    data = build(counts.assign(a1_again=0), lanes, values="counts", merge="library")
+    np.testing.assert_array_equal(data.expression, counts)
