@@ -7,6 +7,7 @@ import xarray as xr
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from bayesfdr.classical.scoring import fitter, ratio, ratio_scores, refuse_beyond_one_effect, scores
+from bayesfdr.design import Hypothesis
 from bayesfdr.errors import InputError
 from bayesfdr.linear.regression import Fit
 from bayesfdr.linear.variance_prior import VariancePrior, fit_prior
@@ -71,8 +72,10 @@ def limma_p_values(data: xr.Dataset, *, trend: bool | None = None, min_lfc: floa
     DataArray
         One p-value for each gene.
     """
+    if (size := Hypothesis.of(data).size) > 1 and min_lfc:
+        raise InputError(f"min_lfc needs a single effect, but {size} are tested jointly. Leave it out.")
     prior = _prior(data, fit := fitter(data)(data), trend)
-    (effect, error), df, size = _parts(fit, prior), prior.total_df(fit), fit.effect.shape[1]
+    (effect, error), df = _parts(fit, prior), prior.total_df(fit)
     if size > 1:
         p = fdtrc(size, df, ratio(effect, error) ** 2)
     else:

@@ -3,7 +3,7 @@
 import difflib
 import inspect
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -48,7 +48,7 @@ def read(
         per-sample folders are joined by gene id.
     samples : path or pandas.DataFrame, optional
         The sample sheet, a CLS file or a GEO series matrix. Some formats carry their own.
-    values : {"log2", "linear", "counts"}, optional
+    values : {"log2", "linear", "counts", "proportions"}, optional
         The scale of the matrix. It may be left out where the format settles it.
     layer : str, optional
         The layer of an h5ad file to read, or "raw"; by default ``X``.
@@ -72,6 +72,8 @@ def read(
         As from `experiment`.
     """
     _check_keywords(options)
+    if not isinstance(samples, str | os.PathLike | pd.DataFrame | None):
+        raise InputError(f"The sample sheet must be a path or a DataFrame, not {type(samples).__name__}.")
     sheet = samples if isinstance(samples, pd.DataFrame) else None
     sheet_file = samples if isinstance(samples, str | os.PathLike) else None
     source = None if sheet_file is None else load(sheet_file)
@@ -92,7 +94,7 @@ def read(
         names, frozenset(filter(None, columns)), worksheet, layer, strand, intensity, decimal, tx2gene
     )
     contents = read_matrix(matrix, request, sheet_file)
-    if further := options.get("matrices"):
+    if isinstance(further := options.get("matrices"), Mapping):
         options["matrices"] = {name: _frame(given, request) for name, given in further.items()}
     if sheet is None:
         sheet = contents.samples if source is None else read_cls(source, _sample_names(contents))

@@ -54,3 +54,10 @@ def test_counts_are_logged_over_their_size_factors(case):
 def test_bad_proportion(case):
     with pytest.raises(InputError, match="proportion"):
         b_statistic(*case("plain"), proportion=1)
+
+
+def test_a_threshold_is_not_ignored_in_a_joint_test(case):
+    data, _ = case("plain")
+    joint = data.assign(tested=(("sample", "coefficient"), np.eye(data.sizes["sample"])[:, :2]))
+    with pytest.raises(InputError, match="2 are tested jointly"):
+        limma_p_values(joint, min_lfc=1)
