@@ -16,7 +16,7 @@ EXACT_TERMS = 1e7  # genes times scores up to which every sum is taken in full
 _TERMS_AT_ONCE = 1 << 17
 T_LIMIT = 6.0  # genes beyond it may well be called, so their sums are always taken in full
 
-Surface = Callable[[np.ndarray, np.ndarray], np.ndarray]
+type Surface = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def _summaries(fit: Fit) -> list[np.ndarray]:

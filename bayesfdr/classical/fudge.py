@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from bayesfdr.classical.scoring import fitter, ratio, ratio_scores
+from bayesfdr.classical.scoring import fitter, plain_parts, ratio, ratio_scores
 from bayesfdr.errors import InputError
 
 MIN_GENES_TO_SEARCH = 500  # with fewer, samr takes the 5% quantile
@@ -52,9 +52,8 @@ def sam(data: xr.Dataset, null: xr.Dataset, *, s0: float | None = None) -> xr.Da
     fit = fitter(data)
 
     def parts(one: xr.Dataset, fudge: float) -> tuple[np.ndarray, np.ndarray]:
-        found = fit(one)
-        effect, unscaled = found.single
-        return effect, np.sqrt(unscaled * found.variance) + fudge
+        effect, error = plain_parts(fit(one))
+        return effect, error + fudge
 
     if s0 is None:
         effect, error = parts(data, 0)

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from bayesfdr.classical.scoring import fitter, ratio_scores
+from bayesfdr.classical.scoring import fitter, plain_parts, ratio_scores
 from bayesfdr.design import Design, Hypothesis
 from bayesfdr.errors import InputError
 from bayesfdr.linear.regression import regress
@@ -26,13 +26,7 @@ def student_t(data: xr.Dataset, null: xr.Dataset) -> xr.Dataset:
         Scores, which are :math:`|t|`, with the signed ``statistic(gene)``.
     """
     fit = fitter(data)
-
-    def parts(one: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
-        found = fit(one)
-        effect, unscaled = found.single
-        return effect, np.sqrt(unscaled * found.variance)
-
-    return ratio_scores(data, null, parts)
+    return ratio_scores(data, null, lambda one: plain_parts(fit(one)))
 
 
 def _welch_parts(one: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -42,9 +36,8 @@ def _welch_parts(one: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
         for side in (~treated, treated)
     )
     variance = sum(fit.variance / (fit.df + 1) for fit in (control, treatment))
-    return np.where(
-        np.isclose(treatment.level, control.level, 1e-13, 0), 0, treatment.level - control.level
-    ), np.sqrt(variance)
+    equal = np.isclose(treatment.level, control.level, rtol=1e-13, atol=0)  # or rounding over 0 is infinite
+    return np.where(equal, 0, treatment.level - control.level), np.sqrt(variance)
 
 
 def welch(data: xr.Dataset, null: xr.Dataset) -> xr.Dataset:

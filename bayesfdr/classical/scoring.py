@@ -79,6 +79,12 @@ def fitter(data: xr.Dataset) -> Callable[[xr.Dataset], Fit]:
     return fit
 
 
+def plain_parts(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+    """Each gene's effect, and its standard error from the gene's own variance."""
+    effect, unscaled = fit.single
+    return effect, np.sqrt(unscaled * fit.variance)
+
+
 def ratio(effect: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """``effect / scale``, where 0 / 0 is 0 and anything else over 0 is infinite."""
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -76,10 +76,8 @@ def of_samples(sheet: Sheet, encoded: Encoded, learned: dict[str, np.ndarray]) -
     for position, (header, cells) in enumerate(sheet.columns.items(), 1):
         name = "sheet_" + re.sub(r"[/\x00-\x1f\x7f]", "_", header)[:60].rstrip()  # as netCDF allows
         if header:
-            coords[f"{name}_{position}" if name in coords else name] = (
-                "sample",
-                np.array(cells, dtype=object),
-            )
+            name = f"{name}_{position}" if name in coords else name
+            coords[name] = ("sample", np.array(cells, dtype=object))
     return xr.Dataset(variables, coords)
 
 

@@ -175,11 +175,10 @@ def _wording(comparison: Comparison) -> Wording:
     if len(texts) > 1:
         return Wording(f"in any of {', '.join(texts)}", "each contrast of mean log2 values", "", "")
     weights = comparison.weights[0]
-    sides = [levels[weights < 0], levels[weights > 0]]
-    if np.allclose(weights[weights < 0], -1 / len(sides[0])) and np.allclose(
-        weights[weights > 0], 1 / len(sides[1])
-    ):
-        return Wording.between(*(s[0] if len(s) == 1 else f"the mean of {' and '.join(s)}" for s in sides))
+    sides = weights < 0, weights > 0
+    if all(np.allclose(np.abs(weights[side]), 1 / side.sum()) for side in sides):
+        named = (levels[side] for side in sides)
+        return Wording.between(*(s[0] if len(s) == 1 else f"the mean of {' and '.join(s)}" for s in named))
     text = texts[0]
     return Wording(
         f"in the contrast {text}", f"{text}, in log2", f"with {text} above 0", f"with {text} below 0"

@@ -48,13 +48,8 @@ def hedenfalk(**options: Any) -> xr.Dataset:
     names = [f"BRCA1_{i}" for i in range(1, 8)] + [f"BRCA2_{i}" for i in range(1, 9)]
     matrix = pd.DataFrame(np.log2(ratios), [f"g{i:04}" for i in range(1, len(ratios) + 1)], names)
     sheet = pd.DataFrame({"sample": names, "condition": conditions})
-    defaults: dict[str, Any] = {
-        "control": "BRCA1",
-        "treatment": "BRCA2",
-        "values": "log2",
-        "normalize": "none",
-    }
-    return experiment(matrix[ratios.max(axis=1) <= 20], sheet, **_merged(defaults, options))
+    options = _with_defaults(options, "BRCA1", "BRCA2", values="log2", normalize="none")
+    return experiment(matrix[ratios.max(axis=1) <= 20], sheet, **options)
 
 
 def prostate(**options: Any) -> xr.Dataset:
@@ -80,8 +75,7 @@ def prostate(**options: Any) -> xr.Dataset:
             "chip_type": list(clinical["ChipType"]),
         }
     )
-    defaults: dict[str, Any] = {"control": "primary", "treatment": "metastasis", "values": "log2"}
-    return experiment(matrix, sheet, **_merged(defaults, options))
+    return experiment(matrix, sheet, **_with_defaults(options, "primary", "metastasis", values="log2"))
 
 
 def pasilla(**options: Any) -> xr.Dataset:
@@ -100,14 +94,15 @@ def pasilla(**options: Any) -> xr.Dataset:
     """
     sheet = read_table(_fetch("pasilla_sample_annotation.csv"))
     sheet["sample"] = sheet["file"].str.removesuffix("fb")
-    defaults: dict[str, Any] = {"control": "untreated", "treatment": "treated", "values": "counts"}
-    return experiment(read_table(_fetch("pasilla_gene_counts.tsv")), sheet, **_merged(defaults, options))
+    options = _with_defaults(options, "untreated", "treated", values="counts")
+    return experiment(read_table(_fetch("pasilla_gene_counts.tsv")), sheet, **options)
 
 
-def _merged(defaults: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+def _with_defaults(options: dict[str, Any], control: str, treatment: str, **defaults: str) -> dict[str, Any]:
     """The caller's own hypothesis takes the place of the usual two conditions."""
-    own = options.keys() & {"contrast", "design"}
-    return {k: v for k, v in defaults.items() if not (own and k in ("control", "treatment"))} | options
+    if not options.keys() & {"contrast", "design"}:
+        defaults |= {"control": control, "treatment": treatment}
+    return defaults | options
 
 
 def _fetch(name: str) -> Path:

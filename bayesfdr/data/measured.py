@@ -79,9 +79,7 @@ def convert(
         others = others | {TOTAL: np.where(np.isnan(matrix), 0, total)}
         matrix = np.nan_to_num(np.rint(matrix) if values == "counts" else matrix)
     elif values == "proportions":
-        fault = (
-            "a value outside 0 to 1. Divide percentages by 100, or give the totals behind counts as 'total'."
-        )
+        fault = "a value outside 0 to 1. Divide percentages by 100, or give counts with their 'total'."
         _refuse((matrix < 0) | (matrix > 1), table, sheet, fault)
         matrix = _log_odds(matrix, notes)
     else:

@@ -65,10 +65,8 @@ def _pi0(p: np.ndarray, pi0: float | str | None, rules: Rules) -> Pi0:
         return estimate_pi0(p, pi0)
     if not rules.upper_half or p.size < MIN_TESTS:
         return Pi0(1.0, "upper limit")
-    return Pi0(
-        min(1.0, (int(np.count_nonzero(p >= 0.5)) + 1) / p.size / rules.upper_half),
-        "Storey's, for correlated genes",
-    )
+    upper = (int(np.count_nonzero(p >= 0.5)) + 1) / p.size
+    return Pi0(min(1.0, upper / rules.upper_half), "Storey's, for correlated genes")
 
 
 def _most_false(pool: _Pool, rules: Rules, cut: float, p: float, genes: int) -> float:
@@ -192,7 +190,5 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
         "calls_high": high,
         "notes": json.dumps(notes),
     }
-    result = xr.Dataset(variables, coords=scores["observed"].coords, attrs=attrs).drop_vars(
-        "rules", errors="ignore"
-    )
-    return result.assign_coords(list_length=np.arange(1, genes + 1))
+    result = xr.Dataset(variables, coords=scores["observed"].coords, attrs=attrs)
+    return result.drop_vars("rules", errors="ignore").assign_coords(list_length=np.arange(1, genes + 1))

@@ -43,13 +43,10 @@ class Values:
 def numbers(source: ArrayLike, what: str) -> Values:
     """Read ``source`` as numbers, of which at least one is not NaN. ``what`` names them in errors."""
     try:
-        plain = (
-            np.ma.filled(source.astype(float), np.nan) if isinstance(source, np.ma.MaskedArray) else source
-        )
-        array = np.asarray(plain, dtype=float)
+        array = np.asarray(source, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"The {what} must be numbers, with NaN for a missing one ({error}).") from None
-    is_known = ~np.isnan(array)
+    is_known = ~(np.isnan(array) | np.ma.getmask(source))
     known = array.ravel() if is_known.all() else array[is_known]
     if not known.size:
         raise InputError(f"There are no {what} to work on: {array.size} were given, and none is a number.")

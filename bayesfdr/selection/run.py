@@ -121,10 +121,8 @@ def select(
 
     posterior, summary = sample(declare(problem), draws, seed, threads)
     settings = {name: getattr(problem, name) for name in ("tau", "c", "p", "unscaled", "units")}
-    constants = xr.Dataset(
-        {name: ("predictor", value) for name, value in settings.items() if value is not None}
-    )
-    constants["nu"] = problem.nu
+    by_predictor = {name: ("predictor", value) for name, value in settings.items() if value is not None}
+    constants = xr.Dataset(by_predictor).assign(nu=problem.nu)
 
     included, beta = summary["prob_included"].values, posterior["beta"].values
     low, high = np.transpose([np.quantile(beta[..., j], [0.025, 0.975]) for j in range(included.size)])
@@ -141,9 +139,8 @@ def select(
     }
     attrs = {"fdr": fdr, "rule": rule, "scale": problem.scale, "notes": json.dumps(problem.notes)}
     selection = (
-        xr.Dataset(
-            {name: ("predictor", column) for name, column in columns.items()}, attrs=attrs | summary.attrs
-        )
+        xr.Dataset({name: ("predictor", column) for name, column in columns.items()})
+        .assign_attrs(attrs | summary.attrs)
         .assign_coords(predictor=np.flatnonzero(problem.varies))
         .reindex(predictor=np.arange(problem.names.size), fill_value={"selected": False})
         .assign_coords(predictor=problem.names)

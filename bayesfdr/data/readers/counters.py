@@ -84,6 +84,5 @@ def _htseq(table: pd.DataFrame, name: str) -> Contents | None:
             "Add a first line that names the columns, or run htseq-count with --with-header."
         )
     attributes = [f"attribute_{j}" for j in range(1, len(others))]
-    return Contents(
-        "HTSeq", with_header(table, ["gene", *attributes, name]), "counts" if summarised else None
-    )
+    matrix = with_header(table, ["gene", *attributes, name])
+    return Contents("HTSeq", matrix, "counts" if summarised else None)

@@ -97,18 +97,17 @@ def find_separator(source: Source, start: int = 0) -> str:
             widths = [len(row) for row in _reader(head, separator) if not is_remark(row)]
         except csv.Error:
             return 0
-        width, count = max(
-            Counter(w for w in widths if w > 1).items(), key=lambda item: item[1], default=(0, 0)
-        )
-        split = sum(w > 1 for w in widths)
-        if 2 * split < len(widths) or not count or (separator == " " and widths[0] == 1 and width == 2):
+        split = [width for width in widths if width > 1]
+        if not split or 2 * len(split) < len(widths):
+            return 0
+        width, count = Counter(split).most_common(1)[0]
+        if separator == " " and widths[0] == 1 and width == 2:  # one column, whose cells hold a space
             return 0
         # Tabs are seldom part of a cell, so only a perfect fit outranks them. Spaces often are.
         rank = 0 if separator == " " else 1 + 2 * (separator == "\t") + 3 * (count == len(widths))
-        return rank + (count + split) / (2 * len(widths))
+        return rank + (count + len(split)) / (2 * len(widths))
 
-    best = max("\t;,| ", key=fit)
-    return best if fit(best) else "\t"
+    return max("\t;,| ", key=fit)  # a tab, if none fits
 
 
 def _regular(source: Source, separator: str, start: int, layout: Layout) -> pa.Table | None:

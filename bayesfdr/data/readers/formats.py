@@ -60,7 +60,7 @@ def _read_one(name: str, request: Request, alone: bool) -> Contents:
         return Contents("AnnData", annotated.matrix_of(data, request.layer))
     if geo.is_geo(source):
         return geo.read_geo(source)
-    if source.kind == "text" and gct.is_gct(source):
+    if gct.is_gct(source):
         return gct.read_gct(source)
     table = parse_table(source, request.names, request.worksheet)
     return (

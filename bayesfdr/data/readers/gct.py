@@ -42,9 +42,7 @@ def read_gct(source: Source) -> Contents:
 
 def is_cls(source: Source) -> bool:
     """Tell a CLS file by its first line: the numbers of samples and classes, and a 1."""
-    return (
-        source.kind == "text" and re.match(rb"\s*(\d+[ \t]+\d+[ \t]+1\s+#|#numeric)", source.data) is not None
-    )
+    return re.match(rb"\s*(\d+[ \t]+\d+[ \t]+1\s+#|#numeric)", source.data) is not None
 
 
 def read_cls(source: Source, names: Sequence[str]) -> pd.DataFrame:

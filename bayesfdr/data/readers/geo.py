@@ -18,9 +18,7 @@ _FIELD = re.compile(r"!Sample_(?P<kind>title|source_name|characteristics)(?:_ch1
 
 def is_geo(source: Source) -> bool:
     """Tell a series matrix by its first tag."""
-    return (
-        source.kind == "text" and re.match(rb'\s*"?!(Series_|Sample_|series_matrix)', source.data) is not None
-    )
+    return re.match(rb'\s*"?!(Series_|Sample_|series_matrix)', source.data) is not None
 
 
 def read_geo(source: Source) -> Contents:

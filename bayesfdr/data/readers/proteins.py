@@ -132,9 +132,8 @@ def _long(table: pd.DataFrame, program: Program, name: str, request: Request) ->
     for note in [f"{program.name}'s {quoted(quantity)} was read for each run.", *notes]:
         contents.note(note)
     for j in find(table, programs.CONDITIONS):
-        contents.samples = pd.DataFrame({"sample": runs, "condition": _text(table, j)}).drop_duplicates(
-            ignore_index=True
-        )
+        sheet = pd.DataFrame({"sample": runs, "condition": _text(table, j)})
+        contents.samples = sheet.drop_duplicates(ignore_index=True)
     return contents
 
 
