@@ -26,7 +26,7 @@ def test_prostate(real_data):
 
 
 def test_a_contrast_takes_the_place_of_the_usual_conditions(real_data):
-    data = bf.datasets.pasilla(contrast="untreated - treated")
+    data = bf.datasets.pasilla(contrast="untreated - treated", block="type")
     assert data.sizes["sample"] == 7
     assert data["treated"].sum() == 4
 

@@ -97,7 +97,8 @@ def test_a_confounded_covariate_does_not_blur_the_offset():
     covariate = rng.normal(2 * treated, 1)
     slopes = rng.normal(size=len(values))
     values += np.outer(slopes - slopes.mean(), covariate)
-    error = offsets(values, treated, columns={"x": covariate}, covariates="x") - truth
+    with pytest.warns(bf.BayesFDRWarning, match="partly confounded"):
+        error = offsets(values, treated, columns={"x": covariate}, covariates="x") - truth
     assert abs(np.linalg.lstsq(np.column_stack([np.ones(20), covariate, treated]), error)[0][-1]) < 0.05
 
 

@@ -43,7 +43,7 @@ def test_copes_when_every_gene_has_a_zero(build, sheet, notes):
 
 def test_the_users_own(build, counts, sheet):
     options = {"values": "counts", "normalize": "auto", "size_factors": "reads"}
-    data = build(counts, sheet.assign(reads=DEPTH * 1e7)[::-1], **options)
+    data = build((counts * DEPTH).round(), sheet.assign(reads=DEPTH * 1e7)[::-1], **options)
     np.testing.assert_allclose(data["size_factor"], DEPTH)
     with pytest.raises(bf.InputError, match="above zero, but 'reads' has '0'"):
         build(counts, sheet.assign(reads=range(6)), **options)
