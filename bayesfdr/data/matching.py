@@ -118,8 +118,12 @@ def locate_samples(sheet: Sheet, headers: Sequence[str], notes: Notes) -> dict[s
 def _remedy(sheet: Sheet, headers: Sequence[str], lost: str, free: Sequence[str]) -> str:
     """Point to another column of the sheet that names the matrix's columns, or else to a similar name."""
     for header, cells in sheet.columns.items():
-        if len(match_samples(replace(sheet, names=cells, others=[]), headers)) == len(cells):
+        unique = len(set(cells)) == len(cells)
+        if unique and len(match_samples(replace(sheet, names=cells, others=[]), headers)) == len(cells):
             return f"The sheet's column {quoted(header)} does name them: give it as --sample-column."
     close = difflib.get_close_matches(lost[:200], [header[:200] for header in free], n=1)
     hint = f"Is {quoted(lost)} the column {quoted(close[0])}? " if close else ""
-    return f"{hint}Give the matrix a column for each sample, named as in the sheet's --sample-column."
+    return (
+        f"{hint}The matrix needs a column for each sample. Make the names agree, or name the sheet's column "
+        "of sample names with --sample-column."
+    )

@@ -114,7 +114,7 @@ SEQUENCES = ("Stripped.Sequence", "PEP.StrippedSequence")
 CONDITIONS = ("R.Condition",)
 MAXQUANT_FLAGS = ("Reverse", "Decoy", "Potential contaminant")
 
-_YES = r"(?i)^(?:\+|1|yes|true|wahr|vrai|vero|verdadero)$"  # a spreadsheet translates True
+_YES = r"(?i)^(?:\+|1(?:[.,]0+)?|yes|true|wahr|vrai|vero|verdadero)$"  # a spreadsheet translates True
 # Why a row is left out: the headers of its flag, what the flag holds, and the tag of its id if there is no flag.
 UNWANTED = {
     "decoy": (("Reverse", "Decoy", "EG.IsDecoy"), _YES, r"^(?:REV__|rev_|DECOY_)"),

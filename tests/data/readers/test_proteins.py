@@ -317,3 +317,8 @@ def test_a_run_that_failed_is_called_empty(read, write, matrix):
 def test_rows_that_a_q_value_leaves_out_are_counted(read, write, signal, notes):
     data = read(write(diann_report(signal).to_csv(index=False)))
     assert "1 row(s) with 'PG.Q.Value' above 0.05" in notes(data)
+
+
+def test_a_flag_may_be_written_as_a_decimal(read, save, signal):
+    data = read(save(diann_report(signal).astype({"Decoy": float})))
+    assert data["gene"].values.tolist() == IDS[2:]
