@@ -72,8 +72,9 @@ def calibrate(
     Returns
     -------
     xarray.Dataset
-        ``realised_fdr``, ``power`` (the share of changed genes called) and ``true_calls``, each with its
-        Monte Carlo error in ``*_se``, by ``scorer`` (the model, then limma), ``changed`` and ``fdr``.
+        ``realised_fdr``, ``power`` (the share of changed genes called, in the data sets that have any) and
+        ``true_calls``, each with its Monte Carlo error in ``*_se``, by ``scorer`` (the model, then limma),
+        ``changed`` and ``fdr``.
     """
     shares, rates = (np.unique(np.asarray(given, dtype=float)).tolist() for given in (changed, fdr))
     if not shares or not rates:
@@ -97,22 +98,23 @@ def calibrate(
     found = found.reshape(len(shares), repetitions, *found.shape[1:]).transpose(3, 2, 0, 4, 1)
 
     dims, variables = ("scorer", "changed", "fdr"), {}
-    for name, values in zip(OUTCOMES, found, strict=True):
-        variables[name] = dims, values.mean(axis=-1)
-        variables[f"{name}_se"] = dims, values.std(axis=-1, ddof=1) / np.sqrt(repetitions)
-    attrs = {"repetitions": repetitions, "effect_sd": effect_sd, "null_method": null, "seed": seed}
-    result = xr.Dataset(variables, {"scorer": [method.name, "limma"], "changed": shares, "fdr": rates}, attrs)
-    result["power"], result["power_se"] = (
-        result[name].where(result["changed"] > 0) for name in ("power", "power_se")
-    )
-    return result.assign_attrs(notes=json.dumps(notes))
+    for name, values in zip(OUTCOMES, np.ma.masked_invalid(found), strict=True):
+        variables[name] = dims, values.mean(axis=-1).filled(np.nan)
+        error = values.std(axis=-1, ddof=1) / np.ma.sqrt(values.count(axis=-1))
+        variables[f"{name}_se"] = dims, error.filled(np.nan)
+    attrs = {"repetitions": repetitions, "effect_sd": effect_sd, "min_lfc": min_lfc, "null_method": null}
+    coords = {"scorer": [method.name, "limma"], "changed": shares, "fdr": rates}
+    return xr.Dataset(variables, coords, attrs | {"seed": seed, "notes": json.dumps(notes)})
 
 
 def outcomes(q_value: np.ndarray, changed: np.ndarray, rates: Sequence[float]) -> np.ndarray:
-    """Judge one list at each rate: the false share of its calls, the share found and the number found."""
+    """Judge one list at each rate: the false share of its calls, the share found and the number found.
+
+    If nothing changed, there is no share found, and it is NaN.
+    """
     called = q_value <= np.array(rates)[:, None]
     calls, true = called.sum(axis=1), (called & changed).sum(axis=1)
-    return np.array([(calls - true) / np.maximum(calls, 1), true / max(changed.sum(), 1), true])
+    return np.array([(calls - true) / np.maximum(calls, 1), true / (changed.sum() or np.nan), true])
 
 
 def _source(data: Any, sizes: tuple[int, int] | None) -> tuple[Callable[..., xr.Dataset], list[str]]:
@@ -123,6 +125,7 @@ def _source(data: Any, sizes: tuple[int, int] | None) -> tuple[Callable[..., xr.
         raise InputError(
             f"Expected an experiment or a function that simulates one, not {type(data).__name__}."
         )
+    simulate.refuse_further_matrices(data)
     if sizes is None:
         notes = ["Each data set is the experiment without its own effects, relabelled, plus known effects."]
         if data.sizes["sample"] < FEW_SAMPLES:

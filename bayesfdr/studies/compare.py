@@ -93,7 +93,7 @@ def compare(
         false = true_fdr(result["score"].values, truly_changed(data, min_lfc))
         result["true_curve"] = ("scorer", "list_length"), false[:, : result.sizes["list_length"]]
 
-    result = result.assign_coords(other=labels, top=lengths).assign_attrs(fdr=fdr, seed=seed)
+    result = result.assign_coords(other=labels, top=lengths).assign_attrs(fdr=fdr, min_lfc=min_lfc, seed=seed)
     return annotated(result, data, null, (note for part in parts for note in json.loads(part.attrs["notes"])))
 
 

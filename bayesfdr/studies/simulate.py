@@ -20,6 +20,8 @@ from bayesfdr.errors import BayesFDRWarning, InputError
 from bayesfdr.linear.values import depths
 from bayesfdr.nulls.relabel import further_matrices
 
+__all__ = ["arrays", "counts", "paper", "paper_second", "relabelled", "split"]
+
 DESIGNS = (None, "pairs", "batch", "covariate")
 FACTORS = 3  # shared patterns behind correlated genes
 
@@ -220,11 +222,7 @@ def relabelled(
         As for :func:`arrays`.
     """
     rng = np.random.default_rng(seed)
-    if names := further_matrices(data):
-        raise InputError(
-            f"Effects cannot be added to values that must stay consistent with {names[0]!r}. To calibrate such a "
-            "model, give bf.calibrate a function that simulates experiments."
-        )
+    refuse_further_matrices(data)
     null = nulls.cleaned_permutation(data, 1, int(rng.integers(2**63))).isel(resample=0).compute()
     if "weight" in null.coords:
         null = null.isel(gene=null["weight"].values > 0)
@@ -256,6 +254,15 @@ def relabelled(
     result["expression"] = ("gene", "sample"), matrix
     truth = slopes[:, 0] if columns.shape[1] == 1 else effect
     return result.assign_coords(changed=("gene", effect != 0), true_effect=("gene", truth))
+
+
+def refuse_further_matrices(data: xr.Dataset) -> None:
+    """Refuse an experiment whose values cannot be changed on their own, such as counts out of totals."""
+    if names := further_matrices(data):
+        raise InputError(
+            f"Effects cannot be added to values that must stay consistent with {names[0]!r}. To calibrate such a "
+            "model, give bf.calibrate a function that simulates experiments."
+        )
 
 
 def truly_changed(data: xr.Dataset, min_lfc: float) -> np.ndarray:

@@ -1,3 +1,4 @@
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -34,6 +35,25 @@ def test_an_experiments_own_effects_are_not_counted_as_false_calls():
         found = bf.calibrate(data, "moderated_t", sizes=sizes, effect_sd=3, **QUICK).isel(scorer=0)
         assert found["realised_fdr"] < 0.16
         assert found["power"] > 0.4
+
+
+def test_a_data_set_without_any_change_does_not_count_as_a_loss_of_power():
+    def make(seed, changed, effect_sd):
+        data = bf.simulate.paper(seed, genes=200, changed=changed * next(turns))
+        data["expression"] += 20 * data["changed"] * data["treated"]
+        return data
+
+    turns = itertools.cycle([0, 1])
+    found = bf.calibrate(make, "moderated_t", **QUICK | {"changed": [0, 0.2]})
+    np.testing.assert_array_equal(found["power"].squeeze(), [[np.nan, 1]] * 2)
+    np.testing.assert_array_equal(found["power_se"].squeeze(), [[np.nan, 0]] * 2)
+
+
+@pytest.mark.parametrize("sizes", [None, (3, 3)])
+def test_counts_out_of_totals_are_not_calibrated_as_plain_counts(sizes):
+    data = bf.simulate.counts(genes=200)
+    with pytest.raises(bf.InputError, match="consistent with 'total'"):
+        bf.calibrate(data.assign(total=2 * data["expression"] + 1), "moderated_t", sizes=sizes, **QUICK)
 
 
 def test_workers_and_checkpoints_do_not_change_the_answer(tmp_path):
