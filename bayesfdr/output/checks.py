@@ -53,17 +53,17 @@ def sampler_stats(result: xr.DataTree) -> xr.Dataset | None:
 
 
 def _noise(found: Findings) -> Iterator[Check]:
-    warned = " ".join(found.recorded("cautions"))
-    if any(quoted(name) in warned for name in found.data["sample"].values):
-        return  # a warning has said more
+    cautions, names = " ".join(found.recorded("cautions")), found.data["sample"].values
+    warned = np.array([quoted(name) in cautions for name in names])  # of these, a warning has said more
     noise = samples.noise(found.data)
     ratio = noise / np.median(noise)
-    noisy = [i for i in np.argsort(-ratio) if ratio[i] >= NAMED_NOISE]
+    noisy = [i for i in np.argsort(-ratio) if ratio[i] >= NAMED_NOISE and not warned[i]]
     if not noisy:
-        yield Check("Samples", "No sample is much noisier than the others.")
+        if not warned.any():
+            yield Check("Samples", "No sample is much noisier than the others.")
         return
-    names = joined((f"{found.data['sample'].values[i]} ({ratio[i]:.1f} times)" for i in noisy), 6)
-    text = f"Noisier than the typical sample: {names}."
+    listed = joined((f"{names[i]} ({ratio[i]:.1f} times)" for i in noisy), 6)
+    text = f"Noisier than the typical sample: {listed}."
     if "noise_level" in found.data:
         text += " The default models count a noisy sample for less."
     yield Check("Samples", text, bool(ratio[noisy[0]] >= HIGH_NOISE), _LOOK)

@@ -15,6 +15,7 @@ from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.words import adjustments, capital, counted, fold, joined, rate, terms
 
 SHORT_LIST = 50
+HUGE_FOLD = 100  # beyond this, the change that could have been found is only a sign of too few values
 _STATUSES = {
     "all missing": "without any value",
     "too few values": "with too few values",
@@ -195,7 +196,13 @@ def _directions(found: Findings) -> str:
 def _reach(found: Findings) -> list[str]:
     """Why a list may be short."""
     lines, attrs = [], found.significance.attrs
-    if math.isfinite(change := power.detectable(found)):
+    change = power.detectable(found)
+    if change - found.min_lfc > math.log2(HUGE_FOLD) and not terms(found.data).get("predictor"):
+        lines.append(
+            f"With these samples and their noise, even a {HUGE_FOLD}-fold change would often be missed. "
+            "More replicates would show more."
+        )
+    elif math.isfinite(change):
         lines.append(
             f"With these samples and their noise, a change of about {change_size(found, change)} would be found in "
             f"most {found.noun}s. Smaller changes may well have been missed; more replicates would show them."

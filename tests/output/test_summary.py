@@ -65,6 +65,12 @@ def test_a_noisy_sample_is_named_once_even_in_a_result_that_kept_no_noise_levels
         assert "s03" in check.text
 
 
+def test_a_warning_about_one_sample_does_not_hide_the_noise_of_another(result, result_for):
+    data = result["experiment"].to_dataset().assign(noise_level=("sample", [1, 1, 1, 2.5, 1, 1, 1, 1]))
+    warning = json.dumps(["The sample 's0' has few reads."])
+    assert "s3 (2.5 times)" in said(result_for(data.assign_attrs(cautions=warning, notes=warning)))
+
+
 @pytest.mark.parametrize(
     ("design", "phrases"),
     [
@@ -222,3 +228,11 @@ def test_the_change_that_could_have_been_found_is_found_four_times_in_five(resul
     variance = (6 * 0.3**2 + 3 * (a.var(axis=1, ddof=1) + b.var(axis=1, ddof=1))) / 12
     p = 2 * stats.t.sf((b.mean(axis=1) - a.mean(axis=1)) / np.sqrt(variance / 2), 12)
     assert np.mean(p <= 0.05 * (found.calls + 1) / 2000) == pytest.approx(0.8, abs=0.04)
+
+
+def test_a_change_too_large_to_mean_anything_is_not_given_as_a_number(result_for):
+    values = np.random.default_rng(0).normal(20, 2, (300, 4))
+    sheet = pd.DataFrame({"sample": list("abcd"), "condition": list("AABB")})
+    matrix = pd.DataFrame(values, [f"g{i}" for i in range(300)], list("abcd"))
+    data = bf.experiment(matrix, sheet, control="A", treatment="B", values="log2")
+    assert "even a 100-fold change would often be missed" in said(result_for(data, fdr=1e-9))
