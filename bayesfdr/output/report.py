@@ -21,7 +21,11 @@ from bayesfdr.output.table import input_order, table
 DATA_BYTES = 9_400_000  # which, with the scripts, make a page of under 12 MB
 FEWEST_PROFILES = 1000
 NO_VALUE = -(2**15)
-_NUMBERS = ("q_value", "log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "prob_de", "p_value", "mean_log2")
+# The table's columns between a gene's name and its annotations. A narrow window shows the first few.
+_SHOWN = (
+    *("q_value", "log2fc", "log2fc_low", "log2fc_high", "status"),
+    *("log2fc_raw", "prob_de", "p_value", "mean_log2"),
+)
 _ESTIMATES = ("log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "prob_up", "prob_down")
 
 
@@ -105,19 +109,18 @@ def _column(found: Findings, name: str) -> dict[str, Any]:
 
 
 def _gene_table(found: Findings, frame: pd.DataFrame, rows: np.ndarray) -> dict[str, Any]:
-    """The q-value comes first, so that a narrow screen shows it beside the gene."""
-    numbers = [name for name in _NUMBERS if name in frame]
+    shown = [name for name in _SHOWN if name in frame]
     if found.joint:
-        numbers[1:1] = [f"{found.main}[{coefficient}]" for coefficient in found.coefficients]
-    outcome = frame["status"].replace(summary.status_words(found))
+        shown[1:1] = [f"{found.main}[{coefficient}]" for coefficient in found.coefficients]
+    said = summary.status_words(found)
+    outcome = frame["status"].replace(said)
     outcome = outcome.mask(frame["status"] == TESTED, np.where(frame["called"], "called", "not called"))
     if "flag" in frame:
-        flag = frame["flag"].replace(summary.status_words(found))
+        flag = frame["flag"].replace(said)
         outcome = outcome.mask(flag != "", outcome + "; " + flag + ", so the change is a bound")
-    middle = [_column(found, name) for name in numbers] + [
-        _column(found, "status") | {"name": payload.OUTCOME}
-    ]
-    saved = [name for name in frame.columns if name in (*numbers, "called", "status", "flag")]
+    middle = [_column(found, name) for name in shown]
+    middle[shown.index("status")]["name"] = payload.OUTCOME
+    saved = [name for name in frame.columns if name in (*shown, "called", "flag")]
     return payload.gene_table(found, frame.assign(**{payload.OUTCOME: outcome}), rows, middle, saved)
 
 

@@ -241,6 +241,13 @@ def test_print_has_every_column_and_says_what_it_leaves_out(page, table, paper):
     assert len(column(page, "Gene")) == 15
 
 
+def test_on_a_laptop_the_result_of_a_gene_shows_without_scrolling(browse, paired):
+    page = browse(paired, viewport={"width": 1250, "height": 800})
+    cell = page.locator("#table th", has_text="Result").bounding_box()
+    frame = page.locator(".dt-layout-table").bounding_box()
+    assert cell["x"] + cell["width"] <= frame["x"] + frame["width"]
+
+
 def test_on_a_phone_a_gene_stays_beside_its_q_value(browse, paired, table):
     page = browse(paired, **PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
