@@ -61,10 +61,8 @@ def publish_several(results: Mapping[str, "xr.DataTree"], out: Path, excel: bool
         show(f"\n== {folder} ==\n{summary.text(found)}")
     show(f"\n== Overlap ==\n{overlap.headline()}.")
     for first, second, both, opposite in overlap.pairs():
-        show(
-            f"{first} and {second} share {both:,}"
-            + (f", {opposite:,} in opposite directions." if opposite else ".")
-        )
+        against = f", {opposite:,} in opposite directions" if opposite else ""
+        show(f"{first} and {second} share {both:,}{against}.")
     show(f"\nWrote {REPORT}, {OVERLAP} and the folders {', '.join(each)} in {out}")
     _name_stale_files(out, list(written), list(each))
 

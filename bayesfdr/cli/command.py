@@ -47,13 +47,10 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = functools.partial(_show_warning, warnings.showwarning)
-                built = {
-                    name: group(
-                        **{field.name: options.pop(field.name) for field in dataclasses.fields(group)}
-                    )
-                    for name, group in groups.items()
-                }
-                function(**built, **options)
+                for name, group in groups.items():
+                    own = {field.name: options.pop(field.name) for field in dataclasses.fields(group)}
+                    options[name] = group(**own)
+                function(**options)
         except BayesFDRError as error:
             _fail(str(error))
         except BrokenPipeError:

@@ -45,7 +45,7 @@ def compare(
 
     say("Scoring observed and null genes by each method")
     result = run_methods(experiment, methods or None, fdr=fdr, **analysis.keywords, **study.keywords)
-    from bayesfdr.output import plots, summary
+    from bayesfdr.output import plots, words
     from bayesfdr.output.table import comparison_table
 
     result.attrs["inputs"] = data.described
@@ -60,7 +60,7 @@ def compare(
 
     shared = result["overlap"].isel(other=0).to_pandas().add_prefix("top ")
     overview = result[["calls", "pi0"]].to_dataframe().join(shared).reset_index()
-    show(f"\nCalls at {summary.rate(fdr)}, and the genes that each top list shares with the first method's:")
+    show(f"\nCalls at {words.rate(fdr)}, and the genes that each top list shares with the first method's:")
     show(overview.to_string(index=False, float_format="{:.2f}".format))
     show(f"\n{result.attrs['null_notes']}")
     show_ending(result, out, FILES)

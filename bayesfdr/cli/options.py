@@ -7,8 +7,8 @@ that one: ``def study(data: DataOptions, fdr: Fdr = 0.05)``.
 import ast
 import json
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -33,8 +33,8 @@ def rate(value: float) -> float:
     return value
 
 
-def _column(help: str) -> Any:
-    return Option(metavar="COLUMN", help=help)
+def _takes(metavar: str, help: str, *names: str, **rules: Any) -> Any:
+    return Option(*names, metavar=metavar, help=help, **rules)
 
 
 def _null(name: str) -> str:
@@ -49,10 +49,8 @@ def _null(name: str) -> str:
 
 def _resamples(count: int | None) -> int | None:
     if count is not None:
-        try:
+        with _as_bad_option():
             limits.check("resamples", count, "The null")
-        except InputError as error:
-            raise BadParameter(str(error)) from error
     return count
 
 
@@ -64,26 +62,32 @@ def _pi0(text: str | None) -> float | str | None:
     value: float | str = text
     with suppress(ValueError):
         value = float(text)
-    try:
+    with _as_bad_option():
         check_pi0(value)
-    except InputError as error:
-        raise BadParameter(str(error)) from error
     return value
 
 
-Out = Annotated[Path, Option(metavar="DIR", help="Folder for the results.")]
-Fdr = Annotated[float, Option(callback=rate, metavar="RATE", help="False discovery rate of the list.")]
+@contextmanager
+def _as_bad_option() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise BadParameter(str(error)) from error
+
+
+Text = str | None
+Texts = list[str] | None
+
+Out = Annotated[Path, _takes("DIR", "Folder for the results.")]
+Fdr = Annotated[float, _takes("RATE", "False discovery rate of the list.", callback=rate)]
 Pi0 = Annotated[
-    str | None,
-    Option(
-        "--pi0", callback=_pi0, metavar="SHARE|METHOD", help="Share of unchanged genes, or its estimator."
-    ),
+    Text, _takes("SHARE|METHOD", "Share of unchanged genes, or its estimator.", "--pi0", callback=_pi0)
 ]
-Seed = Annotated[int, Option(min=0, max=2**63 - 1, metavar="N", help="The same seed gives the same result.")]
-Threads = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use.  [default: all cores]")]
+Seed = Annotated[int, _takes("N", "The same seed gives the same result.", min=0, max=2**63 - 1)]
+Threads = Annotated[int | None, _takes("N", "Threads to use.  [default: all cores]", min=1)]
 Table = Annotated[Path, Argument(help="Delimited text or a workbook, with a header.")]
-Worksheet = Annotated[str | None, Option(metavar="NAME", help="Tab of the workbook.")]
-Decimal = Annotated[str | None, Option(metavar=".|,", help="Decimal mark, where it is ambiguous.")]
+Worksheet = Annotated[Text, _takes("NAME", "Tab of the workbook.")]
+Decimal = Annotated[Text, _takes(".|,", "Decimal mark, where it is ambiguous.")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,45 +95,26 @@ class DataOptions:
     """The keywords of `bayesfdr.read`."""
 
     matrix: Annotated[list[Path], Argument(help="Genes by samples, or one count file for each sample.")]
-    samples: Annotated[Path | None, Option(metavar="SHEET", help="Table of each sample's condition.")] = None
-    control: Annotated[str | None, Option(metavar="LABEL", help="The reference condition.")] = None
+    samples: Annotated[Path | None, _takes("SHEET", "Table of each sample's condition.")] = None
+    control: Annotated[Text, _takes("LABEL", "The reference condition.")] = None
     treatment: Annotated[
-        list[str] | None,
-        Option(metavar="LABEL", help="Fold changes are this over the control; run takes several."),
+        Texts, _takes("LABEL", "Fold changes are this over the control; run takes several.")
     ] = None
-    contrast: Annotated[
-        list[str] | None,
-        Option(
-            metavar="SUM", help="Instead, a sum of conditions such as '(B + C)/2 - A'; run takes several."
-        ),
-    ] = None
-    design: Annotated[
-        str | None,
-        Option(metavar="FORMULA", help="Instead, sheet columns as in '~ batch + genotype * drug'."),
-    ] = None
-    test: Annotated[
-        list[str] | None, Option(metavar="TERM", help="The term of the formula to test; run takes several.")
-    ] = None
-    reference: Annotated[
-        list[str] | None, Option(metavar="COLUMN=LEVEL", help="Base level of a factor; repeatable.")
-    ] = None
-    values: Annotated[
-        str | None, Option(metavar="log2|linear|counts|proportions", help="What the matrix holds.")
-    ] = None
-    normalize: Annotated[str, Option(metavar="auto|none|METHOD", help="How samples are levelled.")] = "auto"
+    contrast: Annotated[Texts, _takes("SUM", "Instead, as in '(B + C)/2 - A'; run takes several.")] = None
+    design: Annotated[Text, _takes("FORMULA", "Instead, sheet columns: '~ batch + genotype * drug'.")] = None
+    test: Annotated[Texts, _takes("TERM", "The term of the formula to test; run takes several.")] = None
+    reference: Annotated[Texts, _takes("COLUMN=LEVEL", "Base level of a factor; repeatable.")] = None
+    values: Annotated[Text, _takes("log2|linear|counts|proportions", "What the matrix holds.")] = None
+    normalize: Annotated[str, _takes("auto|none|METHOD", "How samples are levelled.")] = "auto"
     control_genes: Annotated[
-        list[str] | None,
-        Option(metavar="FILE|PATTERN", help="Normalise on these genes, such as 'ERCC-*'; repeatable."),
+        Texts, _takes("FILE|PATTERN", "Normalise on these genes, such as 'ERCC-*'; repeatable.")
     ] = None
-    block: Annotated[str | None, _column("Sheet column of pairs or batches.")] = None
+    block: Annotated[Text, _takes("COLUMN", "Sheet column of pairs or batches.")] = None
     covariates: Annotated[
-        list[str] | None,
-        Option("--covariate", metavar="COLUMN", help="Sheet column to adjust for; repeatable."),
+        Texts, _takes("COLUMN", "Sheet column to adjust for; repeatable.", "--covariate")
     ] = None
-    subject: Annotated[str | None, _column("Sheet column of individuals that gave several samples.")] = None
-    merge: Annotated[str | None, _column("Sheet column by which to join technical replicates or cells.")] = (
-        None
-    )
+    subject: Annotated[Text, _takes("COLUMN", "Sheet column of individuals with several samples.")] = None
+    merge: Annotated[Text, _takes("COLUMN", "Sheet column that joins technical replicates or cells.")] = None
     independent: Annotated[
         bool | None,
         Option("--independent", help="The samples are independent, although some look like repeats."),
@@ -137,40 +122,25 @@ class DataOptions:
     drop_incomplete: Annotated[
         bool | None, Option("--drop-incomplete", help="Leave out samples with a blank in the design.")
     ] = None
-    size_factors: Annotated[
-        str | None, _column("Sheet column of your own size factors or library sizes.")
-    ] = None
-    min_count: Annotated[
-        float | None, Option(metavar="N", help="Counts that a gene needs to be tested.  [default: 10]")
-    ] = None
+    size_factors: Annotated[Text, _takes("COLUMN", "Sheet column of size factors or library sizes.")] = None
+    min_count: Annotated[float | None, _takes("N", "Counts that a tested gene needs.  [default: 10]")] = None
     gene_covariates: Annotated[
-        list[str] | None,
-        Option("--gene-covariate", metavar="COLUMN", help="Matrix column for the model to read; repeatable."),
+        Texts, _takes("COLUMN", "Matrix column for the model to read; repeatable.", "--gene-covariate")
     ] = None
     matrices: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=FILE", help="A further matrix, such as total=coverage.tsv; repeatable."),
+        Texts, _takes("NAME=FILE", "A further matrix, such as total=coverage.tsv; repeatable.")
     ] = None
-    sample_column: Annotated[str | None, _column("Sheet column of sample names.  [default: sample]")] = None
-    condition_column: Annotated[str | None, _column("Sheet column of conditions.  [default: condition]")] = (
-        None
-    )
-    gene_column: Annotated[str | None, _column("Matrix column of gene ids.")] = None
-    layer: Annotated[str | None, Option(metavar="NAME", help="Layer of an h5ad file, or raw.")] = None
-    worksheet: Annotated[str | None, Option(metavar="NAME", help="Tab of the matrix's workbook.")] = None
-    samples_worksheet: Annotated[str | None, Option(metavar="NAME", help="Tab of the sheet's workbook.")] = (
-        None
-    )
-    strand: Annotated[
-        str | None, Option(metavar="unstranded|forward|reverse", help="Column of STAR's counts.")
+    sample_column: Annotated[Text, _takes("COLUMN", "Sheet column of names.  [default: sample]")] = None
+    condition_column: Annotated[
+        Text, _takes("COLUMN", "Sheet column of conditions.  [default: condition]")
     ] = None
-    intensity: Annotated[
-        str | None, Option(metavar="FAMILY", help="Quantity of a proteomics table, such as 'LFQ intensity'.")
-    ] = None
-    tx2gene: Annotated[
-        Path | None,
-        Option(metavar="TABLE", help="Each transcript's gene, for Salmon's or kallisto's tables."),
-    ] = None
+    gene_column: Annotated[Text, _takes("COLUMN", "Matrix column of gene ids.")] = None
+    layer: Annotated[Text, _takes("NAME", "Layer of an h5ad file, or raw.")] = None
+    worksheet: Annotated[Text, _takes("NAME", "Tab of the matrix's workbook.")] = None
+    samples_worksheet: Annotated[Text, _takes("NAME", "Tab of the sheet's workbook.")] = None
+    strand: Annotated[Text, _takes("unstranded|forward|reverse", "Column of STAR's counts.")] = None
+    intensity: Annotated[Text, _takes("FAMILY", "Proteomics quantity, such as 'LFQ intensity'.")] = None
+    tx2gene: Annotated[Path | None, _takes("TABLE", "Each transcript's gene, for Salmon or kallisto.")] = None
     decimal: Decimal = None
 
     @property
@@ -237,12 +207,9 @@ class ModelOptions:
     """A model and its prior settings."""
 
     model: Annotated[
-        str | None,
-        Option(metavar="NAME|FILE.py:FUNCTION", help="See 'bayesfdr models'.  [default: suits the values]"),
+        Text, _takes("NAME|FILE.py:FUNCTION", "See 'bayesfdr models'.  [default: suits the values]")
     ] = None
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the model; repeatable.")
-    ] = None
+    assignments: Annotated[Texts, _takes("KEY=VALUE", "A setting of the model; repeatable.", "--set")] = None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -262,17 +229,12 @@ class ModelOptions:
 class AnalysisOptions:
     """The keywords that `bayesfdr.analyze` shares with the studies."""
 
-    null: Annotated[
-        str, Option(callback=_null, metavar="NAME", help="How null data are made; auto suits the design.")
-    ] = "auto"
+    null: Annotated[str, _takes("NAME", "Kind of null data; auto suits the design.", callback=_null)] = "auto"
     resamples: Annotated[
-        int | None,
-        Option(
-            min=1, callback=_resamples, metavar="N", help="Number of null data sets.  [default: until stable]"
-        ),
+        int | None, _takes("N", "Null data sets.  [default: until stable]", min=1, callback=_resamples)
     ] = None
     min_lfc: Annotated[
-        float | None, Option(min=0, metavar="LOG2", help="Call only changes larger than this; 1 is twofold.")
+        float | None, _takes("LOG2", "Call only changes larger than this; 1 is twofold.", min=0)
     ] = None
     pi0: Pi0 = None
     seed: Seed = 0
@@ -288,13 +250,9 @@ class AnalysisOptions:
 class StudyOptions:
     """Where the parts of a study run."""
 
-    workers: Annotated[int | None, Option(min=1, metavar="N", help="Run on this many local processes.")] = (
-        None
-    )
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None
-    checkpoint: Annotated[
-        Path | None, Option(metavar="DIR", help="Keep finished parts here, and resume from them.")
-    ] = None
+    workers: Annotated[int | None, _takes("N", "Run on this many local processes.", min=1)] = None
+    scheduler: Annotated[Text, _takes("ADDRESS", "Run on this Dask cluster.")] = None
+    checkpoint: Annotated[Path | None, _takes("DIR", "Keep finished parts here, to resume from.")] = None
 
     def __post_init__(self) -> None:
         if self.workers and self.scheduler:

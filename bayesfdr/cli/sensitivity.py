@@ -55,7 +55,7 @@ def sensitivity(
     result = run_sweep(
         experiment, model.model, grid, settings=settings, fdr=fdr, **analysis.keywords, **study.keywords
     )
-    from bayesfdr.output import plots, summary
+    from bayesfdr.output import plots, words
     from bayesfdr.output.sweep import setting_table
     from bayesfdr.output.table import table
 
@@ -65,7 +65,5 @@ def sensitivity(
 
     always, sometimes = (int((result["called_under"] == under).sum()) for under in ("all", "some"))
     show("\n" + by_setting.to_string(index=False, float_format="{:.3f}".format))
-    show(
-        f"\nGenes called at {summary.rate(fdr)}: {always:,} under all these priors, {sometimes:,} under some."
-    )
+    show(f"\nGenes called at {words.rate(fdr)}: {always:,} under all these priors, {sometimes:,} under some.")
     show_ending(result, out, FILES)

@@ -32,6 +32,15 @@ class Check(NamedTuple):
         return f"CAUTION. {self.text} {self.advice}".rstrip() if self.caution else self.text
 
 
+class Sampling(NamedTuple):
+    """How the shared parameters were drawn, and the worst of their diagnostics."""
+
+    sampler: str
+    rhat: float
+    ess: float
+    divergences: int
+
+
 def checks(result: Result) -> list[Check]:
     """The warnings raised on the way, then the checks of the samples, the fit and the list."""
     found = Findings.of(result)
@@ -45,11 +54,13 @@ def checks(result: Result) -> list[Check]:
     ]
 
 
-def sampler_stats(result: xr.DataTree) -> xr.Dataset | None:
+def sampling(result: xr.DataTree) -> Sampling | None:
     """The sampler's record, unless the model has nothing to sample."""
     if "posterior" not in result.children or not result["posterior"].data_vars:
         return None
-    return result["sample_stats"].to_dataset() if "sample_stats" in result.children else xr.Dataset()
+    stats = result["sample_stats"].to_dataset() if "sample_stats" in result.children else xr.Dataset()
+    rhat, ess = (stats.attrs.get(name, math.nan) for name in ("max_rhat", "min_ess"))
+    return Sampling(stats.attrs.get("sampler", "unknown"), rhat, ess, int(np.sum(stats.get("diverging", 0))))
 
 
 def _noise(found: Findings) -> Iterator[Check]:
@@ -82,15 +93,12 @@ def _missing(found: Findings) -> Iterator[Check]:
 
 
 def _fit(found: Findings) -> Iterator[Check]:
-    if (stats := sampler_stats(found.result)) is None:
+    if (fit := sampling(found.result)) is None:
         return
-    rhat, ess = (stats.attrs.get(name, math.nan) for name in ("max_rhat", "min_ess"))
-    if rhat <= MAX_RHAT and ess >= MIN_ESS and not np.any(stats.get("diverging", False)):
+    if fit.rhat <= MAX_RHAT and fit.ess >= MIN_ESS and not fit.divergences:
         yield Check("Model fit", "Independent runs of the fit agree.")
     else:
-        advice = (
-            "Run it again with another --seed and compare the lists. If they differ, use the default model."
-        )
+        advice = "Run it again with another --seed. If the lists differ, use the default model."
         yield Check("Model fit", "The fit may not have settled, so the numbers may be off.", True, advice)
 
 

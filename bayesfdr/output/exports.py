@@ -6,7 +6,7 @@ import xarray as xr
 
 from bayesfdr.linear.values import log2_values
 from bayesfdr.output.findings import Findings, Result
-from bayesfdr.output.levels import experiment_of
+from bayesfdr.output.tree import experiment_of
 
 
 def normalized(source: xr.DataTree | xr.Dataset) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from bayesfdr.design import Design, Wording
 from bayesfdr.linear.unshrunk import raw_effects
 from bayesfdr.linear.values import depths, levels, log2_values, log_counts
 from bayesfdr.output import samples, words
-from bayesfdr.output.levels import group
+from bayesfdr.output.tree import group
 
 type Result = xr.DataTree | Findings
 
@@ -32,11 +32,8 @@ class Findings:
         self.score, self.called = self.scores["observed"].values, self.significance["called"].values
         self.calls, self.fdr = int(self.called.sum()), float(self.significance.attrs["fdr"])
         self.min_lfc = float(self.scores.attrs.get("min_lfc", 0))
-        self.design, self.wording, self.noun = (
-            Design.of(self.data),
-            Wording.of(self.data),
-            words.noun(self.data),
-        )
+        self.design, self.wording = Design.of(self.data), Wording.of(self.data)
+        self.noun = words.noun(self.data)
         self.main = "log2fc" if "log2fc" in self.effects else "log2fc_raw"  # the best estimate there is
         self.joint = "tested" in self.data
         self.coefficients = list(map(str, self.data["coefficient"].values)) if self.joint else [""]
@@ -83,15 +80,10 @@ class Findings:
         if (treated := self.design.hypothesis.groups) is None:
             return levels(self.values)
         depth = None if words.is_odds(self.data) else depths(self.data)
-        values = (
-            self.values
-            if depth is None
-            else self.data["expression"].transpose("gene", "sample").values / depth
-        )
+        given = self.data["expression"].transpose("gene", "sample").values
+        values = self.values if depth is None else given / depth
         sides = (values[:, ~treated], values[:, treated])
-        means = np.column_stack(
-            [np.where(np.isnan(side).all(axis=1), np.nan, levels(side)) for side in sides]
-        )
+        means = np.column_stack([np.where(np.isnan(v).all(axis=1), np.nan, levels(v)) for v in sides])
         return levels(means if depth is None else log_counts(means, 1))
 
     @cached_property

@@ -76,9 +76,8 @@ def _design(found: Findings) -> list[str]:
     ]
     said += adjustments(found.result)
     if found.joint:
-        said.append(
-            f"The coefficients for {joined(found.coefficient_words, len(found.coefficients))} were tested jointly."
-        )
+        every = joined(found.coefficient_words, len(found.coefficients))
+        said.append(f"The coefficients for {every} were tested jointly.")
     return said
 
 
@@ -88,11 +87,7 @@ def _preparation(found: Findings) -> list[str]:
         how = "summed" if "size_factor" in data else "averaged"
         said.append(f"Technical replicates were {how} by {named['merge']}.")
     method = data.attrs["normalize"]
-    normalised = (
-        NORMALISATIONS[method].format(noun=found.noun)
-        if method in NORMALISATIONS
-        else f"normalised ({method})"
-    )
+    normalised = NORMALISATIONS.get(method, "normalised ({method})").format(noun=found.noun, method=method)
     said.append(f"{SCALES[data.attrs['input_values']]} {normalised}.")
     tested, total = data.sizes["gene"], data.sizes["input_row"]
     if tested == total:
@@ -123,9 +118,8 @@ def _model(found: Findings) -> list[str]:
 
 def _learned(found: Findings) -> set[str]:
     """The shared parameters that were fitted. Settings and data decide which parts a shipped model has."""
-    return (
-        set(map(str, found.result["posterior"].data_vars)) if "posterior" in found.result.children else set()
-    )
+    posterior = found.result.children.get("posterior")
+    return set() if posterior is None else set(map(str, posterior.data_vars))
 
 
 def _trend(found: Findings) -> str:

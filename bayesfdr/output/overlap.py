@@ -11,6 +11,7 @@ import pandas as pd
 from bayesfdr.errors import InputError
 from bayesfdr.output import summary, words
 from bayesfdr.output.atomic import PathLike
+from bayesfdr.output.checks import checks
 from bayesfdr.output.columns import Column, described
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.page import payload
@@ -109,14 +110,12 @@ def overlap_report(results: Mapping[str, Result], path: PathLike, *, linked: boo
     for contrast, found in overlap.found.items():
         effect = "The largest of its coefficients" if found.joint else f"Estimate of {found.wording.effect}"
         for kind in ("q_value", "log2fc"):
-            column = described(kind, first.noun, found.decimals)._asdict() | (
-                {"meaning": f"{effect}."} if kind == "log2fc" else {}
-            )
-            own = {"name": f"{kind}[{contrast}]", "title": f"{column['title']}: {contrast}"}
-            shown.append(column | own | {"marked": f"called[{contrast}]"})
-    table = payload.gene_table(
-        first, frame, overlap.rows, shown, list(frame.columns[1 : 2 + 3 * len(results)])
-    )
+            column = described(kind, first.noun, found.decimals)
+            meaning = f"{effect}." if kind == "log2fc" else column.meaning
+            column = column._replace(title=f"{column.title}: {contrast}", meaning=meaning)
+            shown.append(column._asdict() | {"name": f"{kind}[{contrast}]", "marked": f"called[{contrast}]"})
+    saved = list(frame.columns[1 : 2 + 3 * len(results)])
+    table = payload.gene_table(first, frame, overlap.rows, shown, saved)
     content = {
         "noun": first.noun,
         "table": table,
@@ -131,7 +130,7 @@ def overlap_report(results: Mapping[str, Result], path: PathLike, *, linked: boo
             "link": f"./{quote(name, safe='')}/report.html" if linked else None,
             "headline": summary.headline(found),
             "answer": summary.answer(found)[0],
-            "cautions": [check for check in summary.checks(found) if check.caution],
+            "cautions": [check for check in checks(found) if check.caution],
             "found": found,
         }
         for name, found in overlap.found.items()

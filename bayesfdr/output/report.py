@@ -12,6 +12,7 @@ from bayesfdr.output.charts import genes as gene_charts
 from bayesfdr.output.charts import samples as sample_charts
 from bayesfdr.output.charts import significance
 from bayesfdr.output.charts.parts import Chart
+from bayesfdr.output.checks import checks
 from bayesfdr.output.columns import described
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.page import payload
@@ -43,7 +44,7 @@ def report(result: Result, path: PathLike) -> None:
         The file to write.
     """
     found = Findings.of(result)
-    frame, looked = table(found), summary.checks(found)
+    frame, looked = table(found), checks(found)
     rows = input_order(found.data, found.order)
     names = found.input_names[rows]
     genes, statuses = _gene_table(found, frame, rows), summary.status_words(found)
@@ -134,13 +135,10 @@ def _charts(found: Findings) -> dict[str, Any]:
     rank = np.argsort(found.order)
 
     def by_row(chart: Chart) -> dict[str, Any]:
-        layers = [
-            layer._replace(
-                x=_by_row(found, layer.x), y=_by_row(found, layer.y), items=rows[rows < payload.MAX_ROWS]
-            )
-            for layer in chart.layers
-            for rows in [np.sort(rank[layer.items])]
-        ]
+        layers = []
+        for layer in chart.layers:
+            x, y, rows = _by_row(found, layer.x), _by_row(found, layer.y), np.sort(rank[layer.items])
+            layers.append(layer._replace(x=x, y=y, items=rows[rows < payload.MAX_ROWS]))
         return payload.named(chart) | {"layers": layers}
 
     charts = {

@@ -27,10 +27,8 @@ def groups(data: xr.Dataset) -> pd.Categorical | None:
         places = [place.groupby(factors[column]).mean().round(6) for column in factors]
 
         def key(label: str) -> list:
-            return [
-                (known[level], _natural(level))
-                for known, level in zip(places, label.split(", "), strict=False)
-            ]
+            cell = zip(places, label.split(", "), strict=False)
+            return [(known[level], _natural(level)) for known, level in cell]
 
         return pd.Categorical(labels, sorted(dict.fromkeys(labels), key=key))
     if hypothesis.groups is None:
@@ -58,7 +56,7 @@ def predictor(data: xr.Dataset) -> tuple[str, pd.Categorical] | None:
 
 
 def sheet(data: xr.Dataset) -> dict[str, pd.Categorical]:
-    """The sheet's columns, as text. Where the sheet was not kept, the blocks and covariates stand in for it."""
+    """The sheet's columns, as text. A result of format 1 kept no sheet, so its blocks stand in."""
     columns = {
         name.removeprefix("sheet_"): data[name].values
         for name in map(str, data.coords)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesfdr.data.status import ONLY_IN, STATUSES, TESTED, tally
 from bayesfdr.output import power, samples
-from bayesfdr.output.checks import Check, checks, sampler_stats
+from bayesfdr.output.checks import Check, checks, sampling
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.words import adjustments, capital, counted, fold, joined, rate, terms
 
@@ -47,10 +47,8 @@ def text(result: Result) -> str:
 def headline(result: Result) -> str:
     """The answer in one sentence."""
     found = Findings.of(result)
-    calls = found.calls
-    count = (
-        f"{found.genes(calls)} differ{'s' * (calls == 1)}" if calls else f"No {found.noun} is found to differ"
-    )
+    count = f"{found.genes(found.calls)} differ{'s' * (found.calls == 1)}"
+    count = count if found.calls else f"No {found.noun} is found to differ"
     size = f", by more than {change_size(found, found.min_lfc)}," if found.min_lfc else ""
     return f"{count} {found.wording.question}{size} at a false discovery rate of {rate(found.fdr)}"
 
@@ -74,9 +72,8 @@ def answer(result: Result) -> list[str]:
 def verdict(looked: list[Check]) -> str:
     """Whether the checks passed."""
     if failed := sum(check.caution for check in looked):
-        return (
-            f"{counted(failed, 'check')} need{'s' * (failed == 1)} your attention before you use this result."
-        )
+        need = "needs" if failed == 1 else "need"
+        return f"{counted(failed, 'check')} {need} your attention before you use this result."
     return "All checks passed."
 
 
@@ -148,11 +145,11 @@ def details(found: Findings) -> list[tuple[str, str]]:
     """What a statistician would ask."""
     root, scores, attrs = found.result.attrs, found.scores, found.significance.attrs
     lines = [("Model", root.get("model", "unnamed") + (f" ({found.settings})" if found.settings else ""))]
-    if (stats := sampler_stats(found.result)) is not None:
-        rhat, ess = (stats.attrs.get(name, math.nan) for name in ("max_rhat", "min_ess"))
-        divergences = counted(int(np.sum(stats.get("diverging", 0))), "divergent transition")
-        said = f"largest R-hat {rhat:.3f}, smallest effective sample size {ess:,.0f}, {divergences}."
-        lines.append(("Sampler", f"{stats.attrs.get('sampler', 'unknown')}: {said}"))
+    if fit := sampling(found.result):
+        said = f"largest R-hat {fit.rhat:.3f}, smallest effective sample size {fit.ess:,.0f}"
+        lines.append(
+            ("Sampler", f"{fit.sampler}: {said}, {counted(fit.divergences, 'divergent transition')}.")
+        )
     if nested := scores.attrs.get("nested"):
         error = float(scores["prob_de_error"].max())
         lines.append(("Integration", f"{nested:,} scores needed nested MCMC; prob_de is within {error:.2g}."))
@@ -164,9 +161,8 @@ def details(found: Findings) -> list[tuple[str, str]]:
     lines += [("Null data", capital(found.renamed(null).removeprefix("Null data: "))), ("Unchanged", share)]
     if "bfdr" in found.significance:
         count = found.genes(int((found.significance["bfdr"] <= found.fdr).sum()))
-        lines.append(
-            ("Bayesian FDR", f"It would call {count}. It trusts the priors, so the list does not use it.")
-        )
+        said = f"It would call {count}. It trusts the priors, so the list does not use it."
+        lines.append(("Bayesian FDR", said))
     lines += [("Note", note) for note in found.recorded("notes", "significance")]
     for name in ("inputs", "versions"):
         if items := json.loads(root.get(name, "{}")):
@@ -243,5 +239,5 @@ def _bounds(found: Findings) -> list[tuple[str, str]]:
 
 
 def _wrapped(line: str, name: str = "") -> str:
-    indents = {"initial_indent": name, "subsequent_indent": " " * len(name)}
-    return textwrap.fill(line, 100, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+    indent = " " * len(name)
+    return textwrap.fill(line, 100, initial_indent=name, subsequent_indent=indent, break_on_hyphens=False)

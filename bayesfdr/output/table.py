@@ -65,10 +65,9 @@ def table(result: Result | xr.Dataset) -> pd.DataFrame:
     if counts or np.any([*found.unseen.values()]):
         roles = {label: role for role, label in samples.two_groups(data).items()}
         by_row["flag"] = flag = np.full(data.sizes["input_row"], "", dtype=object)
+        lack = "all zero" if counts else "no value"
         for label, genes in found.unseen.items():
-            flag[data["row"].values[genes]] = (
-                f"{'all zero' if counts else 'no value'} in {roles.get(label, label)}"
-            )
+            flag[data["row"].values[genes]] = f"{lack} in {roles.get(label, label)}"
     return _input_rows(data, found.order, columns, by_row)
 
 
@@ -115,14 +114,9 @@ def _input_rows(data: xr.Dataset, order: np.ndarray, by_gene: dict, by_row: dict
     by_row = {name: values[rows] for name, values in by_row.items()}
     frame = frame.assign(gene=data["input_gene"].values[rows], status=status, **by_row)
     place = {name: position for position, name in enumerate(COLUMNS)}
-    frame = frame[
-        sorted(
-            frame,
-            key=lambda name: place.get(
-                name.partition("[")[0] if "swept" not in data.attrs else name, len(place)
-            ),
-        )
-    ]
+    # A coefficient's column goes where its kind does. Those of a sweep's combinations stay last.
+    kinds = {name: name if "swept" in data.attrs else name.partition("[")[0] for name in frame}
+    frame = frame[sorted(frame, key=lambda name: place.get(kinds[name], len(place)))]
     for coord, name in annotation_columns(data, frame).items():
         frame[name] = data[coord].values[rows]
     return frame

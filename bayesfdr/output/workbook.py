@@ -9,6 +9,7 @@ import pandas as pd
 from bayesfdr.errors import InputError
 from bayesfdr.output import samples, summary
 from bayesfdr.output.atomic import PathLike, replacing
+from bayesfdr.output.checks import checks
 from bayesfdr.output.columns import GENE_COLUMNS, described
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.methods import methods
@@ -46,7 +47,7 @@ def workbook(result: Result, path: PathLike) -> None:
         if name.partition("[")[0] in GENE_COLUMNS
     }
     about = [("Answer", line) for line in [f"{summary.headline(found)}.", *summary.answer(found)]]
-    about += [(check.name, str(check)) for check in summary.checks(found)]
+    about += [(check.name, str(check)) for check in checks(found)]
     about += [*summary.facts(found), ("Methods", methods(found))]
     about += [(name, column.meaning) for name, column in columns.items()]
 

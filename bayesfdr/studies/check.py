@@ -132,9 +132,8 @@ def check(
     with workers(1):
         many = thinned.draws[np.arange(_DRAWS) % len(thinned.draws)]
         fitting = _seconds(lambda: fit_shared(likelihood, seed))
-        a_pass = (
-            _seconds(Scorer(Thinned(likelihood, many, np.full(_DRAWS, 1 / _DRAWS)), seed).observed) / _DRAWS
-        )
+        scorer = Scorer(Thinned(likelihood, many, np.full(_DRAWS, 1 / _DRAWS)), seed)
+        a_pass = _seconds(scorer.observed) / _DRAWS
         few = nulls.permutation(sample, resamples=4, seed=seed)
         a_resample = _seconds(lambda: Scorer(thinned, seed).null(few)) / few.sizes["resample"]
     times = data.sizes["gene"] / len(rows)

@@ -68,10 +68,9 @@ def compare(
         raise InputError(f"The lengths of the top lists must be 1 or more, not {list(top)}.")
     chosen = _by_label(USUAL if methods is None else methods, data)
     labels = list(chosen)
-    with workers(threads):
-        null = (
-            null if isinstance(null, xr.Dataset) else generator(null)(data, resamples, seed, min_lfc=min_lfc)
-        )
+    if not isinstance(null, xr.Dataset):
+        with workers(threads):
+            null = generator(null)(data, resamples, seed, min_lfc=min_lfc)
     if (made_for := Null.of(null).rules.threshold) != min_lfc:
         raise InputError(
             f"min_lfc is {min_lfc:g}, but the null data were made for {made_for:g}. Give both the same."

@@ -31,12 +31,10 @@ def effect_scale(
     further = {name for name, v in data.items() if v.ndim == 2 and "gene" in v.dims and "sample" in v.dims}
     shares = "size_factor" not in data and not ((data["expression"] < 0) | (data["expression"] > 1)).any()
     if shares or further - {"expression", "present", *["total"] * odds}:
-        return _against_the_data(
-            data, estimate
-        ), "the difference in the data, whose scale is the model's affair"
-    planted, change = _planted(
-        data, 2 * max(1, _SAMPLES // 2 // data.sizes["sample"]) if any_samples else 1, odds
-    )
+        unit = "the difference in the data, whose scale is the model's affair"
+        return _against_the_data(data, estimate), unit
+    copies = 2 * max(1, _SAMPLES // 2 // data.sizes["sample"]) if any_samples else 1
+    planted, change = _planted(data, copies, odds)
     slopes = estimate(planted).reshape(change.shape)[change != 0] / change[change != 0]
     # A one-sided slab does not follow the changes that go the other way.
     followed = [slope for half in (slopes[0::2], slopes[1::2]) if abs(slope := float(np.median(half))) > 0.1]
@@ -46,9 +44,8 @@ def effect_scale(
     if low <= slope <= high:
         return slope, what
     if odds and low <= slope / np.log(2) <= high:
-        return slope / np.log(
-            2
-        ), "a planted natural log odds ratio, which is then the unit of log2fc and min_lfc"
+        unit = "a planted natural log odds ratio, which is then the unit of log2fc and min_lfc"
+        return slope / np.log(2), unit
     remedy = (
         "Divide a natural log by np.log(2), and multiply a standardised shift by its scale. If the scale is "
         "right, the slab is too narrow to follow a plain change."
@@ -79,9 +76,8 @@ def _planted(data: xr.Dataset, copies: int, odds: bool) -> tuple[xr.Dataset, np.
         noise[0, len(columns) // 2 :] = -noise[0, : len(columns) // 2]
     else:
         noise = LeastSquares(design).solve(noise)[1]
-    change = np.eye(design.hypothesis.size)[np.arange(_GENES) // 2 % design.hypothesis.size] / np.ptp(
-        columns, 0
-    )
+    size = design.hypothesis.size
+    change = np.eye(size)[np.arange(_GENES) // 2 % size] / np.ptp(columns, 0)
     change *= np.resize([2 * sd, -2 * sd], (_GENES, 1))
     values, both = sd * noise / noise.std() + change @ (columns - columns.mean(0)).T, ("gene", "sample")
     if odds:

@@ -22,20 +22,12 @@ from bayesfdr.studies.record import annotated
 from bayesfdr.studies.runner import Workers, run_parts
 
 MAX_COMBINATIONS = 1000
-BY_GENE = (
-    "prob_de",
-    "log_odds",
-    "p_value",
-    "q_value",
-    "bfdr",
-    "called",
-    "log2fc",
-    "log2fc_low",
-    "log2fc_high",
-)
+EFFECTS = ("log2fc", "log2fc_low", "log2fc_high")
+BY_GENE = ("prob_de", "log_odds", "p_value", "q_value", "bfdr", "called", *EFFECTS)
 CURVES = ("pbfdr_curve", "bfdr_curve")
 RECORDED = ("pi0", "calls_low", "calls_high", "max_rhat", "min_ess")
 COMPARED = ("calls", "bfdr_calls", "rank_agreement", "top_overlap", "elpd", "elpd_diff", "elpd_diff_se")
+TAKEN = (*BY_GENE, *CURVES, *RECORDED, *COMPARED, "list_length", "called_under", "chain", "draw")
 DRAWS, ELPD_DRAWS = 250, 100  # of each chain that are kept, and in all from which elpd is found
 TOP = 100
 
@@ -137,9 +129,8 @@ def _gathered(parts: list[xr.Dataset], choices: dict[str, dict], fdr: float) -> 
     best = (ranks.rank(method="first") <= TOP).to_numpy()
     called, elpd = found["called"].values, found["elpd"].values
     # An improper prior adds a constant, which cancels only between combinations that have the same ones.
-    gain = np.where(
-        [[part.attrs["flat"] == parts[0].attrs["flat"]] for part in parts], elpd - elpd[0], np.nan
-    )
+    alike = [[part.attrs["flat"] == parts[0].attrs["flat"]] for part in parts]
+    gain = np.where(alike, elpd - elpd[0], np.nan)
     compared = (
         called.sum(axis=1),
         (found["bfdr"].values <= fdr).sum(axis=1),
@@ -168,17 +159,7 @@ def _choices(sweep: Mapping, fixed: Mapping, data: xr.Dataset) -> dict[str, dict
     for name, values in sweep.items():
         if name in fixed:
             raise InputError(f"The setting {name!r} is both fixed and swept. Give it once.")
-        if name in (
-            *BY_GENE,
-            *CURVES,
-            *RECORDED,
-            *COMPARED,
-            *data.coords,
-            "list_length",
-            "called_under",
-            "chain",
-            "draw",
-        ):
+        if name in TAKEN or name in data.coords:
             raise InputError(
                 f"The result has a variable {name!r} of its own. Rename that setting of the model."
             )
@@ -229,9 +210,8 @@ def _analyse(
     scores, posterior = (result[name].to_dataset() for name in ("scores", "posterior"))
     kept = result["significance"].to_dataset().assign(log_odds=scores["observed"], prob_de=scores["prob_de"])
     kept = kept.assign(result["effects"].data_vars) if "effects" in result.children else kept
-    kept = (
-        kept[[name for name in (*BY_GENE, *CURVES) if name in kept]].reset_coords(drop=True).drop_vars("gene")
-    )
+    kept = kept[[name for name in (*BY_GENE, *CURVES) if name in kept]]
+    kept = kept.reset_coords(drop=True).drop_vars("gene")
     if posterior:
         posterior = posterior.isel(draw=np.linspace(0, posterior.sizes["draw"] - 1, DRAWS).astype(int))
         posterior = posterior.assign_coords(draw=np.arange(DRAWS))

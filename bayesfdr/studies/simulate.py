@@ -231,12 +231,8 @@ def relabelled(
     effect = _effects(rng, genes, changed, effect_sd, up)
     # A numeric predictor has the effect over its range; several columns share it in a random direction.
     direction = rng.normal(size=(genes, columns.shape[1])) if columns.shape[1] > 1 else np.ones((1, 1))
-    slopes = (
-        effect[:, None]
-        * direction
-        / np.linalg.norm(direction, axis=1, keepdims=True)
-        / np.ptp(columns, axis=0)
-    )
+    length = np.linalg.norm(direction, axis=1, keepdims=True)
+    slopes = effect[:, None] * direction / length / np.ptp(columns, axis=0)
     matrix = _shifted(rng, null["expression"].values, slopes @ columns.T, data.attrs["values"])
     kept = data.attrs["normalize"] in ("given", "control_genes")
     by_sample, _ = level_samples(
@@ -272,11 +268,8 @@ def truly_changed(data: xr.Dataset, min_lfc: float) -> np.ndarray:
 
 def normalization(data: xr.Dataset) -> str:
     """The ``normalize=`` that treats new data as ``data`` were treated."""
-    return (
-        "auto"
-        if data.attrs["normalize"] in ("unchanged", "given", "control_genes")
-        else data.attrs["normalize"]
-    )
+    method = data.attrs["normalize"]
+    return "auto" if method in ("unchanged", "given", "control_genes") else method
 
 
 def _treated(sizes: tuple[int, int]) -> np.ndarray:
@@ -308,27 +301,22 @@ def _correlated(rng: np.random.Generator, noise: np.ndarray, share: float) -> np
     if not 0 <= share < 1:
         raise InputError(f"The correlation must lie in [0, 1), not {share}.")
     loadings = rng.normal(size=(len(noise), FACTORS))
-    shared = (
-        loadings
-        / np.linalg.norm(loadings, axis=1, keepdims=True)
-        @ rng.normal(size=(FACTORS, noise.shape[1]))
-    )
+    loadings /= np.linalg.norm(loadings, axis=1, keepdims=True)
+    shared = loadings @ rng.normal(size=(FACTORS, noise.shape[1]))
     return np.sqrt(1 - share) * noise + np.sqrt(share) * shared
 
 
 def _nuisance(
     rng: np.random.Generator, design: str | None, treated: np.ndarray, genes: int
 ) -> tuple[np.ndarray | float, dict[str, Any]]:
-    """Draw the design's effects (gene, sample), and give its terms for `_build`."""
+    """Draw the design's effects (gene, sample), and give its column of the sheet."""
     if design not in DESIGNS:
         raise InputError(f"Unknown design {design!r}. Choose from {', '.join(map(str, DESIGNS))}.")
     if design is None:
         return 0.0, {}
     if design == "covariate":
         covariate = rng.normal(treated - treated.mean())
-        return np.outer(rng.normal(size=genes), covariate / covariate.std()), {
-            "covariates": covariate[:, None]
-        }
+        return np.outer(rng.normal(size=genes), covariate / covariate.std()), {"x0": covariate}
     sizes = np.bincount(treated)
     block = np.concatenate([np.arange(size) for size in sizes])
     if design == "batch":
@@ -346,19 +334,11 @@ def _shifted(rng: np.random.Generator, matrix: np.ndarray, shift: np.ndarray, va
 
 
 def _build(
-    matrix: np.ndarray,
-    treated: np.ndarray,
-    effect: np.ndarray,
-    *,
-    values: str,
-    normalize: str,
-    block: np.ndarray | None = None,
-    covariates: np.ndarray | None = None,
+    matrix: np.ndarray, treated: np.ndarray, effect: np.ndarray, *, values: str, normalize: str, **terms: Any
 ) -> xr.Dataset:
+    """``terms`` are further columns of the sheet: ``block``, or covariates."""
     names = [f"s{j:04}" for j in range(len(treated))]
-    slopes = {} if covariates is None else {f"x{k}": column for k, column in enumerate(covariates.T)}
-    sheet = {"sample": names, "condition": np.where(treated, "treatment", "control")} | slopes
-    sheet |= {} if block is None else {"block": block}
+    sheet = {"sample": names, "condition": np.where(treated, "treatment", "control")} | terms
     with warnings.catch_warnings(action="ignore", category=BayesFDRWarning):  # they remain among the notes
         data = experiment(
             pd.DataFrame(matrix, index=[f"g{i}" for i in range(len(matrix))], columns=names),
@@ -368,7 +348,7 @@ def _build(
             values=values,
             normalize=normalize,
             block="block" if "block" in sheet else None,
-            covariates=list(slopes),
+            covariates=[name for name in terms if name != "block"],
             independent=True,
         )
     effect = effect[data["row"].values]

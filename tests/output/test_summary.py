@@ -7,6 +7,7 @@ from scipy import stats
 
 import bayesfdr as bf
 from bayesfdr.output import power, samples, summary
+from bayesfdr.output.checks import checks
 from bayesfdr.output.findings import Findings
 from bayesfdr.output.methods import methods
 
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
 
 
 def cautions(result):
-    return [check.name for check in summary.checks(result) if check.caution]
+    return [check.name for check in checks(result) if check.caution]
 
 
 def said(result):
@@ -48,7 +49,7 @@ def test_trouble_is_marked_with_what_to_do(result, tmp_path):
     troubled = bf.load(tmp_path)
     assert "5 checks need" in said(troubled)
     assert cautions(troubled) == ["The analysis", "Model fit", "p-values", "False calls", "Repeatability"]
-    assert all(check.advice in said(troubled) for check in summary.checks(troubled) if check.caution)
+    assert all(check.advice in said(troubled) for check in checks(troubled) if check.caution)
     assert "about 20 to 40 genes" in said(troubled)
     assert said(troubled).count("Odd.") == 1
 
@@ -60,7 +61,7 @@ def test_a_noisy_sample_is_named_once_even_in_a_result_that_kept_no_noise_levels
         data = bf.experiment(matrix, sheet, control="WT", treatment="KO", values="log2")
     old = data.drop_vars("noise_level").assign_attrs(cautions="[]", notes="[]")
     for experiment, name in ((data, "Your data"), (old, "Samples")):
-        (check,) = (check for check in summary.checks(result_for(experiment)) if "nois" in check.text.lower())
+        (check,) = (check for check in checks(result_for(experiment)) if "nois" in check.text.lower())
         assert (check.name, check.caution) == (name, True)
         assert "s03" in check.text
 

@@ -34,9 +34,9 @@ def volcano(found: Findings, label: Chosen = 10, lfc: float | None = None) -> Ch
     x, y, named = found.raw_change, found.score, positions(found, label)
     if not np.isfinite(y).all():
         y = y.clip(*span(y))
-    rules = (
-        [Rule("y", y[found.called].min(), Look(INK, "Cut of the list", dashed=True))] if found.calls else []
-    )
+    rules = []
+    if found.calls:
+        rules.append(Rule("y", y[found.called].min(), Look(INK, "Cut of the list", dashed=True)))
     size = (found.min_lfc or 1) if lfc is None else abs(lfc)
     if size and (lfc or found.min_lfc or size < np.nanmax(np.abs(x), initial=0)):
         rules += [Rule("x", -size), Rule("x", size, Look(GREY, fold(size)))]
@@ -75,9 +75,8 @@ def heatmap(found: Findings, genes: Chosen = 40) -> Heatmap:
     values = centred / np.sqrt(levels(centred**2)).clip(1e-12)[:, None]
     if isinstance(genes, int | np.integer):
         means = [levels(np.nan_to_num(values[:, items], nan=-HEAT_LIMIT)) for _, items in layout.series]
-        order = np.argsort(
-            np.argmax(means, axis=0) if found.joint else found.change[chosen] < 0, kind="stable"
-        )
+        highest = np.argmax(means, axis=0) if found.joint else found.change[chosen] < 0
+        order = np.argsort(highest, kind="stable")
         chosen, values = chosen[order], values[order]
     columns = np.argsort(layout.x, kind="stable")
     names = [short(name, 20) for name in found.names[chosen]]

@@ -43,24 +43,18 @@ def colouring(column: pd.Categorical) -> Series:
         bins = np.where(known, np.searchsorted(edges, values), -1)
         series = [(Look(GREY, "no value"), np.flatnonzero(~known))] * (not known.all())
         for code in np.unique(bins[known]):
-            label = " to ".join(
-                dict.fromkeys(f"{end(values[bins == code]):.12g}" for end in (np.min, np.max))
-            )
+            ends = (f"{end(values[bins == code]):.12g}" for end in (np.min, np.max))
+            label = " to ".join(dict.fromkeys(ends))
             series.append((Look(RAMP[code], label, MARKERS[code]), np.flatnonzero(bins == code)))
         return series
     named = len(column.categories) <= MOST_IN_LEGEND
     codes = column.codes.astype(int) % (len(COLOURS) * len(MARKERS))
-    return [
-        (
-            Look(
-                COLOURS[code % len(COLOURS)],
-                (short(level) or "no value") * named,
-                MARKERS[code % len(MARKERS)],
-            ),
-            np.flatnonzero(codes == code),
-        )
-        for code, level in enumerate(column.categories[: codes.max() + 1])
-    ]
+    series = []
+    for code, level in enumerate(column.categories[: codes.max() + 1]):
+        label = (short(level) or "no value") if named else ""
+        look = Look(COLOURS[code % len(COLOURS)], label, MARKERS[code % len(MARKERS)])
+        series.append((look, np.flatnonzero(codes == code)))
+    return series
 
 
 def arrangement(data: xr.Dataset) -> Arrangement:
@@ -68,17 +62,10 @@ def arrangement(data: xr.Dataset) -> Arrangement:
     design, labels = Design.of(data), samples.groups(data)
     sets = design.subject if design.subject is not None else design.block if has_blocks(data) else None
     if (slope := samples.predictor(data)) or labels is None:
-        name, cells = slope or (
-            "Tested term",
-            pd.Categorical(design.hypothesis.columns[:, 0].round(3).astype(str)),
-        )
-        x = np.asarray(samples.numbers(cells))
-        xlabel, xlim, xticks, series = (
-            short(name),
-            span(x),
-            None,
-            colouring(cells if labels is None else labels),
-        )
+        tested = pd.Categorical(design.hypothesis.columns[:, 0].round(3).astype(str))
+        name, cells = slope or ("Tested term", tested)
+        x, series = np.asarray(samples.numbers(cells)), colouring(cells if labels is None else labels)
+        xlabel, xlim, xticks = short(name), span(x), None
     else:
         x, series = labels.codes.astype(float), colouring(labels)
         for code in range(len(labels.categories)):
@@ -89,9 +76,8 @@ def arrangement(data: xr.Dataset) -> Arrangement:
         xlabel, xlim = "", (-0.6, len(xticks) - 0.4)
     links = [] if sets is None else [np.flatnonzero(sets == code) for code in np.unique(sets)]
     # A block is a pair, or the like, if no group is in it twice. The samples of a batch are not joined.
-    if design.subject is None and (
-        labels is None or any(len(set(labels[link])) < link.size for link in links)
-    ):
+    paired = labels is not None and all(len(set(labels[link])) == link.size for link in links)
+    if design.subject is None and not paired:
         links = []
     return Arrangement(x, xlabel, xlim, xticks, series, [link[np.argsort(x[link])] for link in links])
 

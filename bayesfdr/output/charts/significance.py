@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from bayesfdr.output.charts.parts import BLUE, INK, RED, SKY, Chart, Layer, Look, Rule
-from bayesfdr.output.levels import group
+from bayesfdr.output.tree import group
 from bayesfdr.output.words import capital, noun, score_name
 
 NULL_SHOWN = 500_000  # null scores that a histogram reads

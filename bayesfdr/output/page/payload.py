@@ -22,10 +22,7 @@ MAX_ROWS = 100_000
 MAX_ANNOTATIONS, MAX_TEXT, MAX_ID = 3, 60, 240
 NAME, OUTCOME = " name", " outcome"  # columns of the page alone; no annotation starts with a space
 MOST_NAMES = 24
-FRAME_WIDTHS, FRAME_HEIGHT = (
-    (260, 360, 540),
-    235,
-)  # pixels of the plotting area, from a phone's to a desktop's
+FRAME_WIDTHS, FRAME_HEIGHT = (260, 360, 540), 235  # pixels of the plotting area, from phone to desktop
 LETTER, LINE = 7.2, 13  # and of a name in it
 
 

@@ -32,9 +32,8 @@ def draw(chart: Chart, ax: Axes | None) -> Figure:
         ax.yaxis.set_major_formatter(percent)
     ax.set(xlim=chart.xlim, ylim=chart.ylim)
     if chart.xticks:
-        slanted: dict = (
-            {"rotation": 35, "ha": "right"} if sum(len(text) + 2 for _, text in chart.xticks) > 40 else {}
-        )
+        crowded = sum(len(text) + 2 for _, text in chart.xticks) > 40
+        slanted: dict = {"rotation": 35, "ha": "right"} if crowded else {}
         ax.set_xticks([at for at, _ in chart.xticks], [plain(text) for _, text in chart.xticks], **slanted)
     keys = ax.get_legend_handles_labels()[0]
     keys.sort(key=lambda key: clouds and key in ax.lines[: len(chart.rules)])

@@ -11,8 +11,8 @@ from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.linear.regression import LeastSquares, present_weights
 from bayesfdr.linear.values import evenly, levels, log_counts
-from bayesfdr.output.levels import group
 from bayesfdr.output.plots.style import BLUE, INK, axes, new_figure, plain
+from bayesfdr.output.tree import group
 
 _MOST_GENES, _MOST_DRAWS = 4000, 100
 _TAILS = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.25])

@@ -11,9 +11,9 @@ from bayesfdr.output.charts import genes as charts
 from bayesfdr.output.charts.parts import GREY, INK, RED, SKY, Chart, Layer, span
 from bayesfdr.output.charts.samples import arrangement
 from bayesfdr.output.findings import Findings
-from bayesfdr.output.levels import group
 from bayesfdr.output.plots.draw import draw, lines
 from bayesfdr.output.plots.style import axes, finish, new_figure, plain
+from bayesfdr.output.tree import group
 from bayesfdr.output.words import effect_name, level_name
 
 NAMED_COLUMNS = 80
@@ -118,9 +118,8 @@ def _posterior(ax: Axes, found: Findings, at: int, draws: xr.DataTree | None) ->
         if not (held := np.flatnonzero(effect["gene"].values == name)).size:
             raise InputError(f"Gene {name!r} is not among those recovered. Pass it to bf.recover.")
         one = effect.isel(gene=at if at in held else held[0])
-        for row, sample in zip(
-            rows, one.transpose(..., "chain", "draw").values.reshape(mean.size, -1), strict=True
-        ):
+        by_coefficient = one.transpose(..., "chain", "draw").values.reshape(mean.size, -1)
+        for row, sample in zip(rows, by_coefficient, strict=True):
             counts, edges = np.histogram(sample, 40)
             ax.stairs(row + 0.7 * counts / counts.max(), edges, baseline=row, fill=True, color=SKY)
     ax.hlines(rows, low, high, color=INK)

@@ -31,9 +31,8 @@ def _curves(curves: xr.Dataset, longest: int) -> Figure:
     panels: list[Axes] = list(figure.subplots(1, 2, sharey=True))
     shown = curves.isel(list_length=slice(longest))
     for ax, (slab, title) in zip(panels, SLABS.items(), strict=True):
-        axes(ax, "Genes in the list", "FDR" if ax is panels[0] else "").set_title(
-            title, fontsize=10, loc="left"
-        )
+        axes(ax, "Genes in the list", "FDR" if ax is panels[0] else "")
+        ax.set_title(title, fontsize=10, loc="left")
         for variable, (name, dashes) in CURVES.items():
             for prior, colour, marker in ((1, BLUE, "o"), (2, RED, "^")) if variable in shown else ():
                 ax.plot(

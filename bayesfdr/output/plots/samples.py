@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesfdr.output.charts import samples as charts
-from bayesfdr.output.levels import experiment_of
 from bayesfdr.output.plots.draw import draw
 from bayesfdr.output.plots.style import SIZE, new_figure
+from bayesfdr.output.tree import experiment_of
 
 NAMES_IN_A_FIGURE = 40  # of the usual size
 

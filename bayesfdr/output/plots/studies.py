@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from bayesfdr.errors import InputError
 from bayesfdr.output.findings import Findings
-from bayesfdr.output.levels import group
 from bayesfdr.output.plots.style import (
     BLUE,
     GREY,
@@ -27,6 +26,7 @@ from bayesfdr.output.plots.style import (
     series,
 )
 from bayesfdr.output.sweep import combinations, label, swept
+from bayesfdr.output.tree import group
 
 
 def sensitivity(sweep: xr.Dataset, *, longest: int | None = None) -> Figure:
@@ -45,11 +45,10 @@ def sensitivity(sweep: xr.Dataset, *, longest: int | None = None) -> Figure:
     above, below = figure.subfigures(2, 1, squeeze=False, height_ratios=[3.3, lists_height]).flat
     panels = above.subplots(1, 2, sharey=True)
     for ax, curve, title in zip(
-        panels, ("bfdr_curve", "pbfdr_curve"), ("Bayesian FDR", "Predictive FDR"), strict=True
+        panels, ("bfdr_curve", "pbfdr_curve"), ("Bayesian", "Predictive"), strict=True
     ):
-        axes(ax, "Genes in the list", "Estimated FDR" if ax is panels[0] else "").set_title(
-            title, fontsize=11
-        )
+        axes(ax, "Genes in the list", "Estimated FDR" if ax is panels[0] else "")
+        ax.set_title(f"{title} FDR", fontsize=11)
         for number, part in enumerate(parts.values()):
             ax.plot(part["list_length"], part[curve], **series(number, marks=6))
     for ax in panels:

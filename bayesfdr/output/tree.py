@@ -16,6 +16,6 @@ def group(result: object, name: str) -> xr.Dataset:
 
 def experiment_of(source: xr.DataTree | xr.Dataset) -> xr.Dataset:
     """A result's experiment, or an experiment itself."""
-    return (
-        source if isinstance(source, xr.Dataset) and "expression" in source else group(source, "experiment")
-    )
+    if isinstance(source, xr.Dataset) and "expression" in source:
+        return source
+    return group(source, "experiment")
