@@ -124,7 +124,7 @@ def comparison(study: xr.Dataset, *, longest: int | None = None, ax: Axes | None
         if "true_curve" in part:
             ax.plot(part["list_length"], part["true_curve"], ":", color=look["color"], linewidth=0.9)
     rate_axes(ax, shown.sizes["list_length"], study.attrs["fdr"])
-    return finish(ax, "upper left")
+    return finish(ax, "above", ncols=2)
 
 
 def calibration(study: xr.Dataset) -> Figure:
