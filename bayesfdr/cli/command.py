@@ -45,7 +45,8 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(function)
     def guarded(**options: Any) -> None:
         try:
-            with warnings.catch_warnings():
+            # Our warnings are part of the output, whatever Python was told to do with others.
+            with warnings.catch_warnings(action="default", category=BayesFDRWarning):
                 warnings.showwarning = functools.partial(_show_warning, warnings.showwarning)
                 for name, group in groups.items():
                     own = {field.name: options.pop(field.name) for field in dataclasses.fields(group)}

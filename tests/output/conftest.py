@@ -109,6 +109,12 @@ def designed(study):
 
 
 @pytest.fixture(scope="session")
+def slope(designed):
+    with pytest.warns(bf.BayesFDRWarning, match="'condition' is not in the design"):
+        return designed(design="~ age")
+
+
+@pytest.fixture(scope="session")
 def paired(designed):
     return designed(control="WT", treatment="KO", block="patient")
 

@@ -13,7 +13,7 @@ from scipy import stats
 import bayesfdr as bf
 from bayesfdr.output.plots.style import cloud
 
-pytestmark = pytest.mark.filterwarnings("ignore:Glyph", "ignore::bayesfdr.BayesFDRWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph")  # the default font has no Japanese
 
 
 @pytest.fixture(autouse=True)
@@ -143,8 +143,8 @@ def test_missing_values_are_drawn_with_each_samples_curve(proteins):
     assert observed[0] > 0.3 > 0.05 > observed[-1]
 
 
-def test_other_designs_are_drawn_along_their_own_axes(designed, joint, paired, study):
-    data, _ = drawn(bf.plots.gene(designed(design="~ age"), "Sym55"))
+def test_other_designs_are_drawn_along_their_own_axes(slope, joint, paired, study):
+    data, _ = drawn(bf.plots.gene(slope, "Sym55"))
     points = sorted(np.vstack([line.get_xydata() for line in data.lines]).tolist())
     assert points == sorted(map(list, zip(study[1]["age"], study[0].iloc[55, :12], strict=True)))
     data, effects = drawn(bf.plots.gene(joint, "Sym25"))

@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,6 @@ from bayesfdr.output import power, samples, summary
 from bayesfdr.output.checks import checks
 from bayesfdr.output.findings import Findings
 from bayesfdr.output.methods import methods
-
-pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
 
 
 def cautions(result):
@@ -96,7 +95,9 @@ def test_a_warning_about_one_sample_does_not_hide_the_noise_of_another(result, r
     ],
 )
 def test_the_summary_and_the_methods_name_the_design_by_its_columns(designed, design, phrases):
-    result = designed(**design)
+    doubtful = "age" in (design.get("covariates"), design.get("design", "").removeprefix("~ "))
+    with pytest.warns(bf.BayesFDRWarning, match="condition") if doubtful else nullcontext():
+        result = designed(**design)
     for text in (said(result), methods(Findings(result))):
         assert [phrase for phrase in phrases if phrase not in text] == []
         assert not any(word in text for word in ("pi0", "R-hat", "4 blocks", "batches", "=F", "=M"))
@@ -114,7 +115,8 @@ def test_the_cells_of_a_factorial_design_are_in_order_with_the_references_first(
         "test": "genotype:drug",
         "reference": {"genotype": "WT", "drug": "none"},
     }
-    data = bf.experiment(study[0], sheet, values="log2", **options)
+    with pytest.warns(bf.BayesFDRWarning, match="'condition' is not in the design"):
+        data = bf.experiment(study[0], sheet, values="log2", **options)
     assert [label.replace("drug ", "") for label in samples.groups(data).categories] == [
         "WT, none",
         "WT, X",
@@ -124,8 +126,8 @@ def test_the_cells_of_a_factorial_design_are_in_order_with_the_references_first(
     assert "in how the effect of drug depends on genotype" in summary.headline(result_for(data))
 
 
-def test_a_slope_and_a_threshold_are_put_in_words(designed, paired):
-    assert summary.answer(designed(design="~ age"))[0].startswith("Rising with age: ")
+def test_a_slope_and_a_threshold_are_put_in_words(slope, paired):
+    assert summary.answer(slope)[0].startswith("Rising with age: ")
     beyond = paired.copy(deep=True)
     beyond["scores"].attrs["min_lfc"] = np.log2(1.5)
     assert "between KO and WT, by more than 1.5-fold, at" in summary.headline(beyond)

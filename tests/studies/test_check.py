@@ -1,5 +1,7 @@
 """`check`, `recover` and `sensitivity` under every kind of design."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -46,7 +48,8 @@ def model(data, *, factor=1.0, noise=0.4):
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_every_design_is_checked_swept_and_recovered(design):
-    data = experiment(design)
+    with pytest.warns(bf.BayesFDRWarning, match="not in the design") if design == "slope" else nullcontext():
+        data = experiment(design)
     assert bf.check(model, data).effect_slope == pytest.approx(1, abs=0.1)
     with pytest.raises(bf.ModelError, match="wrong sign"):
         bf.check(model, data, settings={"factor": -1.0})
