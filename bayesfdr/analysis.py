@@ -12,7 +12,7 @@ import xarray as xr
 from bayesfdr import catalog
 from bayesfdr.cores import workers
 from bayesfdr.engine.compile.cache import on_compile
-from bayesfdr.engine.inference.effects import summarise_effects
+from bayesfdr.engine.inference.effects import Effects
 from bayesfdr.engine.inference.fit import checked_seed, fit_shared
 from bayesfdr.engine.inference.score import Scorer, require_valid_null, with_null
 from bayesfdr.engine.inference.thin import thin
@@ -87,15 +87,14 @@ def analyze(
         idata = fit_shared(likelihood, seed)
         say("Scoring observed and null genes")
         thinned = thin(likelihood.beyond(min_lfc), idata)
-        scorer = Scorer(thinned, seed)
-        observed = scorer.observed()
+        scorer, effects = Scorer(thinned, seed), Effects(thinned) if likelihood.plan.has_effect else None
+        observed = scorer.observed(effects.add if effects else None)
         scored, found = until_stable(
             batches, scorer.null, lambda part: significance(with_null(observed, part), fdr, pi0)
         )
         groups = {"experiment": data, "scores": with_null(observed, scored), "significance": found}
-        if likelihood.plan.has_effect:
-            say("Estimating effects")
-            groups["effects"] = summarise_effects(thinned, seed)
+        if effects:
+            groups["effects"] = effects.dataset()
     chosen = catalog.settings(function) | dict(settings or {})
     attrs = {"model": catalog.name_of(function), "seed": seed, "versions": versions()}
     attrs["model_module"] = getattr(getattr(function, "func", function), "__module__", None) or ""

@@ -201,7 +201,7 @@ def test_long_steps_tell_the_time_left(monkeypatch):
     monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
     bf.analyze(simulated(9000)[0], known_noise, resamples=20, progress=said.append)
     timed = {text.partition(":")[0] for text in said if text.endswith(" left")}
-    assert timed >= {"Fitting the shared parameters", "Scoring null genes", "Estimating effects"}
+    assert timed >= {"Fitting the shared parameters", "Scoring observed genes", "Scoring null genes"}
 
 
 def test_the_time_left_follows_the_pace(monkeypatch):

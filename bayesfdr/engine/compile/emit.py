@@ -3,7 +3,8 @@
 Genes are taken a tile at a time and form the innermost loop, which the compiler vectorises. Around it run the
 loops over nodes and draws, and each step sits in the outermost of them that can hold it. Values that cross from
 one loop to another live at fixed offsets of a few scratch rows, which lets the compiler see that they do not
-overlap.
+overlap. What follows the first coordinate alone, such as the gamma functions of a dispersion, is kept from node to
+node while that coordinate stays as it is.
 
 The names in the source:
 
@@ -21,7 +22,7 @@ With ``add_up`` the output is the log of the weighted sum over nodes; without, t
 
 from collections import defaultdict
 
-from bayesfdr.engine.compile.schedule import Schedule, Step
+from bayesfdr.engine.compile.schedule import LATER, Schedule, Step
 from bayesfdr.engine.graph.expr import DRAW, LATENT, SAMPLE
 
 TILE, DRAW_BLOCK = 64, 96
@@ -57,11 +58,19 @@ def integrand(fixed, shared, item, cell, nodes, log_weight, add_up, out):
                     v[{tile} + t] = 0.0
 {each_draw}
             for q in range(len(nodes)):
+                moved = q == 0
+                if nodes.shape[1]:
+                    row, into = nodes[q, 0, start:], w[{nodes} :]
+                    for t in range(m):
+                        moved |= into[t] != row[t]
                 for k in range(nodes.shape[1] + add_up):
                     row = nodes[q, k, start:] if k < nodes.shape[1] else log_weight[q, start:]
                     into = w[{nodes} + k * {tile} :]
                     for t in range(m):
                         into[t] = row[t]
+                if moved:
+                    pass
+{each_first}
 {each_node}
                 for d in range(draws):
                     v = by_draw[d]
@@ -87,7 +96,7 @@ def integrand(fixed, shared, item, cell, nodes, log_weight, add_up, out):
 def emit(schedule: Schedule, dimensions: int) -> str:
     """The source of the function ``integrand``, for this many coordinates."""
     writer = _Writer(schedule, dimensions)
-    blocks = {stage: writer.stage(stage) for stage in (DRAW, LATENT, DRAW | LATENT)}
+    blocks = {stage: writer.stage(stage) for stage in (DRAW, LATENT, LATENT | LATER, DRAW | LATENT)}
 
     def indented(lines: list[str], depth: int) -> str:
         return "\n".join("    " * depth + line for line in lines)
@@ -96,7 +105,8 @@ def emit(schedule: Schedule, dimensions: int) -> str:
         specials="\n".join(f"special_{n} = special({n!r}, {k})" for n, k in schedule.specials.items()),
         fixed=indented([f"f{i} = fixed[{i}]" for i in range(len(schedule.inputs["fixed"]))], 1),
         each_draw=indented(blocks[DRAW], 4),
-        each_node=indented(blocks[LATENT], 4),
+        each_first=indented(blocks[LATENT], 5),
+        each_node=indented(blocks[LATENT | LATER], 4),
         each_pair=indented(blocks[DRAW | LATENT], 5),
         nodes=writer.nodes * TILE,
         weight=writer.weight * TILE,
@@ -111,7 +121,8 @@ def emit(schedule: Schedule, dimensions: int) -> str:
 class _Writer:
     """Sorts steps into loops over the tile, and finds a place for each value that outlives its loop.
 
-    A step's *stage* is the loop that holds it: draws, nodes or both. Its *phase* counts the sums over samples that
+    A step's *stage* is the loop that holds it: draws, the first coordinate, nodes, or draws and nodes.
+    Its *phase* counts the sums over samples that
     must finish before it in that stage. A step that varies by sample is written inside each sum that needs it.
     """
 
@@ -185,7 +196,7 @@ class _Writer:
 
 
 def _stage(step: Step) -> int:
-    return step.level & (DRAW | LATENT)
+    return step.level & (DRAW | LATENT if step.level & DRAW else LATENT | LATER)
 
 
 def _loop(body: list[str]) -> list[str]:

@@ -25,6 +25,7 @@ _TEMPLATES = {
     "isnan": "select(np.isnan({}), 1.0, 0.0)",
     "isinf": "select(np.isinf({}), 1.0, 0.0)",
 } | {name: name + "({})" for name in ("exp", "log", "gammaln", "log_mills", "log_ndtr")}
+LATER = 32  # a level beside those of expressions: what varies with a coordinate other than the first
 # The kernel's inputs, by what they vary with.
 _INPUT_KINDS = {0: "fixed", DRAW: "shared", GENE: "item", GENE | SAMPLE: "cell"}
 
@@ -48,14 +49,8 @@ class Schedule:
     specials: dict[str, int] = field(default_factory=dict)  # SciPy functions, and their numbers of arguments
 
 
-def _level(e: Expr) -> int:
-    """What ``e`` varies with in a kernel, where GENE means the item: one gene in one resample."""
-    return e.level & ~DATA | (GENE if e.level & (DATA | LATENT | SAMPLE) else 0)
-
-
 def schedule(integrand: Integrand) -> Schedule:
-    nodes = {u: Step("node", level=LATENT | GENE, slot=i) for i, u in enumerate(integrand.coordinates)}
-    lowering = _Lowering(nodes)
+    lowering = _Lowering(integrand.coordinates)
     lowering.result.root = lowering(integrand.density)
     return lowering.result
 
@@ -63,10 +58,16 @@ def schedule(integrand: Integrand) -> Schedule:
 class _Lowering:
     """Maps an expression to the step that computes it, adding each distinct step to ``result`` once."""
 
-    def __init__(self, nodes: dict[Expr, Step]) -> None:
-        self.result, self.done = Schedule(), nodes
+    def __init__(self, coordinates: tuple[Expr, ...]) -> None:
+        self.result, self.later = Schedule(), frozenset(coordinates[1:])
+        self.done = {u: Step("node", level=self.level(u), slot=i) for i, u in enumerate(coordinates)}
         self.outlines: dict[Expr, int] = {}
         self.made: dict[tuple[object, ...], Step] = {}
+
+    def level(self, e: Expr) -> int:
+        """What ``e`` varies with in a kernel, where GENE means the item: one gene in one resample."""
+        item = GENE * bool(e.level & (DATA | LATENT | SAMPLE))
+        return e.level & ~DATA | item | LATER * bool(e.latents & self.later)
 
     def step(self, template: str, *args: Step, kind: str = "step") -> Step:
         if (key := (template, *args)) not in self.made:
@@ -83,9 +84,9 @@ class _Lowering:
     def _lower(self, e: Expr) -> Step:
         if e.op == "const":
             return Step("literal", f"({e.data!r})".replace("inf", "np.inf").replace("nan", "np.nan"))
-        if kind := _INPUT_KINDS.get(_level(e)):
+        if kind := _INPUT_KINDS.get(self.level(e)):
             self.result.inputs[kind].append(e)
-            return Step(kind, level=_level(e), slot=len(self.result.inputs[kind]) - 1)
+            return Step(kind, level=self.level(e), slot=len(self.result.inputs[kind]) - 1)
         if e.op == "add" and len(e.args) > 1:
             return self._gather([weight * term for weight, term in x.terms(e)], "+")
         if e.op in ("add", "mul"):  # a sum of one term is a multiple of it
@@ -104,8 +105,8 @@ class _Lowering:
     def _outline(self, e: Expr) -> int:
         """A hash that ignores how the inputs are computed, so that other data and designs give the same source."""
         if e not in self.outlines:
-            if _level(e) in _INPUT_KINDS:
-                text = repr(_level(e))
+            if self.level(e) in _INPUT_KINDS:
+                text = repr(self.level(e))
             elif e.op in ("add", "mul"):
                 text = repr((e.op, sorted(zip(map(self._outline, e.args), e.data, strict=True))))
             else:
@@ -138,7 +139,7 @@ class _Lowering:
         """Combine terms or factors so that those which vary with the same things meet first."""
         groups = defaultdict(list)
         for part in sorted(parts, key=self._outline):
-            groups[_level(part)].append(part)
+            groups[self.level(part)].append(part)
         # Constants join an input if there is one, where they cost the kernel nothing.
         if home := next((level for level in (DRAW, GENE, GENE | SAMPLE) if level in groups), None):
             groups[home] += groups.pop(0, [])

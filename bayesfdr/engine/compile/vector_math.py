@@ -14,9 +14,9 @@ from scipy.special import erfcx
 
 inline = numba.njit(forceinline=True, error_model="numpy", fastmath={"contract"})
 
-_EXP = tuple(1 / math.factorial(k) for k in range(11))[::-1]
-_LOG = tuple(2 / k for k in range(1, 17, 2))[::-1]
-_STIRLING = (-1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
+_EXP = tuple(1 / math.factorial(k) for k in range(11))
+_LOG = tuple(2 / k for k in range(1, 17, 2))
+_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680)
 _ROUNDER = 1.5 * 2**52  # adding this leaves the nearest integer in the low bits
 _LN2 = math.log(2)
 _ROOT_HALF = int(np.float64(0.5**0.5).view(np.int64))
@@ -24,7 +24,7 @@ _ROOT_HALF = int(np.float64(0.5**0.5).view(np.int64))
 _TAIL = tuple(
     np.polynomial.chebyshev.cheb2poly(
         np.polynomial.chebyshev.chebinterpolate(lambda y: np.log(erfcx(4 / (y + 1) - 2) * 2 / (y + 1)), 19)
-    )[::-1]
+    )
 )
 
 
@@ -44,21 +44,23 @@ def select(context: Any, condition: Any, yes: Any, no: Any) -> Any:
     return signature, lambda context, builder, signature, args: builder.select(*args)
 
 
-def _horner(coefficients: tuple[float, ...]) -> Any:
-    """A polynomial, highest power first, unrolled where the loop vectoriser can see it."""
+def _polynomial(coefficients: tuple[float, ...]) -> Any:
+    """Lowest power first. It is unrolled by Estrin's scheme, whose steps do not all wait for one another."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value, *rest = (context.get_constant(numba.float64, c) for c in coefficients)
-        for constant in rest:
-            value = builder.fadd(
-                builder.fmul(value, args[0], flags=["contract"]), constant, flags=["contract"]
-            )
-        return value
+        terms, power = [context.get_constant(numba.float64, c) for c in coefficients], args[0]
+        while len(terms) > 1:
+            pairs = [
+                builder.fadd(low, builder.fmul(high, power, flags=["contract"]), flags=["contract"])
+                for low, high in zip(terms[::2], terms[1::2], strict=False)
+            ]
+            terms, power = pairs + terms[2 * len(pairs) :], builder.fmul(power, power)
+        return terms[0]
 
     return intrinsic(lambda context, x: (numba.float64(numba.float64), emit))
 
 
-_exp_series, _log_series, _stirling_series, _tail_series = map(_horner, (_EXP, _LOG, _STIRLING, _TAIL))
+_exp_series, _log_series, _stirling_series, _tail_series = map(_polynomial, (_EXP, _LOG, _STIRLING, _TAIL))
 
 
 @inline

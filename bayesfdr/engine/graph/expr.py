@@ -267,7 +267,7 @@ def _unscaled(e: Expr) -> Expr:
 def positive(e: Expr) -> Expr:
     """``e > 0``."""
     e = _unscaled(e)
-    if e.op == "const" or (-e).range != "real":
+    if e.op == "const" or (-e).range != "real" or _complement(-e):
         return wrap(e.op == "const" and e.data > 0)
     return e if e.range == "binary" else node("positive", (e,), None, "binary")
 

@@ -1,6 +1,7 @@
 """The posterior of each gene's effect: a mixture, over branches and nodes, of normals and of points."""
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -18,18 +19,20 @@ from bayesfdr.engine.graph.expr import ZERO, Expr
 from bayesfdr.engine.graph.plan import Branch
 from bayesfdr.engine.inference.fit import checked_seed
 from bayesfdr.engine.inference.points import evaluate_at, normalised
+from bayesfdr.engine.inference.score import score_table
 from bayesfdr.engine.inference.thin import Fitted, Thinned, Thinning, thin
 from bayesfdr.engine.integrate.blocks import Block
+from bayesfdr.engine.integrate.clouds import Cloud, Clouds
 from bayesfdr.engine.integrate.laws import Normal, Student, innovations, law_of
-from bayesfdr.engine.integrate.likelihood import NO_EFFECT, Cloud, Likelihood, Method
+from bayesfdr.engine.integrate.likelihood import NO_EFFECT, Likelihood, Masses, Method
 from bayesfdr.engine.integrate.pieces import by_branch
-from bayesfdr.engine.integrate.rules import rung, scattered
+from bayesfdr.engine.integrate.rules import Rule, rung, scattered
 from bayesfdr.errors import ModelError
-from bayesfdr.progress import tracked
+from bayesfdr.progress import Meter
 
 _POINTS = 512  # for an effect that is not normal at each node
 _PRECISIONS = 4  # normals that stand for a Student's t
-_MOST_GENES = 4096  # in a piece of work, with up to a dozen draws
+_MOST_VALUES = 1 << 18  # draws times nodes times genes, at a time
 _COLUMNS = ("log2fc", "log2fc_low", "log2fc_high", "prob_up", "prob_down")
 
 
@@ -55,69 +58,94 @@ def effects(
     """
     checked_seed(seed)
     with workers(threads):
-        return summarise_effects(thin(Likelihood(model, method), idata, draws), seed)
+        thinned = thin(Likelihood(model, method), idata, draws)
+        found, table = Effects(thinned), thinned.likelihood.observed
+        score_table(thinned, table, Meter("Estimating effects", table.genes), [seed], found.add)
+        return found.dataset()
 
 
-def summarise_effects(thinned: Thinned, seed: int) -> xr.Dataset:
-    """`effects`, for a model that is already bound."""
-    likelihood = thinned.likelihood.over(by_branch(plan := thinned.likelihood.plan))
-    if not plan.has_effect:
-        raise ModelError(NO_EFFECT)
-    laws = (law_of(b, effect) for b in plan.branches for effect in b.effects if effect is not ZERO)
-    few_nodes = plan.dimensions < 2 and not likelihood.nested and all(laws)
-    most = _MOST_GENES if few_nodes else _MOST_GENES // 16
-    parts = slices(likelihood.observed.genes, min(most, max(16, 12 * most // len(thinned.draws))))
+class Effects:
+    """Gathers the result of `effects` block by block, from the integrals that gave the scores."""
 
-    def summarise(genes: slice) -> np.ndarray:
-        rng = np.random.default_rng([seed, genes.start])
-        return _summarise(likelihood, likelihood.observed.block(genes), thinned.draws, thinned.weights, rng)
+    def __init__(self, thinned: Thinned) -> None:
+        self.thinned, self.plan = thinned, thinned.likelihood.plan
+        if not self.plan.has_effect:
+            raise ModelError(NO_EFFECT)
+        self.likelihood = thinned.likelihood.over(by_branch(self.plan))
+        size = len(self.plan.branches[0].effects)
+        self.columns = np.empty((len(_COLUMNS), self.likelihood.observed.genes, size))
 
-    columns = np.concatenate(tracked("Estimating effects", summarise, parts), 1)
-    coords: dict[str, Any] = {"gene": likelihood.source.genes}
-    if dim := plan.coefficients:
-        coords[dim] = list(likelihood.source.model.coords[dim])
-    named = zip(_COLUMNS, columns if dim else columns[..., 0], strict=True)
-    return xr.Dataset({name: (tuple(coords), values) for name, values in named}, coords)
+    def add(self, block: Block, masses: Masses, rng: np.random.Generator) -> None:
+        draws, weights = self.thinned.draws, self.thinned.weights
+        if self.likelihood.pieces != self.thinned.likelihood.pieces:
+            masses = self.likelihood.masses(block, draws, weights, rng)
+        shares = normalised(np.array(masses.pieces)[:, :, 0], 0) * weights[:, None]
+        evidence = log_add([masses.unchanged, masses.changed])[:, 0]
+        clouds = Clouds(self.likelihood, block, draws, masses, rng)
+        for c, columns in enumerate(self.columns[:, block.rows].transpose(2, 0, 1)):
+            rules = self._rules(c)
+            nodes = sum(len(rule.nodes) for rule in rules.values()) + _POINTS * self.likelihood.nested
+            for part in slices(block.genes, max(16, _MOST_VALUES // max(nodes * len(draws), 1))):
+                genes = np.arange(part.start, part.stop)
+                parts = self._components(c, block, genes, clouds(rules, genes), shares, evidence)
+                summary = np.empty((len(_COLUMNS), len(genes)))
+                _describe(np.concatenate(list(parts), 1).transpose(2, 1, 0).copy(), summary)
+                columns[:, part] = summary
 
-
-def _summarise(
-    likelihood: Likelihood, data: Block, draws: Draws, weights: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """The columns of the result for some genes, as (column, gene, coefficient)."""
-    branches = likelihood.plan.branches
-    masses = likelihood.masses(data, draws, weights, rng)
-    shares = normalised(np.array(masses.pieces)[:, :, 0], 0) * weights[:, None]
-    evidence = log_add([masses.unchanged, masses.changed])[:, 0]
-    summaries = np.empty((len(branches[0].effects), len(_COLUMNS), data.genes))
-    for c, summary in enumerate(summaries):
-        # Components are rows of (weight, mean, sd) by gene. The first is the point at zero.
-        components, rules = [np.zeros((3, 1, data.genes))], {}
-        for b, branch in enumerate(branches):
+    def _rules(self, c: int) -> dict[int, Rule]:
+        """A rule for each branch in which coefficient ``c`` has no closed form."""
+        rules = {}
+        for b, branch in enumerate(self.plan.branches):
             effect, size = branch.effects[c], len(branch.conditional.coordinates)
-            if effect is ZERO:
-                components[0][0, 0] += shares[b].sum(0)
-            elif isinstance(law := law_of(branch, effect), Student):
-                components.append(_students(law, data, draws, shares[b]))
-            elif law:
+            if effect is ZERO or isinstance(law := law_of(branch, effect), Student):
+                continue
+            if law:
                 rules[b] = rung(size, 1)[0] if size else scattered(2, 0)[0]
             else:
                 rules[b] = scattered(_POINTS, size, len(innovations(branch, [effect])))[0]
-        for cloud in likelihood.clouds(data, draws, rules, rng) if rules else ():
+        return rules
+
+    def _components(
+        self,
+        c: int,
+        block: Block,
+        genes: np.ndarray,
+        clouds: Iterable[Cloud],
+        shares: np.ndarray,
+        evidence: np.ndarray,
+    ) -> Iterator[np.ndarray]:
+        """The mixtures of a run of genes, in parts ([weight, mean, sd], component, gene)."""
+        draws, weights, branches = self.thinned.draws, self.thinned.weights, self.plan.branches
+        for branch, share in zip(branches, shares[..., genes], strict=True):
+            if branch.effects[c] is ZERO:
+                yield np.multiply.outer([[1], [0], [0]], share.sum(0))
+            elif isinstance(law := law_of(branch, branch.effects[c]), Student):
+                yield _students(law, block, genes, draws, share)
+        alike: dict[tuple[int, int, int], np.ndarray] = {}  # clouds that differ only in their genes
+        for cloud in clouds:
             branch, share = branches[cloud.branch], shares[cloud.branch][cloud.draws][:, cloud.genes]
             if isinstance(law := law_of(branch, branch.effects[c]), Normal):
-                total, centre, spread = _normals(cloud, branch, law, data, draws, share)
+                total, centre, spread = _normals(cloud, branch, law, block, draws, share)
             else:
-                total, centre = _points(cloud, branch, branch.effects[c], data, draws, weights, evidence)
+                total, centre = _points(cloud, branch, branch.effects[c], block, draws, weights, evidence)
                 total, spread = total * share.sum(0), np.zeros(1)
-            components.append(np.zeros((3, len(cloud.nodes), data.genes)))
-            components[-1][:, :, cloud.genes] = np.broadcast_arrays(total, centre, spread)
-        _describe(np.concatenate(components, 1).transpose(2, 1, 0).copy(), summary)
-    return summaries.transpose(1, 2, 0)
+            if (key := (cloud.branch, cloud.draws[0], len(cloud.nodes))) not in alike:
+                alike[key] = np.zeros((3, len(cloud.nodes), len(genes)))
+            alike[key][:, :, cloud.genes - genes[0]] = np.broadcast_arrays(total, centre, spread)
+        yield from alike.values()
+
+    def dataset(self) -> xr.Dataset:
+        source = self.likelihood.source
+        coords: dict[str, Any] = {"gene": source.genes}
+        if dim := self.plan.coefficients:
+            coords[dim] = list(source.model.coords[dim])
+        named = zip(_COLUMNS, self.columns if dim else self.columns[..., 0], strict=True)
+        return xr.Dataset({name: (tuple(coords), values) for name, values in named}, coords)
 
 
-def _students(law: Student, data: Block, draws: Draws, share: np.ndarray) -> np.ndarray:
+def _students(law: Student, data: Block, genes: np.ndarray, draws: Draws, share: np.ndarray) -> np.ndarray:
     """Normals that mix to one t, which has the moments of all the draws: ([weight, mean, sd], node, gene)."""
-    which, genes = np.arange(len(draws))[:, None], np.arange(data.genes)
+    which = np.arange(len(draws))[:, None]
     mean, spread, shape = evaluate_at([law.mean, law.spread, law.shape], data, genes, draws, which, {})
     total = share.sum(0)
     centre, pooled = ((share * value).sum(0) / total for value in (mean, shape))

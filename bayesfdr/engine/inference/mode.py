@@ -11,7 +11,7 @@ from bayesfdr.engine.integrate.space import Space
 from bayesfdr.errors import ConvergenceError
 from bayesfdr.progress import Meter
 
-SEARCH_GENES = 256  # or twice as many, where they are cheap
+_GENES = 256  # in a search, or twice as many, where they are cheap
 _ROUNDS = 25  # the most times that nodes are laid on one climb
 _SAME_PEAK = 4  # standard deviations, within which two climbs have met
 _NEGLIGIBLE = 12  # a mode with less than exp(-12) of the mass is ignored
@@ -21,10 +21,10 @@ _FAR_SCAN, _NEAR_SCAN = np.arange(-30, 30.5, 0.75), np.arange(-4, 4.5, 0.5)
 _MOST_BUMPS = 2  # of those scans, that are climbed
 
 
-def sigma_points(modes: Frames, distance: float, most: float = np.inf) -> np.ndarray:
-    """Each centre, and points this many sds out along its principal axes, but no further than ``most``."""
+def sigma_points(modes: Frames, distance: float) -> np.ndarray:
+    """Each centre, and points this many sds out along its principal axes."""
     axes, lengths, _ = np.linalg.svd(modes.root.transpose(2, 0, 1))
-    steps = (axes * np.minimum(distance * np.minimum(lengths, 1.0), most)[:, None]).transpose(2, 0, 1)
+    steps = (axes * distance * np.minimum(lengths, 1.0)[:, None]).transpose(2, 0, 1)
     return np.concatenate(modes.centre.T + np.concatenate([0 * steps[:1], steps, -steps]))
 
 
@@ -100,7 +100,7 @@ class _Search:
     def __init__(self, likelihood: Likelihood, seed: int, meter: Meter) -> None:
         self.likelihood, self.seed, self.meter = likelihood, seed, meter
         self.closed = not (likelihood.nested or likelihood.dimensions)
-        self.genes = SEARCH_GENES if likelihood.nested or likelihood.dimensions > 1 else 2 * SEARCH_GENES
+        self.genes = _GENES if likelihood.nested or likelihood.dimensions > 1 else 2 * _GENES
         self._last: Posterior | None = None
 
     def near(self, frames: Frames) -> Posterior:
@@ -199,7 +199,7 @@ def find_modes(likelihood: Likelihood, seed: int, meter: Meter) -> tuple[Frames,
     peaks = search.contenders(search.settle([b for peak in peaks for b in search.bumps(peak)], peaks))
     # Look again with more genes: to choose among peaks, or to spare steps on a density that costs far more.
     count = likelihood.observed.genes
-    again = likelihood.nested or (count > 8 * search.genes and likelihood.dimensions < 2)
+    again = likelihood.nested or count > 8 * search.genes
     while search.genes < count and (again or len(peaks) > 1):
         again, search.genes = False, 8 * search.genes
         peaks = search.contenders(search.settle(peaks))

@@ -8,7 +8,6 @@ from bayesfdr.cores import in_parallel, slices
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood, Local
-from bayesfdr.engine.integrate.rules import GRID_DIMENSIONS
 from bayesfdr.progress import Meter
 
 _DRAWS_AT_ONCE = 400_000  # times the genes of a piece; keeps its arrays to a few megabytes
@@ -19,10 +18,8 @@ def _piece_size(likelihood: Likelihood, genes: int) -> int:
     """The genes that a thread takes at a time. Larger pieces spend less of their time holding the GIL."""
     if likelihood.nested:
         return 256
-    if likelihood.dimensions > GRID_DIMENSIONS:
-        return int(np.clip(genes // 2, 128, 512))
     if likelihood.dimensions > 1:
-        return 1024
+        return int(np.clip(genes // 2, 128, 1024))
     return 4096 if genes > 16_384 else 2048
 
 

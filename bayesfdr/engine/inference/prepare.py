@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesfdr.engine.inference.blockwise import Blocks
 from bayesfdr.engine.inference.emulator import MOST_ERROR, Emulator, worthwhile
-from bayesfdr.engine.inference.mode import SEARCH_GENES, find_modes, finish, sigma_points
+from bayesfdr.engine.inference.mode import find_modes, finish, sigma_points
 from bayesfdr.engine.inference.posterior import Posterior
 from bayesfdr.engine.inference.samplers import LogDensity, Pilot
 from bayesfdr.engine.inference.walkers import WALKERS
@@ -20,14 +20,14 @@ from bayesfdr.progress import Meter
 _NESTED_ERROR = 0.25  # the most by which nested chains may shift a parameter, in posterior sds
 _NESTED_ATTEMPTS = 4
 _MARGIN = 0.15  # how far past their anchors nested chains are trusted, in free coordinates
-_FURTHEST_ANCHOR = 1.5  # from the centre, in free coordinates
 _UNRESOLVED = 0.05  # the share of genes on which quadrature may fail before the fit changes route
 _WIDEST = 0.6  # an sd, in free coordinates, beyond which it is the prior that sets it
 _CHECKS = (
     24,
+    24,
     96,
     192,
-)  # the posterior draws at which an emulator is tried, and from which it learns if it fails
+)  # posterior draws at which an emulator is tried, and from which it learns if it fails
 
 
 def prepare(
@@ -37,13 +37,7 @@ def prepare(
     space = likelihood.space
     meter.expect(2 * Emulator.points_needed(space.size))
     modes, searched = find_modes(likelihood, seed, meter)
-    if likelihood.nested:
-        points = sigma_points(modes, 2.5)
-    elif likelihood.dimensions > 1:
-        modes, searched, points = _approach(likelihood, modes, seed, meter)
-    else:
-        points = sigma_points(modes, 3.5)
-    effort = 1
+    points, effort = sigma_points(modes, 2.5 if likelihood.nested else 3.5), 1
     for attempt in range(_NESTED_ATTEMPTS):
         exact = Posterior(likelihood, space.constrain(points)[0], effort, seed, meter)
         if sum(part.unresolved for part in exact.parts) > _UNRESOLVED * exact.count:
@@ -86,22 +80,6 @@ def _adapt(
     pilot = Pilot(finish(exact, modes))
     pilot.adapt(exact, rng)
     return exact, pilot, {"interpolation_error": 0.0}
-
-
-def _approach(
-    likelihood: Likelihood, modes: Frames, seed: int, meter: Meter
-) -> tuple[Frames, int, np.ndarray]:
-    """Climb on the accurate density of a share of the genes. Also give anchors that then span the posterior.
-
-    Nodes for several latents are dear to lay, and each new set moves the sum over genes by enough to stop its
-    interpolation. So the set for all genes is laid once, from close by.
-    """
-    genes = likelihood.observed.genes
-    some = min(genes, max(1024, genes // 8))
-    # The mode for a share of the genes is off by about sqrt(1 / share - 1) posterior standard deviations.
-    anchors = sigma_points(modes, 2 + 2 * (genes / SEARCH_GENES) ** 0.5, _FURTHEST_ANCHOR)
-    modes = finish(Posterior(likelihood, likelihood.space.constrain(anchors)[0], 1, seed, meter, some), modes)
-    return modes, some, sigma_points(modes, 4 + 1.5 * (genes / some - 1) ** 0.5, _FURTHEST_ANCHOR)
 
 
 def prepare_sets(

@@ -18,6 +18,7 @@ from bayesfdr.engine.inference.fit import checked_seed
 from bayesfdr.engine.inference.forward import forward
 from bayesfdr.engine.inference.points import evaluate_at, normalised
 from bayesfdr.engine.inference.thin import Fitted, posterior_of
+from bayesfdr.engine.integrate.clouds import Clouds
 from bayesfdr.engine.integrate.laws import innovations
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.engine.integrate.pieces import by_branch
@@ -166,7 +167,7 @@ def _draw(
     sizes = {int(b): len(branches[b].conditional.coordinates) for b in np.unique(drawn)}
     rules = {b: scattered(_POINTS if size else 2, size)[0] for b, size in sizes.items()}
     result = np.full((len(cells), *drawn.shape), np.nan)
-    for cloud in likelihood.clouds(data, draws, rules, rng):
+    for cloud in Clouds(likelihood, data, draws, masses, rng)(rules, np.arange(len(rows))):
         branch = branches[cloud.branch]
         own = [x.substitute(cell, branch.values) for cell in cells]
         idle = x.add(*cells).latents - branch.values.keys()

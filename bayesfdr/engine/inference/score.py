@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pymc as pm
@@ -13,13 +13,15 @@ from bayesfdr.cores import in_parallel, slices, workers
 from bayesfdr.engine.inference.fit import checked_seed
 from bayesfdr.engine.inference.set_scores import SetGrid
 from bayesfdr.engine.inference.thin import Fitted, Thinned, Thinning, thin
-from bayesfdr.engine.integrate.blocks import Table
+from bayesfdr.engine.integrate.blocks import Block, Table
 from bayesfdr.engine.integrate.gene_sets import FEW_GENES, MOST_PARAMETERS
-from bayesfdr.engine.integrate.likelihood import Likelihood, Method
+from bayesfdr.engine.integrate.likelihood import Likelihood, Masses, Method
 from bayesfdr.engine.integrate.nested import PROMISED
 from bayesfdr.errors import BayesFDRWarning, InputError, ModelError
 from bayesfdr.estimators.null_record import Null, null_scores
 from bayesfdr.progress import Meter
+
+type Visit = Callable[[Block, Masses, np.random.Generator], None]
 
 _VALUES_AT_ONCE = 1 << 19  # draws times items in a block
 _CELLS_AT_ONCE, _BLOCK_CELLS = 1 << 24, 1 << 20  # of null data: in memory, and in a block
@@ -117,11 +119,11 @@ class Scorer:
         self.thinned, self.seed, sets = thinned, seed, thinned.likelihood.sets
         self.grid = SetGrid(thinned, sets, seed) if sets and sets.coordinates else None
 
-    def observed(self) -> xr.Dataset:
-        """The result of `score` without null data."""
+    def observed(self, visit: Visit | None = None) -> xr.Dataset:
+        """The result of `score` without null data. ``visit`` is shown each block, with its integrals."""
         likelihood = self.thinned.likelihood
         meter = Meter("Scoring observed genes", likelihood.observed.genes)
-        (observed,), error, nested = self._score(likelihood.observed, meter, [0, 0])
+        (observed,), error, nested = score_table(self.thinned, likelihood.observed, meter, [self.seed], visit)
         genes = likelihood.source.genes
         if np.isnan(observed).any():
             raise ModelError(
@@ -148,35 +150,38 @@ class Scorer:
         """Log-odds as (resample, null_gene), with the null's attributes. Each ``batch`` has its own random numbers."""
         likelihood = self.thinned.likelihood
         require_valid_null(likelihood, null)
-        meter, odds, nested = (
-            Meter("Scoring null genes", null.sizes.get("resample", 1) * null.sizes["gene"]),
-            [],
-            0,
-        )
+        meter = Meter("Scoring null genes", null.sizes.get("resample", 1) * null.sizes["gene"])
+        odds, nested = [], 0
         for number, slab in enumerate(_slabs(null)):
             if self.grid:
                 odds.append(self.grid.null(likelihood.table(slab), meter))
             else:
-                found, _, count = self._score(likelihood.table(slab), meter, [1 + batch, number])
+                found, _, count = score_table(
+                    self.thinned, likelihood.table(slab), meter, [self.seed, 1 + batch, number]
+                )
                 odds.append(found)
                 nested += count
         return null_scores(np.concatenate(odds), null).assign_attrs(null.attrs | {"nested": nested})
 
-    def _score(self, table: Table, meter: Meter, stream: list[int]) -> tuple[np.ndarray, np.ndarray, int]:
-        """Log-odds as (resample, gene), the errors in the first resample, and the count of nested scores."""
-        likelihood, draws, weights = self.thinned.likelihood, self.thinned.draws, self.thinned.weights
-        odds, error = np.empty((table.resamples, table.genes)), np.empty(table.genes)
-        blocks = _blocks(likelihood, table, len(draws))
 
-        def score_block(number: int) -> int:
-            resamples, genes = blocks[number]
-            rng = np.random.default_rng([self.seed, *stream, number])
-            masses = likelihood.masses(table.block(genes, resamples), draws, weights, rng)
-            odds[resamples, genes], error[genes] = masses.log_odds, masses.error[0]
-            meter.advance(odds[resamples, genes].size)
-            return int(masses.nested.sum())
+def score_table(
+    thinned: Thinned, table: Table, meter: Meter, seed: list[int], visit: Visit | None = None
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Log-odds as (resample, gene), the errors in the first resample, and the count of nested scores."""
+    odds, error = np.empty((table.resamples, table.genes)), np.empty(table.genes)
+    blocks = _blocks(thinned.likelihood, table, len(thinned.draws))
 
-        return odds, error, sum(in_parallel(score_block, range(len(blocks))))
+    def score_block(number: int) -> int:
+        resamples, genes = blocks[number]
+        block, rng = table.block(genes, resamples), np.random.default_rng([*seed, number])
+        masses = thinned.likelihood.masses(block, thinned.draws, thinned.weights, rng)
+        odds[resamples, genes], error[genes] = masses.log_odds, masses.error[0]
+        if visit:
+            visit(block, masses, rng)
+        meter.advance(odds[resamples, genes].size)
+        return int(masses.nested.sum())
+
+    return odds, error, sum(in_parallel(score_block, range(len(blocks))))
 
 
 def _slabs(null: xr.Dataset) -> Iterator[xr.Dataset]:
@@ -194,8 +199,8 @@ def _blocks(likelihood: Likelihood, table: Table, draws: int) -> list[tuple[slic
         items = min(items, max(64, _BLOCK_CELLS // likelihood.source.length("sample")))
     if likelihood.nested:
         items = min(items, 512)
-    elif likelihood.dimensions > 1:
-        items = min(items, 4096)
+    elif likelihood.dimensions > table.is_null:
+        items = min(items, 2048)
     resamples = slices(table.resamples, max(1, min(128, items // 16)))
     genes = min(items // (resamples[0].stop - resamples[0].start), 8192)
     return list(itertools.product(resamples, slices(table.genes, genes)))

@@ -15,7 +15,7 @@ from scipy.special import log_expit
 
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.integrate.blocks import spaced
-from bayesfdr.engine.integrate.likelihood import Likelihood
+from bayesfdr.engine.integrate.likelihood import Likelihood, odds_tolerance
 from bayesfdr.errors import InputError
 
 type Fitted = xr.DataTree | xr.Dataset | str | os.PathLike[str]
@@ -24,7 +24,6 @@ type Thinning = Literal["auto", "all"]
 _POOL = 400  # draws to choose among
 _PROBES = np.linspace(-5, 8, 66)  # the log-odds of the genes on which a choice is checked
 _PROBABILITY_ERROR = 0.002  # allowed in those genes
-_ODDS_ERROR, _RELATIVE_ODDS_ERROR = 0.1, 0.02  # likewise, in their log-odds
 _MEAN_ERROR = 0.25  # allowed in any parameter, in posterior sds
 _MOMENT_ERROR = 0.03  # in its mean and variance, where no genes are probed
 _MOST_CHOSEN = 80
@@ -93,14 +92,14 @@ def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> Thi
 def _probes(likelihood: Likelihood, pool: Draws, standard: np.ndarray) -> np.ndarray:
     """Some genes' probabilities of their rarer state as (gene, draw), in units of the error that is allowed."""
     rng, table = np.random.default_rng(0), likelihood.observed
-    some = spaced(table.genes, 8192)
+    some = spaced(table.genes, 1024 if likelihood.dimensions else 4096)
     odds = likelihood.masses(table.block(some), pool.first, np.ones(1), rng).log_odds[0]
     nearest = np.abs(np.nan_to_num(odds) - _PROBES[:, None]).argmin(1)
     probes = some[np.unique([*nearest, *spaced(len(some), 16)])]
     masses = likelihood.masses(table.block(probes), pool, standard, rng)
     odds = masses.log_odds[0, :, None]
     rarer = log_expit(-np.copysign(1, odds) * (masses.changed - masses.unchanged)[:, 0].T)
-    mean, allowed = log_expit(-np.abs(odds)), np.maximum(_ODDS_ERROR, _RELATIVE_ODDS_ERROR * np.abs(odds))
+    mean, allowed = log_expit(-np.abs(odds)), odds_tolerance(odds)
     relative = np.minimum(-np.expm1(-allowed), _PROBABILITY_ERROR / np.exp(mean))
     return np.nan_to_num(np.exp(rarer - mean) / relative, posinf=0)
 

@@ -54,7 +54,10 @@ class Frames:
 
     def standardise(self, points: np.ndarray) -> np.ndarray:
         """Points (..., coordinate, item) in standard deviations from the centre."""
-        z = points - self.centre
+        return self.in_units(points - self.centre)
+
+    def in_units(self, z: np.ndarray) -> np.ndarray:
+        """Turn steps (..., coordinate, item) into standard deviations, in place."""
         for i in range(len(self.centre)):
             z[..., i, :] = (z[..., i, :] - (self.root[i, :i] * z[..., :i, :]).sum(-2)) / self.root[i, i]
         return z
@@ -84,18 +87,21 @@ def climb(
     iterations: int = 80,
     reach: float = 2.0,
     tolerance: float = 0.5,
+    mixed: bool = True,
 ) -> Frames:
     """Move each frame to a peak. ``density(items, points)`` gives (node, item) for points (node, coordinate, item).
 
     A frame is done when its last step was within ``tolerance`` standard deviations and barely changed its shape.
-    ``reach`` limits the first step in each coordinate; the limit doubles whenever it binds.
+    ``reach`` limits the first step in each coordinate; the limit doubles whenever it binds. Without ``mixed``
+    differences a step is far cheaper, and takes the coordinates of the frame to be independent.
     """
     size, count = start.centre.shape
     frames = Frames(start.centre.copy(), start.root.copy(), np.full(count, -np.inf))
     best, last = frames.centre.copy(), np.zeros((size, count))
     radius, active = np.full(count, float(reach)), np.arange(count)
+    stencil = _stencil(size)[: None if mixed else 1 + 2 * size]
     for iteration in range(iterations):
-        points = (frames if len(active) == count else frames.take(active)).place(_stencil(size))
+        points = (frames if len(active) == count else frames.take(active)).place(stencil)
         values = np.ascontiguousarray(density(active, points))
         damping = 1.0 if iteration < _FULL_STEPS else 0.5
         state = frames.centre, frames.root, frames.height, best, last, radius
@@ -161,7 +167,9 @@ def _advance(
             a[i, i] = 2 * here - values[1 + 2 * i, column] - values[2 + 2 * i, column]
         for i in range(size):
             for j in range(i + 1, size):
-                a[i, j] = 0.5 * (2 * here - values[n, column] - values[n + 1, column] - a[i, i] - a[j, j])
+                a[i, j] = 0.0
+                if n < len(values):
+                    a[i, j] = here - 0.5 * (values[n, column] + values[n + 1, column] + a[i, i] + a[j, j])
                 n += 2
         # Factor the curvature as U U' with U upper triangular, so that the new root stays lower triangular.
         # Flat or convex directions get a floor, and their correlations a cap.

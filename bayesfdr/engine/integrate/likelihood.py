@@ -3,7 +3,7 @@
 import copy
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
@@ -18,12 +18,10 @@ from bayesfdr.engine.graph.plan import Integrand, plan_for
 from bayesfdr.engine.graph.source import Source, read
 from bayesfdr.engine.integrate import nested
 from bayesfdr.engine.integrate.blocks import Block, Table
-from bayesfdr.engine.integrate.cells import cells
 from bayesfdr.engine.integrate.gene_sets import GeneSets, find_sets
-from bayesfdr.engine.integrate.peaks import locate
 from bayesfdr.engine.integrate.pieces import THRESHOLD, Piece, by_branch, by_threshold, merged
-from bayesfdr.engine.integrate.quadrature import Quadrature, patches
-from bayesfdr.engine.integrate.rules import MOST_DIMENSIONS, Rule
+from bayesfdr.engine.integrate.quadrature import Quadrature
+from bayesfdr.engine.integrate.rules import MOST_DIMENSIONS
 from bayesfdr.engine.integrate.space import Space
 from bayesfdr.errors import ConvergenceError, InputError, ModelError
 
@@ -31,8 +29,6 @@ type Method = Literal["auto", "nested"]
 type Genes = slice | np.ndarray
 
 _UNRESOLVED = 5  # tolerances by which a gene's last two rules differ, if quadrature has failed on it
-# What is allowed in the log-odds. The first is 0.01 in a probability of 1/2.
-_ODDS_ERROR, _RELATIVE_ODDS_ERROR = 0.04, 0.01
 # Rounds of nested chains: as the only route, and as a second try after quadrature.
 _ROUNDS, _FALLBACK_ROUNDS = 200, 10
 NO_EFFECT = "The model has no 'effect'. Declare pm.Deterministic('effect', ..., dims='gene')."
@@ -44,11 +40,17 @@ def checked_threshold(min_lfc: float) -> float:
     return min_lfc
 
 
+def odds_tolerance(odds: np.ndarray) -> np.ndarray:
+    """The error that is allowed in log-odds, however small it is as one of the probability."""
+    return np.maximum(0.1, 0.02 * np.abs(odds))
+
+
 @dataclass(frozen=True)
 class Masses:
     """Each piece's log mass as (draw, resample or 1, gene). The nested route leaves out a constant of each item.
 
     ``error`` is that of the probability of a change, and ``nested`` marks the items that took that route.
+    ``integrals`` know where each piece's mass lies.
     """
 
     pieces: list[np.ndarray]
@@ -57,18 +59,7 @@ class Masses:
     log_odds: np.ndarray
     error: np.ndarray
     nested: np.ndarray
-
-
-@dataclass(frozen=True)
-class Cloud:
-    """Weighted points that stand for the latents of some genes in one branch, at some draws."""
-
-    branch: int
-    draws: np.ndarray
-    genes: np.ndarray
-    density: Density
-    nodes: np.ndarray
-    log_weight: np.ndarray
+    integrals: list[Quadrature]
 
 
 class Likelihood:
@@ -168,7 +159,7 @@ class Likelihood:
         """Integrate a block. An item whose quadrature does not settle goes on to nested MCMC, if that does better."""
         count, densities = block.genes, self.densities(block)
         shape = max(map(len, densities)) // count, count
-        error, redo = np.zeros(shape), np.full(shape, self.nested)
+        error, redo, integrals = np.zeros(shape), np.full(shape, self.nested), []
         if self.nested:
             branches = [np.empty((len(draws), *shape)) for _ in densities]
         else:
@@ -177,8 +168,9 @@ class Likelihood:
             odds = log_odds(*(states := self._by_state(branches)), weights)
             if self.dimensions:
                 error = self._quadrature_error(integrals, branches) + error
-                redo = error > np.maximum(_ODDS_ERROR, _RELATIVE_ODDS_ERROR * np.abs(odds))
+                redo = error > odds_tolerance(odds)
                 error *= 0.25 / np.cosh(odds / 2) ** 2  # p (1 - p), which carries it over to the probability
+                redo |= error > nested.PROMISED
         if redo.any():
             index = np.flatnonzero(redo)
             subset = [density.take(index % len(density)) for density in densities]
@@ -190,7 +182,7 @@ class Likelihood:
             for branch, values in zip(branches, found, strict=True):
                 branch[:, redo] = values
             odds = log_odds(*(states := self._by_state(branches)), weights)
-        return Masses(branches, *states, odds, error, redo)
+        return Masses(branches, *states, odds, error, redo, integrals)
 
     def _nested_masses(
         self, densities: list[Density], draws: Draws, weights: np.ndarray, rng: np.random.Generator
@@ -223,27 +215,6 @@ class Likelihood:
             for integral, branch, piece in zip(integrals, branches, self.pieces, strict=True)
             if integral.dimensions
         )
-
-    def clouds(
-        self, block: Block, draws: Draws, rules: dict[int, Rule], rng: np.random.Generator
-    ) -> Iterator[Cloud]:
-        """Points for the ``conditional`` integrand of each branch that has a rule."""
-        densities = self.densities(block, (branch.conditional for branch in self.plan.branches))
-        every = np.arange(block.genes)
-        if self.nested:
-            points = nested.points(densities, draws, 1, rng)
-            yield from (Cloud(b, np.arange(len(draws)), every, densities[b], *points[b]) for b in rules)
-            return
-        for b in rules:
-            density = densities[b]
-            if not density.kernel.dimensions:
-                count = len(rules[b].nodes)
-                nodes, log_weight = np.empty((count, 0, len(every))), np.zeros((count, len(every)))
-                yield Cloud(b, np.arange(len(draws)), every, density, nodes, log_weight)
-                continue
-            for cell in cells(draws, density.kernel):
-                for part, nodes, log_weight in patches(locate(density, cell.central), [rules[b]], every):
-                    yield Cloud(b, cell.index, part, density.take(part), nodes, log_weight)
 
 
 @dataclass

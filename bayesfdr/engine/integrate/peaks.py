@@ -13,6 +13,7 @@ from bayesfdr.engine.integrate.climb import Frames, climb
 from bayesfdr.engine.integrate.rules import Rule
 
 _TYPICAL = 16  # items whose peaks give all the others their start
+_FIRST_STEPS = 8  # along the axes alone, which bring most items near their peaks
 _PROBES = 96  # items on which a rival peak is sought before it is sought on all
 _APART = 2.0  # standard deviations between peaks that are not the same one
 _CLAIM_DEGREES = 8  # of the Student densities by which two peaks divide an integrand
@@ -53,11 +54,19 @@ class Peaks:
 
 def _shared_between(rule: Rule, *both: Frames) -> tuple[np.ndarray, np.ndarray]:
     """Put the rule on both peaks, and split the integrand smoothly between the two."""
-    nodes = np.stack([frames.place(rule.nodes) for frames in both])
-    power = 0.5 * (_CLAIM_DEGREES + rule.nodes.shape[1])
-    claims = [f.height - power * np.log1p((f.standardise(nodes) ** 2).sum(-2) / _CLAIM_DEGREES) for f in both]
-    whole = np.logaddexp(*claims)
-    weights = [rule.log_weight[:, None] + f.log_volume + (claims[i] - whole)[i] for i, f in enumerate(both)]
+    power, nodes, weights = 0.5 * (_CLAIM_DEGREES + rule.nodes.shape[1]), [], []
+    for own, other in (both, both[::-1]):
+        nodes.append(own.place(rule.nodes))
+        seen = Frames(
+            other.standardise(own.centre),
+            other.in_units(own.root.swapaxes(0, 1).copy()).swapaxes(0, 1),
+            own.height,
+        ).place(rule.nodes)
+        here, there = (rule.nodes**2).sum(1)[:, None], np.einsum("qit,qit->qt", seen, seen)
+        rivalry = (
+            np.exp(other.height - own.height) * ((_CLAIM_DEGREES + here) / (_CLAIM_DEGREES + there)) ** power
+        )
+        weights.append(rule.log_weight[:, None] + own.log_volume - np.log1p(rivalry))
     return np.concatenate(nodes), np.concatenate(weights)
 
 
@@ -109,7 +118,7 @@ def _search(density: Density, draw: Draws, centre: np.ndarray, root: np.ndarray)
 
     start = Frames.around(np.zeros(len(root)), root, len(density))
     start.centre += centre.reshape(len(root), -1)
-    return climb(at, start)
+    return climb(at, climb(at, start, _FIRST_STEPS, tolerance=3, mixed=False) if len(root) > 2 else start)
 
 
 def locate(density: Density, draw: Draws, thorough: bool = True) -> Peaks:

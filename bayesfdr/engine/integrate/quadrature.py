@@ -7,11 +7,14 @@ import numpy as np
 
 from bayesfdr.engine.compile.emit import TILE
 from bayesfdr.engine.compile.kernel import Density, Draws
+from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.cells import WIDTH, Cell, cells, places
 from bayesfdr.engine.integrate.peaks import Peaks, locate
-from bayesfdr.engine.integrate.rules import GRID_DIMENSIONS, Rule, rung, rungs, varied_rung
+from bayesfdr.engine.integrate.rules import GRID_DIMENSIONS, Rule, rung, rungs
 
-_MOST_VALUES = 1 << 20  # nodes that are held at once
+_MOST_VALUES = 1 << 18  # nodes that are held at once
+_CHECKED = 16  # items of a fit, for each that measures their error
+_RUN = 4 * TILE  # genes that take the same variant of a rule
 
 
 def patches(
@@ -19,35 +22,33 @@ def patches(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Items, with their nodes and log weights, in pieces of bounded size.
 
-    The error of a quasi-random rule would add up over thousands of genes, so the pieces take different variants.
+    The error of a random rule would add up over thousands of genes, so the pieces take different variants.
     ``first`` is the place of item 0 among all genes.
     """
     most = max(8, _MOST_VALUES // rules[0].nodes.size // TILE * TILE or TILE // 2)
-    most = min(most, TILE) if len(rules) > 1 else most
+    most = min(most, _RUN) if len(rules) > 1 else most
     for group in peaks.groups(index):
         for part in np.split(group, range(most, len(group), most)):
-            yield part, *peaks.nodes(rules[(first + part[0]) // TILE % len(rules)], part)
+            yield part, *peaks.nodes(rules[(first + part[0]) // most % len(rules)], part)
 
 
 class Quadrature:
-    """The log integral of a density, as (draw, item). Nodes are laid and checked for draws outside all earlier cells.
+    """The log integral of a density, as (draw, item). Nodes are laid for draws that no earlier ones suit.
 
     ``purpose`` sets the care that is taken. A "search" has a single cell, and takes one small rule on trust. A
-    "fit" sums over genes, so it can leave the few hardest unsettled, and quasi-random errors average out in it.
+    "fit" sums over genes, so it can leave the few hardest unsettled, and random errors average out in it.
     """
 
     def __init__(
         self, density: Density, origin: Draws, purpose: Literal["search", "fit", "score"], first: int = 0
     ) -> None:
-        self.density, self.first = density, first
+        self.density, self.first, self.summed = density, first, purpose == "fit"
         self.dimensions = size = density.kernel.dimensions
-        self.most_nodes = 70_000 if purpose == "score" else 8000
-        quasi_random_fit = purpose == "fit" and size > GRID_DIMENSIONS
+        self.rungs = rungs(size, 70_000 if purpose == "score" else 8000) if size else 0
+        random_fit = purpose == "fit" and size > GRID_DIMENSIONS
         # How closely two successive rules must agree. The finer one, which is used, is usually far closer.
-        self.tolerance = 0.004 if size == 1 else 0.05 if quasi_random_fit else 0.02
-        # The sum over genes jumps from cell to cell by the rules' errors, which would stop its interpolation.
-        self.width = 2.5 * WIDTH if quasi_random_fit else WIDTH
-        self.rung = varied_rung if quasi_random_fit else rung
+        self.tolerance = 0.004 if size == 1 else 0.05 if random_fit else 0.02
+        self.width = 2.5 * WIDTH if random_fit else WIDTH
         self.laid: list[tuple[Cell, Peaks, np.ndarray]] = []  # with the level that each item needed
         self.error = np.zeros(len(density))  # each item's last change on refining, at its worst draw
         self.rough = locate(density, origin, thorough=False) if purpose == "search" and size else None
@@ -62,33 +63,61 @@ class Quadrature:
         kernel, rest = self.density.kernel, np.arange(len(draws))
         where, parts = places(draws, kernel), []
         for cell, peaks, levels in self.laid:
-            if (inside := cell.holds(where[rest])).any():
+            inside = cell.holds(where[rest])
+            if not inside.all():
+                inside[~inside] = self._still_suit(draws[rest[~inside]], peaks, levels)
+            if inside.any():
                 index, rest = rest[inside], rest[~inside]
                 held = draws if len(index) == len(draws) else draws[index]
-                parts.append((index, self._evaluate(held, peaks, levels)))
+                parts.append(
+                    (index, self._unbiased(held, peaks, levels, self._evaluate(held, peaks, levels)))
+                )
         for cell in cells(draws[rest] if parts else draws, kernel, self.width) if len(rest) else ():
             peaks = locate(self.density, cell.central)
             values, levels = self._refine(cell.checks, peaks)
             self.laid.append((cell, peaks, levels))
             values = values if cell.checks is cell.draws else self._evaluate(cell.draws, peaks, levels)
-            parts.append((rest[cell.index], values))
+            parts.append((rest[cell.index], self._unbiased(cell.draws, peaks, levels, values)))
         if len(parts) == 1:
             return parts[0][1]
         index, values = map(np.concatenate, zip(*parts, strict=True))
         return values[np.argsort(index)]
 
+    def _unbiased(self, draws: Draws, peaks: Peaks, levels: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """In a fit, take off the mean error of each rule, as the next shows it on some items.
+
+        However small, an error that thousands of genes share could move the posterior, or fake a peak in it.
+        """
+        for level in range(1, self.rungs - 1) if self.summed else ():
+            if len(some := np.flatnonzero(levels == level)[_CHECKED // 2 :: _CHECKED]):
+                gaps = self._evaluate(draws, peaks, levels + 1, some)[:, some] - values[:, some]
+                values += np.nan_to_num(gaps).clip(-1, 1).mean(1, keepdims=True) * (levels == level)
+        return values
+
+    def _still_suit(self, draws: Draws, peaks: Peaks, levels: np.ndarray) -> np.ndarray:
+        """Mark the draws at which, for nearly all of some items, the last two rules still agree.
+
+        New nodes are dear, and would move a sum over genes by enough to stop its interpolation.
+        """
+        some = spaced(len(levels), TILE // 2)
+        fine, coarse = (self._evaluate(draws, peaks, levels - down, some)[:, some] for down in (0, 1))
+        return (np.abs(fine - coarse) > np.maximum(self.tolerance, 2 * self.error[some])).mean(1) < 0.1
+
     def _apply(self, draws: Draws, peaks: Peaks, level: int, index: np.ndarray, out: np.ndarray) -> None:
         """Integrate some items by the rule of one level, into their columns of ``out``."""
-        for part, nodes, log_weight in patches(peaks, self.rung(self.dimensions, level), index, self.first):
+        for part, nodes, log_weight in patches(peaks, rung(self.dimensions, level), index, self.first):
             whole = len(part) == len(self.density)
             values = (self.density if whole else self.density.take(part)).integral(draws, nodes, log_weight)
             run = part[-1] - part[0] == len(part) - 1  # a slice is the quicker index
             out[:, slice(part[0], part[-1] + 1) if run else part] = values
 
-    def _evaluate(self, draws: Draws, peaks: Peaks, levels: np.ndarray) -> np.ndarray:
+    def _evaluate(
+        self, draws: Draws, peaks: Peaks, levels: np.ndarray, index: np.ndarray | None = None
+    ) -> np.ndarray:
         out = np.empty((len(draws), len(self.density)))
-        for level in np.flatnonzero(np.bincount(levels)):
-            self._apply(draws, peaks, int(level), np.flatnonzero(levels == level), out)
+        index = np.arange(len(levels)) if index is None else index
+        for level in np.unique(levels[index]):
+            self._apply(draws, peaks, int(level), index[levels[index] == level], out)
         return out
 
     def _refine(self, draws: Draws, peaks: Peaks) -> tuple[np.ndarray, np.ndarray]:
@@ -97,7 +126,7 @@ class Quadrature:
         values, levels, error = np.empty((len(draws), count)), np.zeros(count, int), np.zeros(count)
         pending, level = np.arange(count), 0
         self._apply(draws, peaks, level, pending, values)
-        while len(pending) and level + 1 < rungs(self.dimensions, self.most_nodes):
+        while len(pending) and level + 1 < self.rungs:
             level += 1
             gap = values.take(pending, 1)
             self._apply(draws, peaks, level, pending, values)

@@ -2,16 +2,24 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp, ndtri, softmax, stdtrit
+from scipy.special import logsumexp, ndtri, roots_genlaguerre, softmax, stdtrit
 
-GRID_DIMENSIONS = 3  # beyond this a grid has too many nodes, and rules are quasi-random
+GRID_DIMENSIONS = 3  # beyond this a grid has too many nodes, and rules have random parts
 MOST_DIMENSIONS = 12  # beyond this latents go to nested MCMC
 _MOST_RUNGS = 10
-_VARIANTS = 32  # of each of the first quasi-random rungs, where most genes stop
-_HERMITE = {1: (5, 8), 2: (5, 7), 3: (4, 6)}  # by dimension: the points along an axis on the first two rungs
+_VARIANTS = 32  # of each of the first of those rungs, where most genes stop
+# By dimension, from rung -1: the points along each axis. The first, a scale if there is one, has more: the shared
+# parameters move its prior most, and its nodes cost least.
+_HERMITE = {1: ([8], [5], [8]), 2: ([10, 3], [6, 5], [10, 6]), 3: ([10, 3, 3], [6, 4, 4], [10, 5, 5])}
+_SHELLS = (
+    (6, 1),
+    (4, 1),
+    (8, 2),
+)  # beyond that, from rung -1: the points along the first axis, and the spheres
 _STRETCH = 3.0  # standard deviations, beyond which a trapezoid rule's steps grow exponentially
 _DEGREES = 7.0  # of the Student distribution that quasi-random points follow
 
@@ -30,18 +38,37 @@ def _exact_for_normal(nodes: np.ndarray, log_weight: np.ndarray) -> Rule:
     return Rule(np.ascontiguousarray(nodes), log_weight - logsumexp(log_weight + normal))
 
 
-def _grid(points: np.ndarray, size: int) -> np.ndarray:
-    return np.stack(np.meshgrid(*[points] * size), -1).reshape(-1, size)
+def _grid(axes: Sequence[np.ndarray]) -> np.ndarray:
+    return np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, len(axes))
 
 
-def _hermite(count: int, size: int) -> Rule:
-    points, weights = np.polynomial.hermite_e.hermegauss(count)
-    return _exact_for_normal(_grid(points, size), _grid(np.log(weights) + points**2 / 2, size).sum(1))
+def _hermite(counts: Sequence[int]) -> Rule:
+    nodes, weights = map(_grid, zip(*map(np.polynomial.hermite_e.hermegauss, counts), strict=True))
+    return _exact_for_normal(nodes, (np.log(weights) + nodes**2 / 2).sum(1))
+
+
+def _shells(count: int, shells: int, size: int, variant: int) -> Rule:
+    """Gauss-Hermite in the first coordinate, times points on spheres in the others, which are nearer normal.
+
+    With the centre, the radii are Gauss-Radau's for a normal density. Each sphere has a pair of points along each of
+    its own random axes.
+    """
+    rest, rng = size - 1, np.random.default_rng([count, variant])
+    halves, shares = roots_genlaguerre(shells, rest / 2)  # of the squared radii
+    shares = np.repeat(shares / shares.sum() / (4 * halves), 2 * rest)
+    axes = (
+        np.sqrt(2 * halves)[:, None, None] * np.linalg.qr(rng.standard_normal((count, shells, rest, rest)))[0]
+    )
+    others = np.pad(np.stack([axes, -axes], 2).reshape(count, -1, rest), [(0, 0), (0, 1), (0, 0)])
+    shares = np.append(shares, 1 - shares.sum())
+    first, weights = np.polynomial.hermite_e.hermegauss(count)
+    nodes = np.column_stack([first.repeat(len(shares)), others.reshape(-1, rest)])
+    return _exact_for_normal(nodes, np.log(np.outer(weights, shares)).ravel() + (nodes**2).sum(1) / 2)
 
 
 def _trapezoid(step: float, reach: float, size: int) -> Rule:
     """Equal steps inside a ball, stretched by sinh to cover heavy tails."""
-    t = _grid(step * np.arange(-(n := int(reach / step)), n + 1), size)
+    t = _grid([step * np.arange(-(n := int(reach / step)), n + 1)] * size)
     t = t[(t**2).sum(1) <= reach**2] / _STRETCH
     return _exact_for_normal(_STRETCH * np.sinh(t), np.log(np.cosh(t)).sum(1))
 
@@ -71,23 +98,21 @@ def scattered(count: int, size: int, extra: int = 0, variant: int = 0) -> tuple[
 def rung(size: int, level: int) -> tuple[Rule, ...]:
     """The variants of one rule on the ladder for ``size`` coordinates. Rung -1 is only good enough for a search."""
     if size > GRID_DIMENSIONS:
-        count = 256 * 2**level if level < 3 else 1024 * 4 ** (level - 2)
-        return tuple(scattered(int(count), size, 0, v)[0] for v in range(_VARIANTS if level < 2 else 1))
+        if level < 2:
+            return tuple(_shells(*_SHELLS[level + 1], size, variant) for variant in range(_VARIANTS))
+        count = 512 if level == 2 else 1024 * 4 ** (level - 3)
+        return tuple(scattered(count, size, 0, v)[0] for v in range(_VARIANTS if level == 2 else 1))
     if level < 2:
-        return (_hermite(_HERMITE[size][max(level, 0)], size),)
+        return (_hermite(_HERMITE[size][level + 1]),)
     # What Gauss-Hermite missed has a kink or a heavy tail, so each rung takes finer steps and reaches further.
     return (_trapezoid(0.85 / 1.6 ** (level - 2), min(5.2 + 1.3 * (level - 2), 14), size),)
 
 
-@functools.cache
-def varied_rung(size: int, level: int) -> tuple[Rule, ...]:
-    """A quasi-random rung in more variants, for a sum over genes: each coordinate takes each other's points."""
-    return tuple(Rule(np.roll(r.nodes, k, 1), r.log_weight) for k in range(size) for r in rung(size, level))
-
-
 def rungs(size: int, most_nodes: int) -> int:
     """How many rungs there are, if none may have much more than ``most_nodes``."""
-    count, growth = 2, {1: 2, 2: 3.5, 3: 7}.get(size, 4)  # of the nodes, from one rung to the next
+    if size > GRID_DIMENSIONS:
+        return 4 + int(math.log(most_nodes / 1024, 4))
+    count, growth = 2, {1: 2, 2: 3.5, 3: 7}[size]  # of the nodes, from one rung to the next
     while count < _MOST_RUNGS and len(rung(size, count - 1)[0].nodes) * growth <= most_nodes:
         count += 1
     return count
