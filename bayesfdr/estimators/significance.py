@@ -42,13 +42,15 @@ class _Pool:
 
         def sums(resamples: slice) -> np.ndarray:
             scores, weight = (array.ravel() for array in self._read(resamples))
-            place = np.searchsorted(-cuts, -scores.astype(float))
-            return np.array([np.bincount(place, w, cuts.size + 1) for w in (weight, weight**2)])
+            order = np.argsort(falling := np.fmin(-scores.astype(float), np.inf))  # NaN is slow to sort
+            ends = np.append(np.searchsorted(falling[order], -cuts, side="right"), len(order))
+            weight = np.append(0, weight[order])
+            return np.array([w.cumsum()[ends] for w in (weight, weight**2)])
 
         total = np.zeros((2, cuts.size + 1))
         for start in range(0, len(self.blocks), 16):
             total += np.sum(in_parallel(sums, self.blocks[start : start + 16]), axis=0)
-        return total.cumsum(axis=1)
+        return total
 
     def shares(self, cut: float) -> np.ndarray:
         """The share of each resample that reaches ``cut``."""

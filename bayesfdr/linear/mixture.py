@@ -23,9 +23,8 @@ def reweighted(
 
 def choose(odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw one row for each column, in proportion to ``odds``."""
-    if (
-        len(odds) > 16 and not len(odds) % 8
-    ):  # first a run of eight, since sums are many times quicker than cumsum
+    if len(odds) > 16 and not len(odds) % 8:
+        # First a run of eight, since sums are many times quicker than cumsum.
         runs = odds.reshape(-1, 8, odds.shape[1])
         run = choose(runs.sum(axis=1), rng)
         return 8 * run + choose(runs[run, :, np.arange(len(run))].T, rng)

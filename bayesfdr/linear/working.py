@@ -129,9 +129,18 @@ class Genes:
         if design.subject is None:
             model = LeastSquares(design, weights)
             self._models = model, model.without_tested()
+            self._values, self._first = values, self._posterior(model, values)
         else:
             density = _densities(values, design, weights, priors, self.squares)
             self._ratios = priors.ratios[:, None] * (priors.widths @ density)
+
+    def _posterior(
+        self, model: LeastSquares, values: np.ndarray
+    ) -> tuple[Fit, np.ndarray, np.ndarray, np.ndarray]:
+        """The fit; and by (width, gene), the odds and the noise's sum of squares, with its df."""
+        fit = model.solve(values)[0]
+        logs, squares, df = _log_densities(fit, self.priors, self.squares)
+        return fit, self.priors.widths[:, None] * np.exp(logs - logs.max(axis=0)), squares, df
 
     def draw(self, values: np.ndarray, rng: np.random.Generator) -> Draw:
         """Draw from the posterior, given these genes' complete values."""
@@ -140,9 +149,9 @@ class Genes:
         else:
             model = LeastSquares(self.design, self.weights, RATIOS[choose(self._ratios, rng)])
             nuisance = model.without_tested()
-        fit = model.solve(values)[0]
-        logs, squares, df = _log_densities(fit, self.priors, self.squares)
-        width = choose(self.priors.widths[:, None] * np.exp(logs - logs.max(axis=0)), rng)
+        known = self.design.subject is None and values is self._values
+        fit, odds, squares, df = self._first if known else self._posterior(model, values)
+        width = choose(odds, rng)
         sd = np.sqrt(squares[width, np.arange(len(width))] / rng.chisquare(df))
         # The fit of fresh noise has the error of the estimates, in the tested columns and in the others.
         fresh = model.coloured(sd[:, None] * rng.standard_normal(values.shape, np.float32))

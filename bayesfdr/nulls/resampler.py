@@ -24,6 +24,7 @@ from bayesfdr.nulls.scales import Counts, Log2, Scale, biological_variance
 
 CANDIDATES = 128  # maps among which a gene's is picked, in each resample
 _LEARNING_GENES = 4000
+_MOST_DF = 150  # keeps a relabelling's odds within the range of float32
 _MAPS = 600  # under which the genes' joint behaviour is measured
 # A gene with two states, such as one on the Y chromosome, looks changed if the labels happen to split its states. Were
 # it under the observed labels, the effects' removal would take it out of the null, so such genes are put in.
@@ -36,6 +37,11 @@ class _Piece:
     rows: np.ndarray
     scale: Scale
     genes: Genes
+
+
+def _reordered(values: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """Each row in its own order; several times quicker than ``take_along_axis``."""
+    return values.take(orders + np.arange(0, values.size, values.shape[1])[:, None])
 
 
 class Resampler:
@@ -134,21 +140,20 @@ class Resampler:
         values = piece.scale.latent(piece.genes, rng)
         draw, count = piece.genes.draw(values, rng), len(values)
         inside = self._inside(draw)
-        order = shuffles[rng.integers(len(shuffles), size=count)]
-        noise = np.take_along_axis(draw.noise, order, axis=1)
+        order = shuffles.take(rng.integers(len(shuffles), size=count), 0)
+        noise = _reordered(draw.noise, order)
         odds = self._tail(piece.genes, draw, noise, directions, inside)
         np.exp(odds, out=odds)
         picked = choose(odds, rng)
         weight = odds.mean(axis=0) / odds[picked, np.arange(count)]
-        noise = maps.turned(np.take_along_axis(noise, maps.order[picked], axis=1), picked)
+        noise = maps.turned(_reordered(noise, maps.order.take(picked, 0)), picked)
         weight *= self._add_two_states(noise, draw.sd, rng)
         # Normalisation has an error of its own, which matters in a small panel: about that of the mode of all effects.
         tested = self.exchange.tested
         error = rng.standard_normal((1 if self.whole else count, tested.shape[1])) @ tested.T
         noise += self._offset_error * np.median(draw.sd) * error
         shift = inside @ piece.genes.tested.T if inside.any() else 0.0
-        cells = piece.scale.restored(draw, noise, shift)
-        piece.scale.redraw(cells, None if self.whole else weight, shift, rng)
+        cells = piece.scale.restored(draw, noise, shift, None if self.whole else weight, rng)
         if self._detection is None:
             return cells, weight
 
@@ -156,7 +161,7 @@ class Resampler:
         # simply relabelled, whatever the true shape of the curve.
         chance, missing = self._detection.chance(values), np.isnan(self._expression[piece.rows])
         luck = rng.uniform(np.where(missing, chance, 0), np.where(missing, 1, chance))
-        luck = np.take_along_axis(luck, np.take_along_axis(order, maps.order[picked], axis=1), axis=1)
+        luck = _reordered(_reordered(luck, order), maps.order[picked])
         cells[luck > self._detection.chance(cells)] = np.nan
         untested = ~status.enough_values(~np.isnan(cells), self.design, censored=self._censored)
         cells[untested] = self._expression[piece.rows[untested]]  # something that every model can score
@@ -188,21 +193,21 @@ class Resampler:
         noise: np.ndarray,
         directions: np.ndarray,
         inside: np.ndarray | None = None,
+        rows: np.ndarray | slice = slice(None),
     ) -> np.ndarray:
         """Roughly minus the log p-value of each gene under each map, as (map, gene); at most half its df."""
         fixed = draw.noise @ self.exchange.nuisance
         total = (
             genes.squares + np.einsum("gs,gs->g", noise, noise) - np.einsum("gp,gp->g", fixed, fixed) + 1e-300
         )
-        scale = np.sqrt(np.minimum(self.priors.variance.df + draw.fit.df, 150) / (2 * total))
-        along = directions @ (noise * scale[:, None]).astype(np.float32).T
+        scale = np.sqrt(np.minimum(self.priors.variance.df + draw.fit.df, _MOST_DF) / (2 * total))
+        along = directions @ (noise * scale[:, None])[rows].astype(np.float32).T
         if inside is not None and (threshold := self.design.hypothesis.threshold):
             unit = scale / np.sqrt(draw.fit.unscaled[:, 0, 0])
             sign = np.sign(self.exchange.tested[:, 0] @ genes.tested[:, 0])
-            along = np.maximum(np.abs(sign * along + inside[:, 0] * unit) - threshold * unit, 0)
+            along = np.clip(np.abs(sign * along + inside[:, 0] * unit) - threshold * unit, 0, 8)
         along *= along
-        along = along[0] if len(along) == 1 else along.sum(axis=0)
-        return np.minimum(along, 40, out=along)
+        return along[0] if len(along) == 1 else along.sum(axis=0)
 
     def _together(self) -> np.ndarray:
         """A statistic for some null genes under maps that they share, as (map, gene). No seed changes it."""
@@ -210,6 +215,5 @@ class Resampler:
         piece = self._learning
         draw = piece.genes.draw(piece.scale.latent(piece.genes, rng), rng)
         directions = self.exchange.maps(_MAPS, rng).pulled_back(self.exchange.tested).astype(np.float32)
-        return self._tail(piece.genes, draw, draw.noise, directions)[
-            :, evenly(np.arange(len(piece.rows)), 1500)
-        ]
+        rows = evenly(np.arange(len(piece.rows)), 1500)
+        return self._tail(piece.genes, draw, draw.noise, directions, rows=rows)

@@ -32,19 +32,19 @@ class Scale(Protocol):
         """Draw complete values that the cells could stand for."""
         ...
 
-    def restored(self, draw: Draw, noise: np.ndarray, shift: np.ndarray | float) -> np.ndarray:
-        """The cells of unchanged genes that have this whitened noise, and a ``shift`` in log2."""
-        ...
-
-    def redraw(
+    def restored(
         self,
-        cells: np.ndarray,
-        weight: np.ndarray | None,
+        draw: Draw,
+        noise: np.ndarray,
         shift: np.ndarray | float,
+        weight: np.ndarray | None,
         rng: np.random.Generator,
-    ) -> None:
-        """Replace, in place, the null genes that no roughly normal noise can stand for."""
-        return
+    ) -> np.ndarray:
+        """The cells of unchanged genes that have this whitened noise, and a ``shift`` in log2.
+
+        Genes that no roughly normal noise can stand for are drawn afresh, and get another ``weight`` in place.
+        """
+        ...
 
 
 class Log2(Scale):
@@ -64,7 +64,14 @@ class Log2(Scale):
             return self.values
         return self._detection.completed(self.values, self._missing, genes, _SWEEPS, rng)
 
-    def restored(self, draw: Draw, noise: np.ndarray, shift: np.ndarray | float) -> np.ndarray:
+    def restored(
+        self,
+        draw: Draw,
+        noise: np.ndarray,
+        shift: np.ndarray | float,
+        weight: np.ndarray | None,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
         return draw.baseline + shift + draw.model.coloured(noise)
 
 
@@ -134,35 +141,36 @@ class Counts(Scale):
         values[self._small] = np.where(np.abs(z) < 5, self._mean + self._sd * z, values[self._small])
         return values
 
-    def restored(self, draw: Draw, noise: np.ndarray, shift: np.ndarray | float) -> np.ndarray:
+    def restored(
+        self,
+        draw: Draw,
+        noise: np.ndarray,
+        shift: np.ndarray | float,
+        weight: np.ndarray | None,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
         expected = self._depth * 2 ** (self._baseline + shift)
         centre, sd = self._root(expected)
         root = centre + sd * draw.model.coloured(noise) * np.sqrt(self.weights)
-        return np.rint(np.maximum((expected + PRIOR_COUNT) * root * root * root - PRIOR_COUNT, 0))
+        cells = np.rint(np.maximum((expected + PRIOR_COUNT) * root * root * root - PRIOR_COUNT, 0))
+        if self._sparse.any():
+            cells[self._sparse] = self._dealt(expected[self._sparse], weight, rng)
+        return cells
 
-    def redraw(
-        self,
-        cells: np.ndarray,
-        weight: np.ndarray | None,
-        shift: np.ndarray | float,
-        rng: np.random.Generator,
-    ) -> None:
+    def _dealt(self, expected: np.ndarray, weight: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
         """A gene of a few reads has them dealt out again, with each sample's chance following its depth.
 
         If they have a ``weight`` to undo it, some deals lean along the first tested column, to fill the tail.
         """
-        if not self._sparse.any():
-            return
-        expected = (self._depth * 2 ** (self._baseline + shift))[self._sparse]
         shape = 1 / (_LN2**2 * self._biological * self._factor[self._sparse])
         leans = self._leans[:1] if weight is None else self._leans
         chance = expected * (rng.gamma(shape, 1 / shape) + 1e-12) * leans[:, None]
         chance /= chance.sum(axis=2, keepdims=True)
         genes = np.arange(len(expected))
         dealt = rng.multinomial(self._reads, chance[rng.integers(len(chance), size=len(genes)), genes])
-        cells[self._sparse] = dealt
         if weight is not None:
             weight[self._sparse] = len(chance) * softmax((dealt * np.log(chance)).sum(axis=2), axis=0)[0]
+        return dealt
 
 
 def biological_variance(counts: np.ndarray, depth: np.ndarray, design: Design) -> float:

@@ -18,7 +18,7 @@ def stages(data: xr.Dataset, name: str, resamples: int | None, seed: int, min_lf
     make = generator(name)
     if resamples is not None or name != "auto" or further_matrices(data):
         return [make(data, resamples, seed, min_lfc=min_lfc)]
-    first = max(usual_resamples(data) // 4, 4)
+    first = max(usual_resamples(data) // 4, 2)
     null = make(data, first << MOST_DOUBLINGS, seed, min_lfc=min_lfc)
     ends = [0, *(first << doublings for doublings in range(MOST_DOUBLINGS + 1))]
     return [null.isel(resample=slice(*pair)) for pair in zip(ends, ends[1:], strict=False)]

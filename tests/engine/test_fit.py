@@ -3,7 +3,6 @@
 import _thread
 import itertools
 
-import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
@@ -13,8 +12,8 @@ from scipy.special import digamma, expit, polygamma, softmax
 import bayesfdr as bf
 from bayesfdr import cores, progress
 from bayesfdr.engine.inference import prepare
+from bayesfdr.engine.inference.convergence import diagnostics
 from bayesfdr.engine.inference.emulator import MOST_ERROR, Emulator
-from bayesfdr.engine.inference.fit import _diagnostics
 from bayesfdr.engine.inference.posterior import Posterior
 from bayesfdr.engine.inference.samplers import Pilot, metropolis, nuts
 from bayesfdr.engine.inference.walkers import WALKERS, walkers
@@ -106,7 +105,7 @@ def test_chains_that_cannot_cross_between_modes_fail_their_diagnostics():
     pilot.adapt(density, rng)
 
     def rhat():
-        return _diagnostics(np.moveaxis(next(metropolis(density, pilot, 400, rng)).points, 2, 0))[0][0]
+        return diagnostics(np.moveaxis(next(metropolis(density, pilot, 400, rng)).points, 2, 0))[0][0]
 
     assert rhat() < 1.01
     pilot.proposal = pilot.modes[0]
@@ -123,13 +122,6 @@ def test_a_narrow_peak_that_the_search_missed_is_found_when_the_chains_stick():
     points = np.concatenate(list(metropolis(density, pilot, 400, rng))[-1].points)
     assert pilot.peaks(density, points) == 2
     assert (np.abs(points - 1.5) < 0.4).all(1).mean() == pytest.approx(0.5, abs=0.03)
-
-
-def test_the_diagnostics_are_those_of_arviz():
-    rng = np.random.default_rng(0)
-    chains = rng.normal(size=(2, 4, 300)).cumsum(2).round() * np.array([1, 1, 1, 3])[:, None]
-    posterior = az.from_dict({"posterior": {"v": np.moveaxis(chains, 0, 2)}})
-    np.testing.assert_allclose(_diagnostics(chains), [az.rhat(posterior)["v"], az.ess(posterior)["v"]])
 
 
 def test_walkers_sample_skewed_blocks_of_unequal_size():

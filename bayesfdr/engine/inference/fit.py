@@ -7,11 +7,9 @@ from typing import Any, Literal
 import numpy as np
 import pymc as pm
 import xarray as xr
-from arviz_stats.base import array_stats
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from bayesfdr.cores import workers
+from bayesfdr.engine.inference.convergence import diagnostics
 from bayesfdr.engine.inference.prepare import prepare, prepare_sets
 from bayesfdr.engine.inference.samplers import CHAINS, LogDensity, Pilot, Sample, metropolis, nuts
 from bayesfdr.engine.inference.symmetry import require_no_rotation
@@ -99,7 +97,7 @@ def fit_shared(
         kept = spaced(sample.points.shape[1], max(_MOST_KEPT, wanted))
         values = space.constrain(sample.points[:, kept].reshape(-1, space.size))[0].values
         chains = values.T.reshape(len(space.leaves), CHAINS, -1)
-        rhat, ess = _diagnostics(chains)
+        rhat, ess = diagnostics(chains)
         if rhat.max() <= max_rhat and ess.min() >= min_ess:
             break
     else:
@@ -163,17 +161,3 @@ def checked_seed(seed: int) -> int:
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
     return seed
-
-
-def _diagnostics(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rank-normalised R-hat and bulk ESS of each row of (element, chain, draw). Chains that never moved fail."""
-    moving = np.ptp(chains, axis=(1, 2)) > 0
-    rhat, ess = np.full(len(chains), 1.0 if moving.any() else np.inf), np.full(len(chains), np.inf)
-    if moving.any():
-        # ArviZ would rank each element apart, three times, which takes longer than the chains did.
-        values = chains[moving].reshape(moving.sum(), -1)
-        ranks = rankdata([values, np.abs(values - np.median(values, 1, keepdims=True))], axis=-1)
-        bulk, tails = ndtri((ranks - 3 / 8) / (values.shape[1] + 1 / 4)).reshape(2, len(values), CHAINS, -1)
-        rhat[moving] = np.maximum(*(array_stats.rhat(z, method="split") for z in (bulk, tails)))
-        ess[moving] = array_stats.ess(bulk, method="mean")
-    return np.nan_to_num(rhat, nan=np.inf), ess

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from arviz_stats.base import array_stats
 from scipy.special import softmax
 
+from bayesfdr.engine.inference.convergence import diagnostics
 from bayesfdr.engine.inference.mode import WHOLE_STENCIL, finish, valley
 from bayesfdr.engine.inference.proposal import Proposal, effective_size
 from bayesfdr.engine.integrate.climb import Frames
@@ -235,5 +235,5 @@ def nuts(
             ) from error
         stats = {"lp": trace.sample_stats["logp"].values, "diverging": trace.sample_stats["diverging"].values}
         yield Sample("NUTS", centre + trace.posterior["z"].values @ root.T, stats)
-        if array_stats.rhat(np.moveaxis(trace.posterior["z"].values, 2, 0)).max() > 1.1:
+        if diagnostics(np.moveaxis(trace.posterior["z"].values, 2, 0))[0].max() > 1.1:
             return  # so far off that a longer run would only keep the user waiting

@@ -10,7 +10,6 @@ from typing import Literal
 
 import numpy as np
 import xarray as xr
-from scipy.optimize import nnls
 from scipy.special import log_expit
 
 from bayesfdr.engine.compile.kernel import Draws
@@ -118,10 +117,15 @@ def _sparse(features: np.ndarray, standard: np.ndarray) -> np.ndarray:
         new -= basis @ (basis.T @ new)
         gains = -(error @ new) / (np.linalg.norm(new, axis=0) + 1e-6)
         support = np.append(support, gains.argmax())
-        # The last row holds the weights' sum near 1.
-        weights = nnls(np.vstack([errors[:, support], np.full(len(support), 1e3)]), np.r_[0 * error, 1e3])[0]
-        support, weights = support[weights > 0], weights[weights > 0] / weights.sum()
+        while (weights := _balanced(errors[:, support])).min() <= 0:
+            support = np.delete(support, weights.argmin())
     return standard
+
+
+def _balanced(errors: np.ndarray) -> np.ndarray:
+    """The weights, of any sign but with the sum 1, under which the columns come nearest to cancelling."""
+    others = np.linalg.lstsq(errors[:, 1:] - errors[:, :1], -errors[:, 0])[0]
+    return np.r_[1 - others.sum(), others]
 
 
 def _whitened(draws: Draws) -> np.ndarray:

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from bayesfdr.engine.compile.kernel import Density
 from bayesfdr.engine.graph import expr as x
@@ -54,6 +52,8 @@ def find_sets(source: Source, space: Space, bind: Callable[[Source], list[Densit
     if not len(local):
         return None
 
+    from scipy.sparse import coo_array, csgraph
+
     # Coordinates are in one set if they meet in a gene or in a term of the prior.
     terms = [weight * term for weight, term in x.terms(space.log_prior)]
     uses = [space.coordinates_in(term) for term in terms]
@@ -61,7 +61,7 @@ def find_sets(source: Source, space: Space, bind: Callable[[Source], list[Densit
     in_gene = makes[:, local].T.astype(float) @ (alike + _responses(space, bind(source))) > 0
     meets = np.hstack([in_gene, in_term])
     links = coo_array(meets.astype(np.int32))
-    labels = connected_components(links @ links.T, directed=False)[1]
+    labels = csgraph.connected_components(links @ links.T, directed=False)[1]
     members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
     tangled = [i for m in members if len(m) > MOST_PARAMETERS for i in local[m] if few[makes[:, i]].any()]
     members = [m for m in members if len(m) <= MOST_PARAMETERS]
