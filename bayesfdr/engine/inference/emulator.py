@@ -8,6 +8,7 @@ as the sum does, however the model is parametrised. The prior stays exact.
 import numpy as np
 import scipy.linalg
 
+from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.inference.posterior import Posterior
 from bayesfdr.engine.integrate.blocks import spaced
 
@@ -53,7 +54,7 @@ class Emulator:
         """Give the rms error at new points. Unless that is small, fit them too."""
         draws, log_prior = self.space.constrain(points)
         totals = self.exact.log_likelihood(draws)
-        error = float(np.nan_to_num(np.std(self(points) - log_prior - totals), nan=np.inf))
+        error = float(np.nan_to_num(np.sqrt(np.mean((self(points) - log_prior - totals) ** 2)), nan=np.inf))
         if error > MOST_ERROR:
             kept = np.isfinite(totals + log_prior)
             new = points, totals + log_prior, totals, self.candidates(draws)
@@ -62,6 +63,8 @@ class Emulator:
                 np.concatenate([a, b[kept]]) for a, b in zip(old, new, strict=True)
             )
             self._fit()
+        else:  # the residuals of the fit itself flatter it
+            self.noise = max(self.noise, error / np.linalg.norm(self._features(points, draws), axis=1).mean())
         return error
 
     @property
@@ -102,9 +105,13 @@ class Emulator:
         target = weights * self.totals[:, None]
         return basis, triangle, target - np.cumsum(basis * (basis * target).sum(0), 1)
 
+    def _features(self, points: np.ndarray, draws: Draws) -> np.ndarray:
+        """The regressors, scaled so that a row's length says how far it lies from the points that were fitted."""
+        return np.column_stack([self._plane(points), self.chosen(draws)]) @ self.inverse
+
     def __call__(self, points: np.ndarray) -> np.ndarray:
         draws, density = self.space.constrain(points)
-        features = np.column_stack([self._plane(points), self.chosen(draws)]) @ self.inverse
+        features = self._features(points, draws)
         density += features @ self.parts
         doubt = self.noise * np.linalg.norm(features, axis=1)
         hopeless = density + 3 * doubt < self.density.max() - 15 - self.space.size

@@ -10,6 +10,7 @@ import xarray as xr
 
 from bayesfdr.cores import workers
 from bayesfdr.engine.inference.convergence import diagnostics
+from bayesfdr.engine.inference.emulator import Emulator
 from bayesfdr.engine.inference.prepare import prepare, prepare_sets
 from bayesfdr.engine.inference.samplers import CHAINS, LogDensity, Pilot, Sample, metropolis, nuts
 from bayesfdr.engine.inference.symmetry import require_no_rotation
@@ -24,6 +25,7 @@ _SAMPLERS = "auto", "metropolis", "nuts"
 _CHAIN_LENGTHS = 400, 5000  # the limits on the first run, which is otherwise as long as ``min_ess``
 _MOST_KEPT = 1000  # draws of a chain, unless more are asked for; a longer one is thinned
 _MOST_DRAWS = 100_000
+_FAKE = 0.5  # an error in the log density at which a run is thrown away
 _MOST_FOR_NUTS = 12  # parameters; each costs two evaluations in every gradient
 
 
@@ -135,7 +137,12 @@ def _runs(
         density, pilot, attrs = prepare(likelihood, seed, rng, meter)
         samples = _ladder(density, pilot, sampler, wanted, rng, meter)
     for number, sample in enumerate(samples, 2):
-        yield sample, attrs | {"modes": pilot.peaks(density, np.concatenate(sample.points)) if pilot else 1}
+        points = np.concatenate(sample.points)
+        if number > 2 and pilot and isinstance(density, Emulator):
+            # A later run may have gone where the emulator was never tried, and found a peak that is not there.
+            attrs["interpolation_error"] = density.learn(points[spaced(len(points), 24)])
+        if attrs["interpolation_error"] < _FAKE:
+            yield sample, attrs | {"modes": pilot.peaks(density, points) if pilot else 1}
         meter.label = f"{_STEP}, run {number}, as the last did not converge"
 
 

@@ -89,19 +89,21 @@ class Quadrature:
         However small, an error that thousands of genes share could move the posterior, or fake a peak in it.
         """
         for level in range(1, self.rungs - 1) if self.summed else ():
-            if len(some := np.flatnonzero(levels == level)[_CHECKED // 2 :: _CHECKED]):
+            if len(some := np.flatnonzero(levels == level)[_CHECKED // 2 :: _CHECKED]) >= 8:
                 gaps = self._evaluate(draws, peaks, levels + 1, some)[:, some] - values[:, some]
-                values += np.nan_to_num(gaps).clip(-1, 1).mean(1, keepdims=True) * (levels == level)
+                values += np.nan_to_num(gaps).clip(-self.tolerance, self.tolerance).mean(1, keepdims=True) * (
+                    levels == level
+                )
         return values
 
     def _still_suit(self, draws: Draws, peaks: Peaks, levels: np.ndarray) -> np.ndarray:
-        """Mark the draws at which, for nearly all of some items, the last two rules still agree.
+        """Mark the draws at which the last two rules agree about as well as they did, on some of the items.
 
         New nodes are dear, and would move a sum over genes by enough to stop its interpolation.
         """
         some = spaced(len(levels), TILE // 2)
         fine, coarse = (self._evaluate(draws, peaks, levels - down, some)[:, some] for down in (0, 1))
-        return (np.abs(fine - coarse) > np.maximum(self.tolerance, 2 * self.error[some])).mean(1) < 0.1
+        return np.maximum(np.abs(fine - coarse) - self.error[some], 0).mean(1) < self.tolerance / 2
 
     def _apply(self, draws: Draws, peaks: Peaks, level: int, index: np.ndarray, out: np.ndarray) -> None:
         """Integrate some items by the rule of one level, into their columns of ``out``."""
