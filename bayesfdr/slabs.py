@@ -15,7 +15,7 @@ NARROWEST = 2.4
 SHARES, ERRORS, MULTIPLES = (0.85, 0.13, 0.02), (NARROWEST, 6.0, 30.0), (1.0, 3.0, 9.0)
 
 
-def widened(model: pm.Model, sd: TensorVariable, expected: TensorVariable | float) -> TensorVariable:
+def widened(model: pm.Model, sd: TensorVariable | float, expected: TensorVariable | float) -> TensorVariable:
     """A slab's ``sd``, with 2.4 of the gene's standard errors added in quadrature.
 
     ``expected`` is a gene's usual variance on the log2 scale.

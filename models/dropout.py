@@ -37,7 +37,9 @@ def dropout(
             scale = scale * bf.variance_trend(model)
 
         sd = pm.math.sqrt(pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene"))
-        effect = bf.gene_effect(model, bf.widened(model, slab_sd, typical), nu=3)
+        # One floor for all: a slab as wide as its own error would credit a protein with a few low values with any change.
+        floor = pt.median(bf.widened(model, 0.0, typical))
+        effect = bf.gene_effect(model, pt.sqrt(slab_sd**2 + floor**2), nu=3)
         mu = bf.baseline(model, pm.Flat.dist(), noise=sd) + bf.signal(model, effect)
         noise = sd[:, None] * bf.noise_level(model)
         pm.Normal("y", mu, noise, observed=model["expression"], dims=("gene", "sample"))

@@ -102,7 +102,8 @@ def categorical(data):
 def mixture(data):
     with bf.two_condition(data) as model:
         parts = [pm.Normal.dist(-1, 0.3), pm.Laplace.dist(0.2, 0.5), pm.Gamma.dist(2, 1)]
-        return finish(model, pm.Mixture("shift", pm.Dirichlet("weights", np.ones(3)), parts, dims="gene"))
+        weights = pm.Dirichlet("weights", np.ones(3))
+        return finish(model, pm.Mixture("shift", weights, parts, dims="gene", default_transform=None))
 
 
 def mixture_noise(data):

@@ -40,11 +40,11 @@ def log_odds(data):
 def test_log_odds_are_close_to_those_of_the_full_joint_density():
     data = experiment()
     with bf.two_condition(data) as model:
-        scales = slabs.widened(model, 1.0, bf.typical_variance(data)).eval(mode="FAST_COMPILE")
+        scale = np.median(slabs.widened(model, 1.0, bf.typical_variance(data)).eval(mode="FAST_COMPILE"))
     mu, sd = np.arange(0, 45, 0.05)[:, None], np.geomspace(0.08, 2, 25)
     prior = stats.invgamma.logpdf(sd**2, 4, scale=4 * 0.09) + 2 * np.log(sd)
     expected = []
-    for y, scale in zip(VALUES, scales, strict=True):
+    for y in VALUES:
         seen = (1 - AT_RANDOM) * stats.norm.cdf(mu, LIMIT[:, None, None], np.hypot(sd, WIDTH))
         y = y[:, None, None]
         cells = np.where(np.isnan(y), np.log(1 - seen), stats.norm.logpdf(y, mu, sd))

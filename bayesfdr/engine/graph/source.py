@@ -93,7 +93,8 @@ def read(model: pm.Model) -> Source:
         described[v] = v.name, *((dim, None if dim in AXES else n) for dim, n in lengths)
     described |= {length: dim for dim, length in model.dim_lengths.items() if dim in AXES}
     numbers = _numbers(model, roots, described)
-    described |= {v: (name, value.shape, v.dtype[0], signs(value)) for v, (name, value) in numbers.items()}
+    for v, (name, value) in numbers.items():
+        described[v] = name, value.shape, v.dtype[0], str(signs(value))  # as text, a NaN equals itself
     key = (
         roles,
         _structure(roots, described),

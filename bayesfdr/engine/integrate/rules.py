@@ -14,7 +14,7 @@ _MOST_RUNGS = 10
 _VARIANTS = 32  # of each of the first of those rungs, where most genes stop
 # By dimension, from rung -1: the points along each axis. The first, a scale if there is one, has more: the shared
 # parameters move its prior most, and its nodes cost least.
-_HERMITE = {1: ([8], [5], [8]), 2: ([10, 3], [6, 5], [10, 6]), 3: ([10, 3, 3], [6, 4, 4], [10, 5, 5])}
+_HERMITE = {1: ([8], [5], [8]), 2: ([10, 3], [6, 5], [10, 7]), 3: ([10, 3, 3], [6, 4, 4], [10, 6, 6])}
 _SHELLS = (
     (6, 1),
     (4, 1),
