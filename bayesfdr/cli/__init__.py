@@ -43,10 +43,13 @@ def _root(
 
 def main() -> None:
     """Run the command line."""
-    # The libraries create a great many lasting objects. Searching them for garbage, while they are
-    # imported and again at exit, would take a third of a short run.
-    gc.set_threshold(100_000)
+    # The libraries create a great many lasting objects. Searching them for garbage, while they are imported and
+    # again at exit, would take a third of a short run. So the first search comes late.
+    gc.set_threshold(700_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
     atexit.register(gc.freeze)
+    # Work is shared out in larger pieces, and the idle threads of BLAS would spin on the other cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Figures go to files, and matplotlib fails on a backend that it lacks, such as that of a calling notebook.
     os.environ["MPLBACKEND"] = "agg"
     app(prog_name="bayesfdr")

@@ -34,7 +34,8 @@ class Table:
     def __init__(
         self, source: Source, terms: Terms, fixed: dict[str, Any], null: xr.Dataset | None = None
     ) -> None:
-        self.source, self.terms, self.fixed, self.is_null = source, terms, fixed, null is not None
+        self.source, self.fixed, self.is_null = source, fixed, null is not None
+        self.derived = {derived.name: derived for derived in terms.derived}
         self.axes = terms.axes | {derived.name: derived.axes for derived in terms.derived}
         self.variables: dict[str, Any] = source.data if null is None else _null_variables(source, null)
         self.genes = source.length("gene") if null is None else null.sizes["gene"]
@@ -65,27 +66,29 @@ class Table:
 
     def block(self, genes: slice | np.ndarray, resamples: slice = slice(None)) -> Block:
         arrays: dict[str, np.ndarray] = {}
-        derived = {d.name: d for d in self.terms.derived}
-
-        def array(name: str) -> np.ndarray:
-            if name in self.fixed:
-                return np.asarray(self.fixed[name])[None]
-            if name not in arrays and name in derived:
-                inputs = {source: array(source) for source in derived[name].inputs.values()}
-                count = max(map(len, inputs.values()))
-                each = (
-                    {source: value[i % len(value)] for source, value in inputs.items()} for i in range(count)
-                )
-                arrays[name] = np.stack([derived[name](values) for values in each])
-            elif name not in arrays:
-                arrays[name] = self.read(name, resamples, genes)
-            return arrays[name]
 
         def lookup(leaf: Expr) -> Any:
             name, index = leaf.data
-            return _element(array(name), self.axes[name], index)
+            return _element(self._array(name, resamples, genes, arrays), self.axes[name], index)
 
         return Block(lookup, self, genes)
+
+    def _array(
+        self, name: str, resamples: slice, genes: slice | np.ndarray, known: dict[str, np.ndarray]
+    ) -> np.ndarray:
+        """As `read`, for fixed and derived values too."""
+        if name in self.fixed:
+            return np.asarray(self.fixed[name])[None]
+        if name not in known and (derived := self.derived.get(name)):
+            inputs = {
+                source: self._array(source, resamples, genes, known) for source in derived.inputs.values()
+            }
+            count = max(map(len, inputs.values()))
+            each = ({source: value[i % len(value)] for source, value in inputs.items()} for i in range(count))
+            known[name] = np.stack([derived(values) for values in each])
+        elif name not in known:
+            known[name] = self.read(name, resamples, genes)
+        return known[name]
 
 
 def _element(array: np.ndarray, axes: Axes, index: tuple[int, ...]) -> np.ndarray:
