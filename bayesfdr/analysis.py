@@ -114,7 +114,7 @@ def null_batches(
     """The null data for a model. Genes that share parameters by set must be resampled together."""
     if not isinstance(null, str):
         return [null]
-    batches = stages(data, null, resamples, seed, min_lfc)
+    batches = stages(data, null, resamples, seed, min_lfc, dear=likelihood.dimensions > 2)
     if likelihood.sets and not Null.of(batches[0]).rules.whole:
         return stages(data, "cleaned_permutation", resamples, seed, min_lfc)
     return batches

@@ -20,9 +20,10 @@ def headline() -> Rows:
     for label, data in (
         ("breast cancer", inputs.real("hedenfalk")),
         ("skin", inputs.subset("skin_ageing", 3000, 7)),
+        ("prostate", inputs.subset("lapointe_prostate", 3000, 15)),
         ("skin", inputs.subset("skin_ageing", 20_000, 7)),
     ):
-        ours, samr = timing.analysis(data, least=5), peers.method("sam", data)
+        ours, samr = timing.analysis(data, least=9), peers.method("sam", data)
         yield Row(f"Default, {label}, {inputs.shape(data)}", ours, "samr", samr, most=0.5)
     yield Row("The same", ours, "limma, which resamples nothing", peers.method("limma", data))
 
@@ -43,19 +44,24 @@ def whole_process() -> Rows:
         "--out",
         inputs.scratch(),
     ]
-    processes.command("run", matrix, *options)
-    ours = timing.median(lambda: processes.command("run", matrix, *options).seconds, least=3)
-    theirs = timing.median(lambda: timing.once(lambda: peers.script("edger", matrix, sheet)), least=3)
+    works = (lambda: processes.command("run", matrix, *options), lambda: peers.script("edger", matrix, sheet))
+    timing.in_turns(*works, turns=1)
+    ours, theirs = timing.in_turns(*works, turns=7)
     yield Row(f"`bayesfdr run`, {inputs.shape(data)}", ours, "edgeR", theirs, most=1)
 
 
 def counts() -> Rows:
-    """Whole warm analyses of real counts."""
-    for name, label in (("pasilla", "pasilla"), ("airway", "airway, paired")):
-        data = inputs.real(name)
-        deseq2 = peers.method("deseq2", data)
-        yield Row(f"Default for counts, {label}", timing.analysis(data), "DESeq2", deseq2, most=0.5)
-        ours = timing.analysis(data, models.negative_binomial)
+    """Whole warm analyses of counts. The last two are simulated."""
+    for label, data in (
+        ("pasilla", inputs.real("pasilla")),
+        ("airway, paired", inputs.real("airway")),
+        ("brain", inputs.subset("gtex_brain", 10_000, 10)),
+        ("Poisson", inputs.poisson(6000)),
+        ("paired", bf.simulate.counts(inputs.SEED, genes=sized(5000, 200), sizes=(10, 10), design="pairs")),
+    ):
+        label, deseq2 = f"{label}, {inputs.shape(data)}", peers.method("deseq2", data)
+        yield Row(f"Default for counts, {label}", timing.analysis(data, least=3), "DESeq2", deseq2, most=0.5)
+        ours = timing.analysis(data, models.negative_binomial, least=3)
         yield Row(f"`negative_binomial`, {label}", ours, "DESeq2", deseq2, most=1)
 
 

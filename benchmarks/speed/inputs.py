@@ -32,6 +32,15 @@ def counts(genes: int, per_group: tuple[int, int] = (7, 8)) -> xr.Dataset:
     return bf.simulate.counts(SEED, genes=sizes.genes(genes), sizes=per_group)
 
 
+def poisson(genes: int) -> xr.Dataset:
+    """Counts with no noise but that of counting, as of technical replicates; 4 v 4."""
+    rng, genes, treated = np.random.default_rng(SEED), sizes.genes(genes), np.repeat([0, 1], 4)
+    effects = rng.normal(size=genes) * (rng.random(genes) < 0.1)
+    matrix = pd.DataFrame(rng.poisson(rng.lognormal(5, 1.5, (genes, 1)) * 2 ** np.outer(effects, treated)))
+    sheet = pd.DataFrame({"sample": matrix.add_prefix("s").columns, "condition": treated})
+    return bf.experiment(matrix.add_prefix("s"), sheet, control=0, treatment=1, values="counts")
+
+
 def real(name: str) -> xr.Dataset:
     """One of ``bf.datasets``, or the paired counts in the folder ``airway`` of BAYESFDR_DATA."""
     if name == "airway":

@@ -38,6 +38,7 @@ class Cost(NamedTuple):
 def python(*arguments: object, cache: Path | None = None, error: str | None = None) -> Cost:
     """Run Python to its end, with this cache of machine code. With ``error``, it must fail and say that."""
     environment = os.environ | ({"BAYESFDR_CACHE": str(cache)} if cache else {})
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     launch = [sys.executable, "-S", "-c", _LAUNCH, sys.executable, *map(str, arguments)]
     done = subprocess.run(launch, env=environment, capture_output=True, text=True)
     as_expected = done.returncode == 0 if error is None else done.returncode != 0 and error in done.stderr

@@ -1,32 +1,10 @@
-"""How time and memory grow with the data, and what a second thread gives."""
+"""What a second thread gives, and the memory that large data take."""
 
 from functools import partial
-
-import numpy as np
 
 import bayesfdr as bf
 from benchmarks.speed import inputs, processes, timing
 from benchmarks.speed.rows import Row, Rows
-
-
-def scale() -> Rows:
-    """The default analysis, with one thing changed."""
-    small, large = inputs.arrays(10_000, (5, 5)), inputs.arrays(100_000, (5, 5))
-    base = inputs.shape(small), timing.analysis(small)
-    yield Row("Ten times the genes", timing.analysis(large), *base, most=12)
-
-    wide = inputs.arrays(10_000, (50, 50))
-    unpaired = timing.analysis(wide)
-    yield Row("Ten times the samples", unpaired, *base, most=12)
-
-    data = inputs.arrays(10_000, (10, 10))
-    many, few = timing.analysis(data, resamples=100), timing.analysis(data, resamples=10)
-    yield Row(f"Ten times the resamples, {inputs.shape(data)}", many, "10 resamples", few, most=12)
-
-    treated = wide["treated"].values
-    pair = np.where(treated, treated.cumsum(), (1 - treated).cumsum()) - 1
-    paired = timing.analysis(wide.assign(block=("sample", pair)))
-    yield Row(f"Fifty pairs, {inputs.shape(wide)}", paired, "Unpaired", unpaired, most=2)
 
 
 def threads() -> Rows:

@@ -47,6 +47,7 @@ def add_log_density(
     posterior = posterior_of(idata)
     with workers(threads):
         likelihood = Likelihood(model)
+        likelihood.choose_route(draws := likelihood.space.read(posterior))
         if likelihood.nested:
             raise ModelError(
                 "This model needs nested MCMC, which gives each gene's likelihood only up to a constant. "
@@ -59,7 +60,6 @@ def add_log_density(
                 f"that has a proper one. Pass flat={unnamed!r}, and name the same variable for each model that "
                 "you compare."
             )
-        draws = likelihood.space.read(posterior)
         by_gene = _by_gene(_flattened(likelihood, names), posterior, draws)
         priors = {
             name: draws.evaluate(e) + np.zeros(len(draws))
@@ -90,9 +90,9 @@ def gene_elpd(model: pm.Model, idata: xr.DataTree, draws: int) -> tuple[np.ndarr
     """Each gene's expected log predictive density by WAIC, NaN on the nested route, and `flat_priors`."""
     with workers():
         likelihood, posterior = Likelihood(model), posterior_of(idata)
-        if idata["sample_stats"].attrs.get("method") == "nested":
+        likelihood.choose_route(every := likelihood.space.read(posterior))
+        if likelihood.nested or idata["sample_stats"].attrs.get("method") == "nested":
             return np.full(likelihood.observed.genes, np.nan), set()
-        every = likelihood.space.read(posterior)
         values = _by_gene(likelihood, posterior, every[spaced(len(every), draws)])
     return logsumexp(values, 0) - np.log(len(values)) - values.var(0), flat_priors(likelihood)
 

@@ -37,6 +37,7 @@ def prepare(
     space = likelihood.space
     meter.expect(2 * Emulator.points_needed(space.size))
     modes, searched = find_modes(likelihood, seed, meter)
+    likelihood.choose_route(space.constrain(modes.centre.T)[0])
     points, effort = sigma_points(modes, 2.5 if likelihood.nested else 3.5), 1
     for attempt in range(_NESTED_ATTEMPTS):
         exact = Posterior(likelihood, space.constrain(points)[0], effort, seed, meter)

@@ -84,6 +84,7 @@ def draw_latents(likelihood: Likelihood, draws: Draws, rows: np.ndarray, seed: i
     latents, summaries = _recoverable(likelihood)
     cells = [e for parameter in (*latents, *summaries) for e in parameter.values.flat]
     require_room(len(draws), len(cells), len(rows))
+    likelihood.choose_route(draws)
     most = max(64, 32_000 // len(draws)) if likelihood.dimensions < 2 and not likelihood.nested else 16
     parts = tracked(
         "Drawing the genes' latents",

@@ -197,10 +197,8 @@ def _blocks(likelihood: Likelihood, table: Table, draws: int) -> list[tuple[slic
     items = _VALUES_AT_ONCE // max(draws, 8)
     if table.is_null and "resample" in table.variables[likelihood.source.roles.response].dims:
         items = min(items, max(64, _BLOCK_CELLS // likelihood.source.length("sample")))
-    if likelihood.nested:
-        items = min(items, 512)
-    elif likelihood.dimensions > table.is_null:
-        items = min(items, 2048)
+    if likelihood.nested or likelihood.dimensions > table.is_null:
+        items = min(items, likelihood.most_items)
     resamples = slices(table.resamples, max(1, min(128, items // 16)))
     genes = min(items // (resamples[0].stop - resamples[0].start), 8192)
     return list(itertools.product(resamples, slices(table.genes, genes)))

@@ -58,6 +58,7 @@ def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> Thi
     if draws not in ("auto", "all"):
         raise InputError(f"draws must be 'auto' or 'all', not {draws!r}.")
     every = likelihood.space.read(posterior_of(idata))
+    likelihood.choose_route(every)
     z = _whitened(every)
     distance = (z**2).sum(1)
 
@@ -91,7 +92,7 @@ def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> Thi
 def _probes(likelihood: Likelihood, pool: Draws, standard: np.ndarray) -> np.ndarray:
     """Some genes' probabilities of their rarer state as (gene, draw), in units of the error that is allowed."""
     rng, table = np.random.default_rng(0), likelihood.observed
-    some = spaced(table.genes, 1024 if likelihood.dimensions else 4096)
+    some = spaced(table.genes, likelihood.most_items // 2 if likelihood.dimensions else 4096)
     odds = likelihood.masses(table.block(some), pool.first, np.ones(1), rng).log_odds[0]
     nearest = np.abs(np.nan_to_num(odds) - _PROBES[:, None]).argmin(1)
     probes = some[np.unique([*nearest, *spaced(len(some), 16)])]

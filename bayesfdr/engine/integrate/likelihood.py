@@ -17,11 +17,11 @@ from bayesfdr.engine.compile.reduce import log_add, log_odds
 from bayesfdr.engine.graph.plan import Integrand, plan_for
 from bayesfdr.engine.graph.source import Source, read
 from bayesfdr.engine.integrate import nested
-from bayesfdr.engine.integrate.blocks import Block, Table
+from bayesfdr.engine.integrate.blocks import Block, Table, spaced
 from bayesfdr.engine.integrate.gene_sets import GeneSets, find_sets
 from bayesfdr.engine.integrate.pieces import THRESHOLD, Piece, by_branch, by_threshold, merged
 from bayesfdr.engine.integrate.quadrature import Quadrature
-from bayesfdr.engine.integrate.rules import MOST_DIMENSIONS
+from bayesfdr.engine.integrate.rules import MOST_DIMENSIONS, ROUGH_DIMENSIONS
 from bayesfdr.engine.integrate.space import Space
 from bayesfdr.errors import ConvergenceError, InputError, ModelError
 
@@ -91,12 +91,24 @@ class Likelihood:
         """The most latents that any piece leaves to numerical integration."""
         return max(len(piece.integrand.coordinates) for piece in self.pieces)
 
+    @property
+    def most_items(self) -> int:
+        """How many to integrate numerically at once. A search for peaks holds the cube of `dimensions` for each."""
+        return 512 if self.nested else min(2048, 2**23 // max(self.dimensions, 1) ** 3)
+
     @functools.cached_property
     def sets(self) -> GeneSets | None:
         """The sets of genes that have parameters of their own, if there are any."""
         return find_sets(
             self.source, self.space, lambda s: self.densities(self.table(None, s).block(slice(None)))
         )
+
+    def choose_route(self, draws: Draws) -> None:
+        """Go over to nested MCMC if the latents are many, and for many genes the first two rules disagree."""
+        if self.dimensions > ROUGH_DIMENSIONS and not self.nested:
+            for density in self.densities(self.observed.block(spaced(self.observed.genes, 64))):
+                (integral := Quadrature(density, draws.first, "fit"))(draws.first)
+                self.nested |= any((levels > 1).mean() > 0.25 for *_, levels in integral.laid)
 
     def over(self, pieces: tuple[Piece, ...]) -> "Likelihood":
         """The same model and data, with the likelihood cut into other pieces."""

@@ -13,7 +13,7 @@ from bayesfdr.engine.integrate.climb import Frames, climb
 from bayesfdr.engine.integrate.rules import Rule
 
 _TYPICAL = 16  # items whose peaks give all the others their start
-_FIRST_STEPS = 8  # along the axes alone, which bring most items near their peaks
+_FIRST_STEPS = 10  # along a typical item's axes alone, which bring most items to their peaks
 _PROBES = 96  # items on which a rival peak is sought before it is sought on all
 _APART = 2.0  # standard deviations between peaks that are not the same one
 _CLAIM_DEGREES = 8  # of the Student densities by which two peaks divide an integrand
@@ -118,15 +118,14 @@ def _search(density: Density, draw: Draws, centre: np.ndarray, root: np.ndarray)
 
     start = Frames.around(np.zeros(len(root)), root, len(density))
     start.centre += centre.reshape(len(root), -1)
-    return climb(at, climb(at, start, _FIRST_STEPS, tolerance=3, mixed=False) if len(root) > 2 else start)
+    return climb(at, climb(at, start, _FIRST_STEPS, mixed=False) if len(root) > 2 else start)
 
 
 def locate(density: Density, draw: Draws, thorough: bool = True) -> Peaks:
     """Find the peaks at one draw. Every item is searched from the same start, that of a typical item."""
     size, scales = density.kernel.dimensions, density.kernel.scales
     typical = _search(density.take(spaced(len(density), _TYPICAL)), draw, np.zeros(size), 0.5 * np.eye(size))
-    centre = np.median(typical.centre, 1)
-    root = np.diag(np.median(typical.widths, 1))
+    centre, root = np.median(typical.centre, 1), np.median(typical.root, 2)
     peaks = Peaks(_search(density, draw, centre, root), np.zeros((0, 0, 0)))
     if thorough:
         # Two peaks come from a conflict: either the noise is small and the data rule, or it is large and the
@@ -161,7 +160,7 @@ def _far_rises(
     origin[:scales] = centre[:scales, None]
     starts, here = origin.copy(), density.at(draw, origin[None])[0]
     for axis, side in itertools.product(range(scales, size), (1, -1)):
-        points = origin + side * np.multiply.outer(_SCAN, root[axis])[..., None]
+        points = origin + side * np.multiply.outer(_SCAN, np.diag(root.diagonal())[axis])[..., None]
         values = density.at(draw, points)[0]
         values[~(values > np.vstack([here, values[:-1]]) + _RISE)] = -np.inf
         top = values.argmax(0)

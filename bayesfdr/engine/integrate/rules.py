@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import logsumexp, ndtri, roots_genlaguerre, softmax, stdtrit
 
 GRID_DIMENSIONS = 3  # beyond this a grid has too many nodes, and rules have random parts
-MOST_DIMENSIONS = 12  # beyond this latents go to nested MCMC
+# Beyond the first, latents go to nested MCMC unless they are nearly normal; beyond the second, in any case.
+ROUGH_DIMENSIONS, MOST_DIMENSIONS = 12, 40
 _MOST_RUNGS = 10
 _VARIANTS = 32  # of each of the first of those rungs, where most genes stop
 # By dimension, from rung -1: the points along each axis. The first, a scale if there is one, has more: the shared
