@@ -37,7 +37,7 @@ def dropout(
             scale = scale * bf.variance_trend(model)
 
         sd = pm.math.sqrt(pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene"))
-        # One floor for all: a slab as wide as its own error would credit a protein with a few low values with any change.
+        # One floor for all: under a slab as wide as their own errors, a few low values would suggest a large change.
         floor = pt.median(bf.widened(model, 0.0, typical))
         effect = bf.gene_effect(model, pt.sqrt(slab_sd**2 + floor**2), nu=3)
         mu = bf.baseline(model, pm.Flat.dist(), noise=sd) + bf.signal(model, effect)

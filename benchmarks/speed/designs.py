@@ -72,7 +72,7 @@ def tenfold() -> Rows:
         tracemalloc.stop()
         return seconds, peak / 1e6
 
-    for values, design in ((values, design) for values in ("log2", "counts") for design in _designs(values)):
+    for values, design in [(kind, each) for kind in ("log2", "counts") for each in _designs(kind)]:
         base = cost(values, design, 5000, 20)
         for more, shape in (("genes", (50_000, 20)), ("samples", (5000, 200))):
             for ours, theirs, unit in zip(cost(values, design, *shape), base, ("s", "MB"), strict=True):

@@ -34,7 +34,7 @@ class Emulator:
 
     def __init__(self, exact: Posterior, points: np.ndarray) -> None:
         """``points`` are draws that cover the posterior; `points_needed` says how many."""
-        self.exact, self.space = exact, exact.space
+        self.exact, self.space, self.noise = exact, exact.space, 0.0
         density, by_gene = exact.with_genes(points)
         kept = np.isfinite(density)
         self.points, self.density, self.totals = points[kept], density[kept], by_gene[kept].sum(1)
@@ -92,10 +92,8 @@ class Emulator:
         # On their own the chosen genes get other nodes, so their values are taken again.
         self.chosen = self.exact.of(self.genes[order[:count]])
         basis, triangle, residuals = self._regress(self.chosen(self.space.constrain(self.points)[0]))
-        self.inverse, self.noise = (
-            scipy.linalg.solve_triangular(triangle, np.eye(len(triangle))),
-            residuals[:, -1].std(),
-        )
+        self.inverse = scipy.linalg.solve_triangular(triangle, np.eye(len(triangle)))
+        self.noise = residuals[:, -1].std()
         self.parts = (self._weights[:, 0] * self.totals) @ basis
 
     def _regress(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
