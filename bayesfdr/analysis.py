@@ -17,8 +17,8 @@ from bayesfdr.engine.inference.fit import checked_seed, fit_shared
 from bayesfdr.engine.inference.score import Scorer, require_valid_null, with_null
 from bayesfdr.engine.inference.thin import thin
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method, checked_threshold
-from bayesfdr.estimators.null_record import Null
 from bayesfdr.estimators.significance import check_level, check_pi0, significance
+from bayesfdr.nulls.relabel import further_matrices
 from bayesfdr.nulls.stable import stages, until_stable
 from bayesfdr.output.display import Analysis
 from bayesfdr.progress import reporting
@@ -111,13 +111,19 @@ def null_batches(
     seed: int,
     min_lfc: float,
 ) -> list[xr.Dataset]:
-    """The null data for a model. Genes that share parameters by set must be resampled together."""
+    """The null data for a model."""
     if not isinstance(null, str):
         return [null]
-    batches = stages(data, null, resamples, seed, min_lfc, dear=likelihood.dimensions > 2)
-    if likelihood.sets and not Null.of(batches[0]).rules.whole:
-        return stages(data, "cleaned_permutation", resamples, seed, min_lfc)
-    return batches
+    return stages(
+        data, null_name(likelihood, data, null), resamples, seed, min_lfc, dear=likelihood.dimensions > 2
+    )
+
+
+def null_name(likelihood: Likelihood, data: xr.Dataset, name: str) -> str:
+    """The generator that a name means for a model. Genes that share parameters by set must be resampled together."""
+    return (
+        "cleaned_permutation" if name == "auto" and likelihood.sets and not further_matrices(data) else name
+    )
 
 
 @contextmanager

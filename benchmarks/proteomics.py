@@ -13,7 +13,7 @@ import pandas as pd
 
 import bayesfdr as bf
 
-PROTEINS, SIZE, REPETITIONS, VANISHING = 2000, 4, 5, 20
+PROTEINS, SIZE, REPETITIONS, VANISHING = 2000, 4, 30, 20
 
 
 def vanishing(seed: int) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from bayesfdr.classical import limma_p_values
+from bayesfdr.cores import workers
 from bayesfdr.errors import InputError
 from bayesfdr.estimators import bh
 from bayesfdr.estimators.null_share import check_pi0
@@ -17,7 +18,7 @@ from bayesfdr.estimators.values import check_level
 from bayesfdr.nulls import generator
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies import simulate
-from bayesfdr.studies.methods import Choice, Method, resolve
+from bayesfdr.studies.methods import Choice, Method, null_for, resolve
 from bayesfdr.studies.runner import Workers, repetition_seeds, run_parts
 
 SHARES = (0, 0.1)
@@ -88,6 +89,8 @@ def calibrate(
     # One data set is made for each share now, so that a bad share does not wait for its turn.
     examples = [make(seed=seed, changed=share) for share in shares]
     method = resolve(model, examples[0], settings)
+    with workers(threads):
+        null = null_for([method], examples[0], null)
 
     task = partial(_repetition, make, method, generator(null), resamples, min_lfc, pi0, rates)
     parts = [(share, own) for share in shares for own in seeds]

@@ -15,7 +15,7 @@ from bayesfdr.estimators.significance import significance
 from bayesfdr.estimators.values import check_level
 from bayesfdr.nulls import generator
 from bayesfdr.output.atomic import PathLike
-from bayesfdr.studies.methods import Choice, Method, check_name, resolve
+from bayesfdr.studies.methods import Choice, Method, check_name, null_for, resolve
 from bayesfdr.studies.record import annotated
 from bayesfdr.studies.runner import Workers, run_parts
 from bayesfdr.studies.simulate import truly_changed
@@ -70,7 +70,7 @@ def compare(
     labels = list(chosen)
     if not isinstance(null, xr.Dataset):
         with workers(threads):
-            null = generator(null)(data, resamples, seed, min_lfc=min_lfc)
+            null = generator(null_for(chosen.values(), data, null))(data, resamples, seed, min_lfc=min_lfc)
     if (made_for := Null.of(null).rules.threshold) != min_lfc:
         raise InputError(
             f"min_lfc is {min_lfc:g}, but the null data were made for {made_for:g}. Give both the same."

@@ -1,6 +1,6 @@
 """Models and classical statistics behind one call, so that a study can treat them alike."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import xarray as xr
@@ -30,6 +30,16 @@ class Method(NamedTuple):
         from bayesfdr import fit, score
 
         return score(model, fit(model, seed=seed), null, min_lfc=Null.of(null).rules.threshold, seed=seed)
+
+
+def null_for(methods: Iterable[Method], data: xr.Dataset, name: str) -> str:
+    """The generator that `name` means for these methods, as in :func:`bayesfdr.analyze`."""
+    for method in (m for m in methods if name == "auto" and not is_statistic(m.function)):
+        from bayesfdr.analysis import null_name
+        from bayesfdr.engine.integrate.likelihood import Likelihood
+
+        name = null_name(Likelihood(catalog.build(method.function, data, method.settings)), data, name)
+    return name
 
 
 def check_name(choice: Choice) -> None:

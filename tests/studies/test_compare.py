@@ -7,6 +7,7 @@ from scipy import stats
 
 import bayesfdr as bf
 from bayesfdr.studies.compare import true_fdr
+from tests.engine.test_gene_sets import MEMBER, own_share_and_shift
 
 DATA = bf.simulate.paper(genes=300, changed=0.3)
 
@@ -58,3 +59,12 @@ def test_bad_methods_are_named(methods, message):
 def test_the_true_fdr_follows_the_ranking():
     found = true_fdr(np.array([[4, 3, 2, 1], [1, 2, 3, 4]]), np.array([True, False, True, False]))
     np.testing.assert_allclose(found, [[0, 1 / 2, 1 / 3, 1 / 2], [1, 1 / 2, 2 / 3, 1 / 2]])
+
+
+def test_studies_of_a_model_with_gene_sets_resample_whole_samples():
+    values = np.random.default_rng(0).normal(0, 0.5, (len(MEMBER), 8))
+    data = bf.simulate.paper(genes=len(MEMBER), sizes=(4, 4))
+    data = data.assign(expression=(("gene", "sample"), values), set=("gene", MEMBER))
+    compared = bf.compare(data, [own_share_and_shift, "sam"], resamples=2)
+    calibrated = bf.calibrate(data, own_share_and_shift, changed=0.1, repetitions=2, resamples=2)
+    assert compared.attrs["null_method"] == calibrated.attrs["null_method"] == "cleaned_permutation"
