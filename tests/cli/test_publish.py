@@ -88,4 +88,5 @@ def test_a_run_imports_no_library_that_it_does_not_use():
     done = subprocess.run([*python, *COMMANDS["run"].split()], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "h5netcdf" in imported
-    assert not imported & {"dask", "distributed", "matplotlib", "bokeh", "itables", "xlsxwriter"}
+    slow = {"arviz", "arviz_stats", "bokeh", "dask", "distributed", "itables", "matplotlib", "xlsxwriter"}
+    assert not imported & slow
