@@ -24,6 +24,7 @@ from bayesfdr.nulls.scales import Counts, Log2, Scale, biological_variance
 
 CANDIDATES = 128  # maps among which a gene's is picked, in each resample
 _LEARNING_GENES = 4000
+_KEEN = 6  # added to the df, it sharpens the preference for the tail: a short list then needs a third fewer resamples
 _MOST_DF = 150  # keeps a relabelling's odds within the range of float32
 _MAPS = 600  # under which the genes' joint behaviour is measured
 # A gene with two states, such as one on the Y chromosome, looks changed if the labels happen to split its states. Were
@@ -146,6 +147,9 @@ class Resampler:
         np.exp(odds, out=odds)
         picked = choose(odds, rng)
         weight = odds.mean(axis=0) / odds[picked, np.arange(count)]
+        # Weights average 1, and what error their sum has comes from the large ones, which are not in the tail.
+        if (large := weight > 1).any():
+            weight[large] *= (count - weight[~large].sum()) / weight[large].sum()
         noise = maps.turned(_reordered(noise, maps.order.take(picked, 0)), picked)
         weight *= self._add_two_states(noise, draw.sd, rng)
         # Normalisation has an error of its own, which matters in a small panel: about that of the mode of all effects.
@@ -195,12 +199,12 @@ class Resampler:
         inside: np.ndarray | None = None,
         rows: np.ndarray | slice = slice(None),
     ) -> np.ndarray:
-        """Roughly minus the log p-value of each gene under each map, as (map, gene); at most half its df."""
+        """Roughly minus the log p-value of each gene under each map, as (map, gene)."""
         fixed = draw.noise @ self.exchange.nuisance
         total = (
             genes.squares + np.einsum("gs,gs->g", noise, noise) - np.einsum("gp,gp->g", fixed, fixed) + 1e-300
         )
-        scale = np.sqrt(np.minimum(self.priors.variance.df + draw.fit.df, _MOST_DF) / (2 * total))
+        scale = np.sqrt(np.minimum(self.priors.variance.df + draw.fit.df + _KEEN, _MOST_DF) / (2 * total))
         along = directions @ (noise * scale[:, None])[rows].astype(np.float32).T
         if inside is not None and (threshold := self.design.hypothesis.threshold):
             unit = scale / np.sqrt(draw.fit.unscaled[:, 0, 0])

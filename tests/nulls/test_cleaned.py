@@ -138,10 +138,10 @@ def test_a_missing_cell_needs_no_mask():
 def test_double_shrinkage_reads_the_weights():
     data = bf.simulate.paper(seed=0)
     tilted, plain = (
-        bf.classical.moderated_t(data, null(data, 20)) for null in (bf.nulls.auto, bf.nulls.rotation)
+        bf.classical.moderated_t(data, null(data, 200)) for null in (bf.nulls.auto, bf.nulls.rotation)
     )
     np.testing.assert_allclose(
-        bf.shrinkage.double_shrink(tilted), bf.shrinkage.double_shrink(plain), atol=0.4
+        bf.shrinkage.double_shrink(tilted), bf.shrinkage.double_shrink(plain), atol=0.2
     )
 
 

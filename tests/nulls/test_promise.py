@@ -19,7 +19,7 @@ def study(simulate, null="auto", **options):
         "moderated_t_trend",
         changed=changed,
         fdr=0.1,
-        repetitions=20,
+        repetitions=30,
         null=null,
         resamples=30 if null == "permutation" else 4,
     ).squeeze()
