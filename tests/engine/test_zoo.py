@@ -138,8 +138,8 @@ def test_the_two_routes_agree_within_the_reported_error(function):
 )
 def test_a_missing_cell_counts_as_if_its_sample_were_absent(function, settings, options, monkeypatch):
     monkeypatch.setattr(bf, "typical_variance", lambda data: 0.25)  # which the other genes would move
-    data = zoo.small(missing=True, **options)
-    found = scores(function(data, **settings))["observed"].values
-    for gene in (1, 2):
-        one = data.isel(gene=[gene], sample=data["present"].values[gene]).drop_vars("present")
-        assert found[gene] == pytest.approx(scores(function(one, **settings))["observed"].item(), abs=1e-3)
+    for gene in (1, 2):  # each alone, since other genes would move the start from which its nodes are laid
+        masked = zoo.small(missing=True, **options).isel(gene=[gene])
+        absent = masked.isel(sample=masked["present"].values[0]).drop_vars("present")
+        found, expected = (scores(function(data, **settings))["observed"].item() for data in (masked, absent))
+        assert found == pytest.approx(expected, abs=1e-3)

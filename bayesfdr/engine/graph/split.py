@@ -285,11 +285,13 @@ class _Splitter:
 
     def _is_normalised(self, rv: Variable, inputs: list[Variable]) -> bool:
         """Whether the transform covers the whole support, as the distribution's usual one does."""
-        transform, usual = self.model.rvs_to_transforms[rv], _default_transform(rv.owner.op, rv)
+        if (transform := self.model.rvs_to_transforms[rv]) is None:
+            return True
+        usual = _default_transform(rv.owner.op, rv)
         if isinstance(transform, IntervalTransform) and isinstance(usual, IntervalTransform):
             ours, theirs = ([ends.flat for ends in self._bounds(t, inputs)] for t in (transform, usual))
             return ours == theirs
-        return transform is None or type(transform) is type(usual)
+        return type(transform) is type(usual)
 
     def _bounds(self, transform: object, inputs: list[Variable]) -> tuple[Field, Field]:
         low, high = bounds_of(transform, inputs)
