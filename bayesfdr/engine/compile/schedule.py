@@ -24,7 +24,10 @@ _TEMPLATES = {
     "erf": "math.erf({})",
     "isnan": "select(np.isnan({}), 1.0, 0.0)",
     "isinf": "select(np.isinf({}), 1.0, 0.0)",
-} | {name: name + "({})" for name in ("exp", "log", "gammaln", "log_mills", "log_ndtr")}
+    # Any larger, as with a beta-binomial's concentration far out, and the gamma functions of a density cancel to
+    # rounding error, which fakes peaks of any height. A density that is NaN has no mass.
+    "gammaln": "select({0} < 1e12, gammaln({0}), np.nan)",
+} | {name: name + "({})" for name in ("exp", "log", "log_mills", "log_ndtr")}
 LATER = 32  # a level beside those of expressions: what varies with a coordinate other than the first
 # The kernel's inputs, by what they vary with.
 _INPUT_KINDS = {0: "fixed", DRAW: "shared", GENE: "item", GENE | SAMPLE: "cell"}
