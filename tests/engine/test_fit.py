@@ -11,7 +11,7 @@ from scipy.special import digamma, expit, polygamma, softmax
 
 import bayesfdr as bf
 from bayesfdr import cores, progress
-from bayesfdr.engine.inference import prepare
+from bayesfdr.engine.inference import fit, prepare
 from bayesfdr.engine.inference.convergence import diagnostics
 from bayesfdr.engine.inference.emulator import MOST_ERROR, Emulator
 from bayesfdr.engine.inference.posterior import Posterior
@@ -70,6 +70,23 @@ def test_a_sum_that_no_few_genes_can_follow_is_not_emulated(monkeypatch):
         lambda self, draws: smooth(self, draws) + 0.3 * np.sin(1e4 * draws.values[:, 0]),
     )
     assert isinstance(emulated(0.2)[0], Posterior)
+
+
+def test_an_emulator_that_keeps_faking_peaks_is_given_up(monkeypatch):
+    data = simulated(2000)[0]
+    converged, honest = fit.diagnostics, Emulator.__call__
+
+    def fail_once(chains):
+        """From here on the emulator has a peak where the slab is wide, whatever it learns."""
+        monkeypatch.setattr(fit, "diagnostics", converged)
+        monkeypatch.setattr(Emulator, "__call__", lambda self, z: honest(self, z) + 30 * (z[:, 1] > 0.2))
+        return np.full(2, 2.0), np.zeros(2)
+
+    expected = bf.fit(known_noise(data))["posterior"]["slab"].values
+    monkeypatch.setattr(fit, "diagnostics", fail_once)
+    idata = bf.fit(known_noise(data))
+    assert idata["sample_stats"].attrs["interpolation_error"] == 0
+    assert idata["posterior"]["slab"].mean() == pytest.approx(expected.mean(), abs=0.2 * expected.std())
 
 
 def one_size(data):

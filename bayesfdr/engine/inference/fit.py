@@ -1,7 +1,10 @@
 """Sample the shared parameters, with every gene's own latents integrated out."""
 
+import copy
+import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +29,7 @@ _CHAIN_LENGTHS = 400, 5000  # the limits on the first run, which is otherwise as
 _MOST_KEPT = 1000  # draws of a chain, unless more are asked for; a longer one is thinned
 _MOST_DRAWS = 100_000
 _FAKE = 0.5  # an error in the log density at which a run is thrown away
+_MOST_FAKES = 3  # such runs, after which the emulator is given up
 _MOST_FOR_NUTS = 12  # parameters; each costs two evaluations in every gradient
 
 
@@ -126,24 +130,49 @@ def _runs(
     likelihood: Likelihood, sampler: str, wanted: int, seed: int
 ) -> Iterator[tuple[Sample, dict[str, Any]]]:
     """Ever longer runs of ever more general samplers, each with what is known of its accuracy."""
-    rng, meter = np.random.default_rng(seed), Meter(_STEP)
-    sets, pilot = likelihood.sets, None
+    rng, meter, sets = np.random.default_rng(seed), Meter(_STEP), likelihood.sets
     if sets and sets.coordinates and not likelihood.nested and sampler != "nuts":
         by_set, starts, attrs = prepare_sets(likelihood, sets, seed, rng, meter)
         samples = walkers(by_set, sets.coordinates, starts, wanted, rng, meter)
+        runs: Iterator[tuple[Sample, dict[str, Any]]] = ((sample, {"modes": 1}) for sample in samples)
     else:
         if likelihood.space.size > _MOST_FOR_NUTS:
             require_no_rotation(likelihood)
         density, pilot, attrs = prepare(likelihood, seed, rng, meter)
-        samples = _ladder(density, pilot, sampler, wanted, rng, meter)
-    for number, sample in enumerate(samples, 2):
-        points = np.concatenate(sample.points)
-        if number > 2 and pilot and isinstance(density, Emulator):
-            # A later run may have gone where the emulator was never tried, and found a peak that is not there.
-            attrs["interpolation_error"] = density.learn(points[spaced(len(points), 24)])
-        if attrs["interpolation_error"] < _FAKE:
-            yield sample, attrs | {"modes": pilot.peaks(density, points) if pilot else 1}
+        runs = _checked(
+            density, pilot, partial(_ladder, sampler=sampler, wanted=wanted, rng=rng, meter=meter)
+        )
+    for number, (sample, found) in enumerate(runs, 2):
+        yield sample, attrs | found
         meter.label = f"{_STEP}, run {number}, as the last did not converge"
+
+
+def _checked(
+    density: LogDensity, pilot: Pilot, ladder: Callable[[LogDensity, Pilot], Iterator[Sample]]
+) -> Iterator[tuple[Sample, dict[str, Any]]]:
+    """The runs of a ladder. `prepare` has tried an emulator only where the first one goes.
+
+    A later run may find a peak that is not there. The emulator learns from that, but the chains and the pilot would
+    keep to the peak, so the ladder starts over: in the end on the exact density.
+    """
+    first = True
+    for restart in itertools.count():
+        if restart == _MOST_FAKES and isinstance(density, Emulator):
+            density = density.exact
+        own, error = copy.deepcopy(pilot), 0.0
+        for sample in ladder(density, own):
+            points = np.concatenate(sample.points)
+            if not first and isinstance(density, Emulator):
+                error = max(error, density.learn(points[spaced(len(points), 24)]))
+            if error >= _FAKE:
+                break
+            yield (
+                sample,
+                {"modes": own.peaks(density, points)} | ({} if first else {"interpolation_error": error}),
+            )
+            first = False
+        else:
+            return
 
 
 def _ladder(
