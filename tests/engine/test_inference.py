@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+import xarray as xr
 from scipy import stats
 from scipy.special import expit
 
 import bayesfdr as bf
 from bayesfdr import cores, models
 from bayesfdr.engine.compile import cache
+from bayesfdr.engine.graph.plan import plan_for
+from bayesfdr.engine.graph.source import read
 from bayesfdr.engine.inference.samplers import Pilot, nuts
 from bayesfdr.engine.integrate.climb import Frames
 from bayesfdr.progress import Meter
@@ -234,6 +237,24 @@ def test_new_data_and_new_numbers_compile_nothing():
     values = np.random.default_rng(0).normal(size=(77, 5))
     bf.analyze(zoo.experiment(values, 2), models.cao, settings={"prior": 2, "mean_sd": 3})
     assert len(cache._loaded) == before
+
+
+@pytest.mark.parametrize("function", [models.normal, models.dropout])
+def test_a_model_with_missing_cells_reuses_its_plan(function):
+    data = zoo.small(missing=True)
+    data = data.assign(detection_limit=("sample", np.zeros(8)), detection_width=1.0, missing_at_random=0.01)
+    one, other = (plan_for(read(function(data.isel(gene=genes)))) for genes in (slice(None), slice(1, 5)))
+    assert one is other
+
+
+@pytest.mark.parametrize("function", [models.normal, models.student, zoo.laplace_slab])
+def test_an_analysis_has_the_effects_of_the_separate_step(function):
+    data = simulated(200)[0]
+    found = bf.analyze(data, function, resamples=2)
+    xr.testing.assert_equal(found["effects"].to_dataset(), bf.effects(function(data), found))
+    # A threshold changes the scores, and only the choice of draws for the effects.
+    beyond = bf.analyze(data, function, resamples=2, min_lfc=0.5)
+    np.testing.assert_allclose(beyond["effects"]["log2fc"], found["effects"]["log2fc"], atol=0.01)
 
 
 def test_one_dist_serves_in_several_models_and_settings_are_checked():

@@ -31,6 +31,7 @@ from bayesfdr.errors import ModelError
 from bayesfdr.progress import Meter
 
 _POINTS = 512  # for an effect that is not normal at each node
+_MORE_POINTS = 4096  # if there are also many latents, and those are far from normal
 _PRECISIONS = 4  # normals that stand for a Student's t
 _MOST_VALUES = 1 << 18  # draws times nodes times genes, at a time
 _COLUMNS = ("log2fc", "log2fc_low", "log2fc_high", "prob_up", "prob_down")
@@ -82,8 +83,9 @@ class Effects:
         shares = normalised(np.array(masses.pieces)[:, :, 0], 0) * weights[:, None]
         evidence = log_add([masses.unchanged, masses.changed])[:, 0]
         clouds = Clouds(self.likelihood, block, draws, masses, rng)
+        points = _MORE_POINTS if any(i.far_from_normal for i in masses.integrals) else _POINTS
         for c, columns in enumerate(self.columns[:, block.rows].transpose(2, 0, 1)):
-            rules = self._rules(c)
+            rules = self._rules(c, points)
             nodes = sum(len(rule.nodes) for rule in rules.values()) + _POINTS * self.likelihood.nested
             for part in slices(block.genes, max(16, _MOST_VALUES // max(nodes * len(draws), 1))):
                 genes = np.arange(part.start, part.stop)
@@ -92,7 +94,7 @@ class Effects:
                 _describe(np.concatenate(list(parts), 1).transpose(2, 1, 0).copy(), summary)
                 columns[:, part] = summary
 
-    def _rules(self, c: int) -> dict[int, Rule]:
+    def _rules(self, c: int, points: int) -> dict[int, Rule]:
         """A rule for each branch in which coefficient ``c`` has no closed form."""
         rules = {}
         for b, branch in enumerate(self.plan.branches):
@@ -102,7 +104,7 @@ class Effects:
             if law:
                 rules[b] = rung(size, 1)[0] if size else scattered(2, 0)[0]
             else:
-                rules[b] = scattered(_POINTS, size, len(innovations(branch, [effect])))[0]
+                rules[b] = scattered(points, size, len(innovations(branch, [effect])))[0]
         return rules
 
     def _components(

@@ -108,7 +108,7 @@ class Likelihood:
         if self.dimensions > ROUGH_DIMENSIONS and not self.nested:
             for density in self.densities(self.observed.block(spaced(self.observed.genes, 64))):
                 (integral := Quadrature(density, draws.first, "fit"))(draws.first)
-                self.nested |= any((levels > 1).mean() > 0.25 for *_, levels in integral.laid)
+                self.nested |= integral.far_from_normal
 
     def over(self, pieces: tuple[Piece, ...]) -> "Likelihood":
         """The same model and data, with the likelihood cut into other pieces."""

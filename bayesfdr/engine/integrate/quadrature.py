@@ -53,6 +53,12 @@ class Quadrature:
         self.error = np.zeros(len(density))  # each item's last change on refining, at its worst draw
         self.rough = locate(density, origin, thorough=False) if purpose == "search" and size else None
 
+    @property
+    def far_from_normal(self) -> bool:
+        """Whether the rules on spheres have proved too coarse for many items."""
+        many = any((levels > 1).mean() > 0.25 for *_, levels in self.laid)
+        return many and self.dimensions > GRID_DIMENSIONS
+
     def __call__(self, draws: Draws) -> np.ndarray:
         if not self.dimensions:
             return self.density.closed(draws)
@@ -126,7 +132,7 @@ class Quadrature:
         """The integrals, and the level at which each item settled or ran out of rungs."""
         count = len(self.density)
         values, levels, error = np.empty((len(draws), count)), np.zeros(count, int), np.zeros(count)
-        pending, level = np.arange(count), 0
+        pending, level, least = np.arange(count), 0, 1
         self._apply(draws, peaks, level, pending, values)
         while len(pending) and level + 1 < self.rungs:
             level += 1
@@ -134,6 +140,14 @@ class Quadrature:
             self._apply(draws, peaks, level, pending, values)
             gap -= values if len(pending) == count else values.take(pending, 1)
             levels[pending], error[pending] = level, np.fmax.reduce(np.abs(gap, out=gap), 0, initial=0)
-            pending = pending[error[pending] > self.tolerance]
+            unsettled = error[pending] > self.tolerance
+            if (
+                level == 1
+                and self.dimensions > GRID_DIMENSIONS
+                and not self.summed
+                and unsettled.mean() > 0.5
+            ):
+                least = 3  # rules on spheres that fail most items agree with the next by chance
+            pending = pending[unsettled | (level < least)]
         self.error = np.maximum(self.error, error)
         return values, levels

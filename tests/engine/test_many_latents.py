@@ -1,0 +1,132 @@
+"""Counts and heavy tails, which leave each gene's every latent to numerical integration."""
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from scipy import stats
+from scipy.special import expit, logsumexp, softmax
+
+import bayesfdr as bf
+from bayesfdr import models
+from tests.engine import oracle, zoo
+
+
+def paired(kind, pairs, genes):
+    rng, treated = np.random.default_rng(0), np.repeat([0, 1], pairs)
+    means = rng.normal(7, 1, (genes, 1)) + np.tile(rng.normal(0, 0.7, (genes, pairs)), 2)
+    means += rng.normal(0, pairs**-0.5, (genes, 1)) * treated
+    if kind == "counts":
+        values = rng.poisson(2**means * rng.gamma(10, 0.1, means.shape))
+    else:
+        values = means + 0.3 * rng.standard_t(4, means.shape)
+    return zoo.experiment(values, pairs, kind, sheet={"pair": [*map(str, range(pairs))] * 2}, block="pair")
+
+
+def at_fixed_values(step, model, **options):
+    return step(model, oracle.as_posterior(**zoo.shared_of(model)), **options)
+
+
+def test_fourteen_pairs_of_counts_by_cubature_agree_with_nested_chains(monkeypatch):
+    monkeypatch.setattr(bf, "typical_variance", lambda data: 0.2)  # which the other genes would move
+    data, few = paired("counts", 14, 64), {"gene": slice(6)}
+    found = at_fixed_values(bf.score, models.negative_binomial(data)).isel(few)
+    expected = at_fixed_values(bf.score, models.negative_binomial(data.isel(few)), method="nested")
+    assert (found.attrs["nested"], expected.attrs["nested"]) == (0, 6)
+    assert np.ptp(found["prob_de"].values) > 0.3
+    errors = found["prob_de_error"] + 3 * expected["prob_de_error"]
+    assert (abs(found["prob_de"] - expected["prob_de"]) <= errors).all()
+
+
+def test_fourteen_pairs_with_heavy_tails_go_to_nested_chains():
+    assert at_fixed_values(bf.score, models.student(paired("log2", 14, 6))).attrs["nested"] == 6
+
+
+def heavy_tails(data):
+    with bf.two_condition(data, p_r=0.4) as model:
+        noise = pm.LogNormal("noise", -1.2, 0.4, dims="gene")
+        mu = bf.baseline(model, pm.Flat.dist()) + bf.signal(model, bf.gene_effect(model, 1.0))
+        pm.StudentT("y", 4, mu=mu, sigma=noise[:, None], observed=model["expression"], dims=zoo.BOTH)
+    return model
+
+
+def test_four_pairs_with_heavy_tails_agree_with_a_grid():
+    data = paired("log2", 4, 100)
+    values, model = data["expression"].values, heavy_tails(data)
+    # Under its flat prior a pair's level leaves the difference, whose density is a convolution.
+    z, step = np.linspace(-150, 150, 3001, retstep=True)
+    difference = np.log(np.convolve(stats.t.pdf(z, 4), stats.t.pdf(z, 4), "same") * step)
+    noise, shift = np.exp(np.linspace(-3.2, 0.8, 21))[:, None], np.linspace(-5, 5, 401)
+    gaps = (values[:, 4:] - values[:, :4]).T[:, :, None, None] - shift
+    log = (np.interp(gaps / noise, z, difference) - np.log(noise)).sum(0)
+    likelihood = np.exp(logsumexp(log + stats.norm.logpdf(np.log(noise), -1.2, 0.4), 1))
+    changed = 0.4 * likelihood * softmax(-(shift**2) / 2)
+    whole = changed.sum(1) + 0.6 * likelihood[:, 200]
+
+    errors = at_fixed_values(bf.score, model)["prob_de"].values - changed.sum(1) / whole
+    assert np.abs(errors).max() < 0.02
+    effects = at_fixed_values(bf.effects, model)
+    np.testing.assert_allclose(effects["log2fc"], changed @ shift / whole, atol=0.03)
+    np.testing.assert_allclose(effects["prob_up"], changed @ np.heaviside(shift, 0.5) / whole, atol=0.05)
+
+
+def test_a_beta_binomial_gets_no_peak_where_its_gamma_functions_cancel():
+    rng, treated, dose = np.random.default_rng(0), np.repeat([0, 1], 4), [0.1, 2.2, 0.9, 1.4] * 2
+    share = expit(rng.normal(size=(80, 1)) + rng.normal(0, 0.5, (80, 1)) * treated)
+    total = pd.DataFrame(
+        rng.poisson(60, (80, 8)), [f"g{i}" for i in range(80)], [f"s{i:03}" for i in range(8)]
+    )
+    counts = rng.binomial(total, rng.beta(30 * share, 30 * (1 - share)))
+    options = {"sheet": {"dose": dose}, "covariates": ["dose"], "matrices": {"total": total}}
+    with bf.two_condition(zoo.experiment(counts, 4, "counts", **options), p_r=0.3, values="counts") as model:
+        k = pm.LogNormal("concentration", 3.4, 1.5, dims="gene")[:, None]
+        p = pm.math.sigmoid(
+            bf.baseline(model, pm.Normal.dist(0, 2)) + bf.signal(model, bf.gene_effect(model, 1))
+        )
+        seen = {"observed": model["expression"], "dims": zoo.BOTH}
+        pm.BetaBinomial("y", n=model["total"], alpha=k * p, beta=k * (1 - p), **seen)
+    found, expected = (at_fixed_values(bf.score, model, method=method) for method in ("auto", "nested"))
+    np.testing.assert_allclose(found["prob_de"], expected["prob_de"], atol=0.03)
+
+
+def dispersion_sd_on_a_grid(data):
+    """Its values and their posterior weights in ``negative_binomial``, for data in which nothing changed."""
+    counts, sizes = data["expression"].values, data["size_factor"].values
+    mean_count = (counts / sizes).mean(1, keepdims=True) + 0.1
+    u = np.linspace(-12, 0, 121)  # the log dispersion
+    z, weights = np.polynomial.hermite_e.hermegauss(7)
+    width = np.sqrt((1 / mean_count + np.exp(u)) / len(sizes))  # of the posterior of the log mean
+    level = np.log(mean_count) + width * z[:, None, None]
+    log = (
+        np.log(width)
+        + (np.log(weights) + z**2 / 2)[:, None, None]
+        + stats.norm.logpdf(level / np.log(2), 0, 10)
+    )
+    for column, size in zip(counts.T, sizes, strict=True):
+        log += stats.nbinom.logpmf(column[:, None], np.exp(-u), expit(-u - level - np.log(size)))
+    likelihood = softmax(logsumexp(log, 0), 1)
+
+    excess = np.linspace(-10, 2, 17)  # the log of that over the bounds at which the priors are cut
+    floors, rises = (low * (1 + np.exp(excess)) for low in (0.0005, 0.05))
+    sds, typical = np.geomspace(0.15, 1.5, 20), bf.typical_variance(data)
+    posterior = np.empty((len(floors), len(rises), len(sds)))
+    for i, j, k in np.ndindex(posterior.shape):
+        prior = np.exp(-(((u - np.log(floors[i] + rises[j] / mean_count)) / sds[k]) ** 2) / 2) / sds[k]
+        shared = np.log([2 * floors[i] / typical, rises[j], sds[k] / 0.7]) / [1.5, 1.5, 0.3]
+        posterior[i, j, k] = np.log(np.vecdot(likelihood, prior)).sum() - shared @ shared / 2
+    weights = np.einsum("i,j,ijk->k", expit(excess), expit(excess), softmax(posterior))  # with the Jacobians
+    return sds, weights / weights.sum()
+
+
+def nearly_poisson(genes, seed):
+    rng = np.random.default_rng(seed)
+    return zoo.experiment(rng.poisson(2 ** rng.normal(8, 2, (genes, 1)), (genes, 8)), 4, "counts")
+
+
+def test_the_spread_of_nearly_poisson_dispersions_equals_a_grid():
+    data = nearly_poisson(300, 0)
+    sds, weights = dispersion_sd_on_a_grid(data)
+    mean, sd = weights @ sds, np.sqrt(np.cov(sds, aweights=weights, ddof=0))
+    found = bf.fit(models.negative_binomial(data))["posterior"]["dispersion_sd"]
+    assert found.mean() == pytest.approx(mean, abs=0.2 * sd)
+    assert found.std() == pytest.approx(sd, rel=0.15)
