@@ -88,9 +88,7 @@ def two_condition(data: xr.Dataset, *, p_r: Setting = None, values: Values = "lo
         declare(model, roles)
         for datum in roles.data:
             variable = data.variables[datum.name].transpose("gene", "sample", ..., missing_dims="ignore")
-            array = (
-                variable.values.astype(float, copy=False) if datum.name == "expression" else variable.values
-            )
+            array = np.asarray(variable.values, float if datum.name == "expression" else None)
             array = datum.convert(array) if datum.convert else array
             # pm.Data refuses NaN, so the values go in afterwards, and without a copy.
             holder = pm.Data(datum.name, np.zeros((1,) * array.ndim, array.dtype), dims=variable.dims)

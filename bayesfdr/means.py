@@ -59,9 +59,8 @@ def _subject_effects(model: pm.Model, noise: TensorVariable | None) -> TensorVar
         {"individual": range(model["subject"].get_value().max() + 1), "spread": ["low", "middle", "high"]}
     )
     weights = pm.Dirichlet("subject_weights", np.full(len(sds), 2.0), dims="spread")
-    sd = pt.as_tensor(sds)[pm.Categorical("subject_spread", weights, dims="gene")] * (
-        1 if noise is None else noise
-    )
+    spread = pm.Categorical("subject_spread", weights, dims="gene")
+    sd = pt.as_tensor(sds)[spread] * (1 if noise is None else noise)
     return pm.Normal("subject_effect", 0, sd[:, None], dims=("gene", "individual"))[:, model["subject"]]
 
 

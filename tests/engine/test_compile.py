@@ -45,10 +45,8 @@ trees = st.recursive(
 @given(st.lists(trees, min_size=10, max_size=10))
 def test_simplifying_keeps_the_value_and_the_claimed_sign(examples):
     for e, expected in examples:
-        found, usable = (
-            Evaluator(VALUES.get)(e) + np.zeros(3),
-            (np.abs(expected) < 1e8) & (np.abs(expected) > 1e-8),
-        )
+        found = Evaluator(VALUES.get)(e) + np.zeros(3)
+        usable = (np.abs(expected) < 1e8) & (np.abs(expected) > 1e-8)
         np.testing.assert_allclose(found[usable], expected[usable], rtol=1e-6)
         assert e.range == "real" or np.all(found[usable] >= 0)
 

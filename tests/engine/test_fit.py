@@ -149,9 +149,8 @@ def test_walkers_sample_skewed_blocks_of_unequal_size():
         return np.column_stack([*(terms[:, own].sum(1) for own in sets), terms[:, 6:].sum(1)])
 
     rng = np.random.default_rng(0)
-    draws = next(walkers(density, sets, rng.normal(size=(WALKERS, 12)), 2000, rng, Meter(""))).points.reshape(
-        -1, 12
-    )
+    starts = rng.normal(size=(WALKERS, 12))
+    draws = np.concatenate(next(walkers(density, sets, starts, 2000, rng, Meter(""))).points)
     sd = polygamma(1, shapes) ** 0.5
     np.testing.assert_allclose((draws.mean(0) - digamma(shapes)) / sd, 0, atol=0.07)
     np.testing.assert_allclose(draws.std(0), sd, rtol=0.07)

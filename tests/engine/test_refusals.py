@@ -159,10 +159,8 @@ def test_subjects_must_be_read_and_noise_levels_need_not():
     data = zoo.small()
     with pytest.raises(bf.ModelError, match="'subject', which the model ignores.*bf.baseline"):
         bf.fit(zoo.laplace_slab(data.assign(subject=("sample", np.arange(8) // 2))))
-    posterior, weighted = (
-        oracle.as_posterior(p_r=0.3),
-        data.assign(noise_level=("sample", np.linspace(0.5, 2, 8))),
-    )
+    posterior = oracle.as_posterior(p_r=0.3)
+    weighted = data.assign(noise_level=("sample", np.linspace(0.5, 2, 8)))
     found, expected = (bf.score(zoo.nothing_shared(d), posterior)["observed"] for d in (weighted, data))
     np.testing.assert_array_equal(found, expected)
 

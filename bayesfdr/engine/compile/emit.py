@@ -121,9 +121,9 @@ def emit(schedule: Schedule, dimensions: int) -> str:
 class _Writer:
     """Sorts steps into loops over the tile, and finds a place for each value that outlives its loop.
 
-    A step's *stage* is the loop that holds it: draws, the first coordinate, nodes, or draws and nodes.
-    Its *phase* counts the sums over samples that
-    must finish before it in that stage. A step that varies by sample is written inside each sum that needs it.
+    A step's *stage* is the loop that holds it: draws, the first coordinate, nodes, or draws and nodes. Its
+    *phase* counts the sums over samples that must finish before it in that stage. A step that varies by sample is
+    written inside each sum that needs it.
     """
 
     def __init__(self, schedule: Schedule, dimensions: int) -> None:

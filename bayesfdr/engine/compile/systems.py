@@ -12,9 +12,7 @@ import numpy as np
 
 from bayesfdr.engine.compile.cache import kernel
 
-_RANK_TOLERANCE = (
-    1e-10  # a column with less than this share of its squared length left is explained by others
-)
+_RANK_TOLERANCE = 1e-10  # others explain a column that has less than this share of its squared length left
 
 
 @dataclass(frozen=True)
@@ -94,9 +92,8 @@ class System:
         self._cross = np.empty((*diagonal.shape[:2], dense.shape[-1], diagonal.shape[-1]))
         for j, column in enumerate(dense[0].T):
             np.multiply(disjoint.sums(weights, column), self._scale, out=self._cross[:, :, j])
-        gram = _gram(weights, dense) + ridge[..., np.delete(part, disjoint.chosen), None] * np.eye(
-            dense.shape[-1]
-        )
+        dense_ridge = ridge[..., np.delete(part, disjoint.chosen), None]
+        gram = _gram(weights, dense) + dense_ridge * np.eye(dense.shape[-1])
         lengths = np.einsum("...ii->...i", gram)
         if len(disjoint.chosen):
             gram = gram - self._cross @ self._cross.mT
@@ -108,9 +105,8 @@ class System:
         self.log_determinant = -np.sum(np.log(np.where(ridge > 0, ridge, 1)) * columns, -1, keepdims=True)
         for each in (diagonal, pivots):
             self.flat_rank = self.flat_rank + (each > 0).sum(-1, keepdims=True)
-            self.log_determinant = self.log_determinant + np.log(np.where(each > 0, each, 1)).sum(
-                -1, keepdims=True
-            )
+            logs = np.log(np.where(each > 0, each, 1))
+            self.log_determinant = self.log_determinant + logs.sum(-1, keepdims=True)
 
     def whitened(self, values: np.ndarray) -> np.ndarray:
         """``Z' values`` in coordinates in which the matrix is the identity."""

@@ -5,14 +5,7 @@ import math
 from collections import defaultdict
 
 from bayesfdr.engine.graph import expr as x
-from bayesfdr.engine.graph.collect import (
-    Entangled,
-    Polynomial,
-    collect,
-    merge,
-    multiply,
-    polynomial,
-)
+from bayesfdr.engine.graph.collect import Entangled, Polynomial, collect, merge, multiply, polynomial
 from bayesfdr.engine.graph.expr import IMPOSSIBLE, INFINITY, ONE, ZERO, Expr
 from bayesfdr.engine.graph.terms import UNBOUNDED, Bounds
 from bayesfdr.errors import ModelError

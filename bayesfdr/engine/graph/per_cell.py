@@ -27,9 +27,8 @@ def integrated(terms: Terms) -> Terms:
         return terms
     others, unknowns = [p for p in terms.priors if p not in own], {p.unknowns[0] for p in own}
     effect = terms.deterministics.get(terms.roles.effect)
-    if any(
-        e.latents & unknowns for e in [*(p.density for p in others), *(effect.values.flat if effect else ())]
-    ):
+    elsewhere = *(p.density for p in others), *(effect.values.flat if effect else ())
+    if any(e.latents & unknowns for e in elsewhere):
         raise Entangled
     likelihood, methods = terms.likelihood, {}
     for prior in reversed(own):

@@ -4,7 +4,6 @@ import copy
 import itertools
 import json
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +21,8 @@ from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.errors import ConvergenceError, InputError
 from bayesfdr.progress import Meter
+
+type _Runs = Iterator[tuple[Sample, dict[str, Any]]]  # each with what is known of its accuracy
 
 _STEP = "Fitting the shared parameters"
 _SAMPLERS = "auto", "metropolis", "nuts"
@@ -126,22 +127,18 @@ def fit_shared(
     return xr.DataTree.from_dict({"posterior": posterior, "sample_stats": stats})
 
 
-def _runs(
-    likelihood: Likelihood, sampler: str, wanted: int, seed: int
-) -> Iterator[tuple[Sample, dict[str, Any]]]:
-    """Ever longer runs of ever more general samplers, each with what is known of its accuracy."""
+def _runs(likelihood: Likelihood, sampler: str, wanted: int, seed: int) -> _Runs:
+    """Ever longer runs of ever more general samplers. There is always at least one."""
     rng, meter, sets = np.random.default_rng(seed), Meter(_STEP), likelihood.sets
     if sets and sets.coordinates and not likelihood.nested and sampler != "nuts":
         by_set, starts, attrs = prepare_sets(likelihood, sets, seed, rng, meter)
         samples = walkers(by_set, sets.coordinates, starts, wanted, rng, meter)
-        runs: Iterator[tuple[Sample, dict[str, Any]]] = ((sample, {"modes": 1}) for sample in samples)
+        runs: _Runs = ((sample, {"modes": 1}) for sample in samples)
     else:
         if likelihood.space.size > _MOST_FOR_NUTS:
             require_no_rotation(likelihood)
         density, pilot, attrs = prepare(likelihood, seed, rng, meter)
-        runs = _checked(
-            density, pilot, partial(_ladder, sampler=sampler, wanted=wanted, rng=rng, meter=meter)
-        )
+        runs = _checked(density, pilot, lambda d, p: _ladder(d, p, sampler, wanted, rng, meter))
     for number, (sample, found) in enumerate(runs, 2):
         yield sample, attrs | found
         meter.label = f"{_STEP}, run {number}, as the last did not converge"
@@ -149,7 +146,7 @@ def _runs(
 
 def _checked(
     density: LogDensity, pilot: Pilot, ladder: Callable[[LogDensity, Pilot], Iterator[Sample]]
-) -> Iterator[tuple[Sample, dict[str, Any]]]:
+) -> _Runs:
     """The runs of a ladder. `prepare` has tried an emulator only where the first one goes.
 
     A later run may find a peak that is not there. The emulator learns from that, but the chains and the pilot would
@@ -166,10 +163,8 @@ def _checked(
                 error = max(error, density.learn(points[spaced(len(points), 24)]))
             if error >= _FAKE:
                 break
-            yield (
-                sample,
-                {"modes": own.peaks(density, points)} | ({} if first else {"interpolation_error": error}),
-            )
+            measured = {} if first else {"interpolation_error": error}
+            yield sample, measured | {"modes": own.peaks(density, points)}
             first = False
         else:
             return

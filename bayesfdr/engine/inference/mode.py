@@ -158,12 +158,8 @@ class _Search:
         )
         values, along = self.near(frames)(points), np.concatenate(offsets)
         inner = np.r_[False, (along[:-2] < along[1:-1]) & (along[1:-1] < along[2:]), False]
-        tops = (
-            inner
-            & (values > np.roll(values, 1) + 0.5)
-            & (values >= np.roll(values, -1))
-            & (abs(along) > 1e-9)
-        )
+        rises = (values > np.roll(values, 1) + 0.5) & (values >= np.roll(values, -1))
+        tops = inner & rises & (abs(along) > 1e-9)
         better = (values == values.max()) & (values > values[along == 0][0] + 2)
         best = sorted(np.flatnonzero(tops | better), key=lambda k: -values[k])[:_MOST_BUMPS]
         return [Frames.around(points[k], 0.05 * axes, 1) for k in best]

@@ -68,9 +68,8 @@ def prior_predictive(
         values = job.run(shared, {}, draws)
         given = dict(values)
         if flat := {prior.name for prior in terms.priors if prior.flat}:
-            some = job.likelihood.space.read(job.dataset(values))[
-                np.arange(_FLAT_DRAWS) % (draws if shared else 1)
-            ]
+            every = job.likelihood.space.read(job.dataset(values))
+            some = every[np.arange(_FLAT_DRAWS) % len(every)]
             latents = draw_latents(job.likelihood, some, job.rows, seed)
             given |= {name: np.median(latents[name], 0)[None].repeat(draws, 0) for name in flat}
         others = [model[name] for name in job.axes if name in model.named_vars and name not in given]
@@ -169,9 +168,7 @@ class _Simulation:
             }
         )
         groups["observed_data"] = self.dataset(real).isel(chain=0, draw=0, drop=True)
-        if source.roles[source.roles.response].convert and all(
-            (v[~np.isnan(v)] > 0).all() for v in real.values()
-        ):
+        if source.roles[source.roles.response].convert and not any((v <= 0).any() for v in real.values()):
             groups["observed_data"].attrs["scale"] = "linear"
         design = {key: (dims, source.data[key]) for key, dims in source.dims.items() if "gene" not in dims}
         groups["constant_data"] = xr.Dataset(design)

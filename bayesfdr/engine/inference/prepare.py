@@ -22,12 +22,7 @@ _NESTED_ATTEMPTS = 4
 _MARGIN = 0.15  # how far past their anchors nested chains are trusted, in free coordinates
 _UNRESOLVED = 0.05  # the share of genes on which quadrature may fail before the fit changes route
 _WIDEST = 0.6  # an sd, in free coordinates, beyond which it is the prior that sets it
-_CHECKS = (
-    24,
-    24,
-    96,
-    192,
-)  # posterior draws at which an emulator is tried, and from which it learns if it fails
+_CHECKS = 24, 24, 96, 192  # posterior draws at which an emulator is tried, and from which it may learn
 
 
 def prepare(

@@ -37,14 +37,9 @@ class Proposal:
     def mixed(cls, parts: Sequence["Proposal"], shares: np.ndarray) -> "Proposal":
         """A mixture of mixtures, in which none is so rare that it is never tried."""
         shares = np.maximum(shares, _LEAST_SHARE)
-        arrays = zip(
-            *(
-                (s * p.shares, p.centres, p.roots, p.degrees)
-                for p, s in zip(parts, shares / shares.sum(), strict=True)
-            ),
-            strict=True,
-        )
-        return cls(*map(np.concatenate, arrays))
+        weighted = zip(parts, shares / shares.sum(), strict=True)
+        arrays = [(share * p.shares, p.centres, p.roots, p.degrees) for p, share in weighted]
+        return cls(*map(np.concatenate, zip(*arrays, strict=True)))
 
     def distance(self, other: "Proposal") -> float:
         """How many of this first component's sds lie between its centre and the other's."""
@@ -78,11 +73,8 @@ class Proposal:
         whole = (weight * (points - mean).T) @ (points - mean) + 1e-12 * np.eye(size)
         count = int(np.clip(effective / (12 * size + 20), 1, 8))  # as many components as the draws can fit
         centres = points[rng.choice(len(points), count, replace=False, p=weight)]
-        roots, degrees = (
-            np.repeat(np.linalg.cholesky(whole)[None], count, 0),
-            np.full(count, max(_DEGREES, 2 * size - 8)),
-        )
-        mixture = cls(np.full(count, 1 / count), centres, roots, degrees)
+        root, degrees = np.linalg.cholesky(whole)[None], np.full(count, max(_DEGREES, 2 * size - 8))
+        mixture = cls(np.full(count, 1 / count), centres, root.repeat(count, 0), degrees)
         for _ in range(12 if count > 1 else 1):
             owned = softmax(mixture._parts(points), 0) * weight + 1e-300
             shares = owned.sum(1)
@@ -90,12 +82,11 @@ class Proposal:
             apart = points - centres[:, None]
             pull = (size + 2) / effective  # toward the overall covariance, as if by a few more draws
             covariances = (apart.swapaxes(1, 2) * owned[:, None]) @ apart + pull * whole
-            mixture = cls(
-                shares, centres, np.linalg.cholesky(covariances / (shares + pull)[:, None, None]), degrees
-            )
+            roots = np.linalg.cholesky(covariances / (shares + pull)[:, None, None])
+            mixture = cls(shares, centres, roots, degrees)
         return cls(
             np.append((1 - _GUARD_SHARE) * mixture.shares / mixture.shares.sum(), _GUARD_SHARE),
             np.vstack([mixture.centres, mean]),
-            np.concatenate([mixture.roots, _GUARD_WIDTH * np.linalg.cholesky(whole)[None]]),
+            np.concatenate([mixture.roots, _GUARD_WIDTH * root]),
             np.append(degrees, _GUARD_DEGREES),
         )

@@ -66,10 +66,8 @@ def recover(
         rows, draws = rows_of(likelihood.source.genes, genes), likelihood.space.read(posterior)
         shape = (posterior.sizes["chain"], posterior.sizes["draw"]) if draws.leaves else _NO_SHARED_DRAWS
         draws = draws[np.arange(np.prod(shape)) % len(draws)]
-        values, shared = (
-            draw_latents(likelihood, draws, rows, seed),
-            likelihood.space.dataset(draws, shape[0]),
-        )
+        values = draw_latents(likelihood, draws, rows, seed)
+        shared = likelihood.space.dataset(draws, shape[0])
     arrays = []
     for parameter in itertools.chain(*_recoverable(likelihood)):
         array = values[parameter.name].reshape(*shape, *values[parameter.name].shape[1:])
@@ -161,9 +159,8 @@ def _draw(
     """Values as (cell, draw, gene), NaN where the branch that was drawn has no use for the latent."""
     rng, branches = np.random.default_rng(seed), likelihood.plan.branches
     data = likelihood.observed.block(rows)
-    masses = likelihood.over(by_branch(likelihood.plan)).masses(
-        data, draws, np.full(len(draws), 1 / len(draws)), rng
-    )
+    weights = np.full(len(draws), 1 / len(draws))
+    masses = likelihood.over(by_branch(likelihood.plan)).masses(data, draws, weights, rng)
     drawn = _pick(normalised(np.array(masses.pieces)[:, :, 0], 0), 0, rng)
     sizes = {int(b): len(branches[b].conditional.coordinates) for b in np.unique(drawn)}
     rules = {b: scattered(_POINTS if size else 2, size)[0] for b, size in sizes.items()}

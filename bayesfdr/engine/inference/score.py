@@ -153,12 +153,11 @@ class Scorer:
         meter = Meter("Scoring null genes", null.sizes.get("resample", 1) * null.sizes["gene"])
         odds, nested = [], 0
         for number, slab in enumerate(_slabs(null)):
+            table = likelihood.table(slab)
             if self.grid:
-                odds.append(self.grid.null(likelihood.table(slab), meter))
+                odds.append(self.grid.null(table, meter))
             else:
-                found, _, count = score_table(
-                    self.thinned, likelihood.table(slab), meter, [self.seed, 1 + batch, number]
-                )
+                found, _, count = score_table(self.thinned, table, meter, [self.seed, 1 + batch, number])
                 odds.append(found)
                 nested += count
         return null_scores(np.concatenate(odds), null).assign_attrs(null.attrs | {"nested": nested})

@@ -22,9 +22,7 @@ from bayesfdr.engine.integrate.gene_sets import GeneSets
 from bayesfdr.errors import InputError
 from bayesfdr.progress import Meter
 
-_POINTS = (
-    32  # from the prior and from the posterior, for one parameter in a set; each further one doubles them
-)
+_POINTS = 32  # from the prior and from the posterior, for a set's first parameter; each other doubles them
 _VALUES_AT_ONCE = 1 << 19
 
 

@@ -53,9 +53,8 @@ class _Swarm:
         new = blocks.step(old, self.sizes[kind], rng)
         parts = self.density(blocks.put(self.points, new))
         gain = (parts - self.parts)[:, :-1] if kind == "sets" else (parts.sum(1) - self.parts.sum(1))[:, None]
-        accepted = gain + blocks.log_density(old) - blocks.log_density(new) > -rng.standard_exponential(
-            gain.shape
-        )
+        gain = gain + blocks.log_density(old) - blocks.log_density(new)
+        accepted = gain > -rng.standard_exponential(gain.shape)
         self.points = blocks.put(self.points, np.where(accepted[..., None], new, old))
         self.parts = np.where(
             np.pad(accepted, [(0, 0), (0, 1)]) if kind == "sets" else accepted, parts, self.parts

@@ -7,9 +7,7 @@ import numpy as np
 from bayesfdr.engine.compile.kernel import Draws, Kernel
 
 WIDTH = 1.4  # of a cell, on the log scale
-_MOST_AXES = (
-    12  # with more, nearly every draw would get a cell of its own; one cell takes finer rules instead
-)
+_MOST_AXES = 12  # with more, nearly every draw would get a cell of its own, so one cell takes finer rules
 _MOST_CHECKS = 32  # a cell with more draws is checked only at its centre and its extremes
 _OUTERMOST = 8  # draws that count as extremes by their distance, beside those at the end of an axis
 

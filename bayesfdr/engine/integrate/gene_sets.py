@@ -24,9 +24,7 @@ class GeneSets:
 
     coordinates: list[np.ndarray]
     of_gene: np.ndarray
-    priors: list[
-        Expr
-    ]  # the log prior density of each set's coordinates given the rest, and then that of the rest
+    priors: list[Expr]  # the log prior of each set's coordinates given the rest, and then that of the rest
     tangled: list[str]  # parameters that rest on few genes, but whose sets cannot be parted
 
     def totals(self, by_gene: np.ndarray) -> np.ndarray:

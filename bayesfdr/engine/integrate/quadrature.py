@@ -75,9 +75,8 @@ class Quadrature:
             if inside.any():
                 index, rest = rest[inside], rest[~inside]
                 held = draws if len(index) == len(draws) else draws[index]
-                parts.append(
-                    (index, self._unbiased(held, peaks, levels, self._evaluate(held, peaks, levels)))
-                )
+                values = self._evaluate(held, peaks, levels)
+                parts.append((index, self._unbiased(held, peaks, levels, values)))
         for cell in cells(draws[rest] if parts else draws, kernel, self.width) if len(rest) else ():
             peaks = locate(self.density, cell.central)
             values, levels = self._refine(cell.checks, peaks)
@@ -97,9 +96,8 @@ class Quadrature:
         for level in range(1, self.rungs - 1) if self.summed else ():
             if len(some := np.flatnonzero(levels == level)[_CHECKED // 2 :: _CHECKED]) >= 8:
                 gaps = self._evaluate(draws, peaks, levels + 1, some)[:, some] - values[:, some]
-                values += np.nan_to_num(gaps).clip(-self.tolerance, self.tolerance).mean(1, keepdims=True) * (
-                    levels == level
-                )
+                bias = np.nan_to_num(gaps).clip(-self.tolerance, self.tolerance).mean(1, keepdims=True)
+                values += bias * (levels == level)
         return values
 
     def _still_suit(self, draws: Draws, peaks: Peaks, levels: np.ndarray) -> np.ndarray:
@@ -141,12 +139,8 @@ class Quadrature:
             gap -= values if len(pending) == count else values.take(pending, 1)
             levels[pending], error[pending] = level, np.fmax.reduce(np.abs(gap, out=gap), 0, initial=0)
             unsettled = error[pending] > self.tolerance
-            if (
-                level == 1
-                and self.dimensions > GRID_DIMENSIONS
-                and not self.summed
-                and unsettled.mean() > 0.5
-            ):
+            on_spheres = level == 1 and self.dimensions > GRID_DIMENSIONS
+            if on_spheres and not self.summed and unsettled.mean() > 0.5:
                 least = 3  # rules on spheres that fail most items agree with the next by chance
             pending = pending[unsettled | (level < least)]
         self.error = np.maximum(self.error, error)

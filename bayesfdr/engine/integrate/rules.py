@@ -12,15 +12,12 @@ GRID_DIMENSIONS = 3  # beyond this a grid has too many nodes, and rules have ran
 # Beyond the first, latents go to nested MCMC unless they are nearly normal; beyond the second, in any case.
 ROUGH_DIMENSIONS, MOST_DIMENSIONS = 12, 40
 _MOST_RUNGS = 10
-_VARIANTS = 32  # of each of the first of those rungs, where most genes stop
+_VARIANTS = 32  # of each random rule up to rung 2, where most genes stop
 # By dimension, from rung -1: the points along each axis. The first, a scale if there is one, has more: the shared
 # parameters move its prior most, and its nodes cost least.
 _HERMITE = {1: ([8], [5], [8]), 2: ([10, 3], [6, 5], [10, 7]), 3: ([10, 3, 3], [6, 4, 4], [10, 6, 6])}
-_SHELLS = (
-    (6, 1),
-    (4, 1),
-    (8, 2),
-)  # beyond that, from rung -1: the points along the first axis, and the spheres
+# In more dimensions, from rung -1: the points along the first axis, and the spheres.
+_SHELLS = (6, 1), (4, 1), (8, 2)
 _STRETCH = 3.0  # standard deviations, beyond which a trapezoid rule's steps grow exponentially
 _DEGREES = 7.0  # of the Student distribution that quasi-random points follow
 
@@ -57,9 +54,8 @@ def _shells(count: int, shells: int, size: int, variant: int) -> Rule:
     rest, rng = size - 1, np.random.default_rng([count, variant])
     halves, shares = roots_genlaguerre(shells, rest / 2)  # of the squared radii
     shares = np.repeat(shares / shares.sum() / (4 * halves), 2 * rest)
-    axes = (
-        np.sqrt(2 * halves)[:, None, None] * np.linalg.qr(rng.standard_normal((count, shells, rest, rest)))[0]
-    )
+    turns = np.linalg.qr(rng.standard_normal((count, shells, rest, rest)))[0]
+    axes = np.sqrt(2 * halves)[:, None, None] * turns
     others = np.pad(np.stack([axes, -axes], 2).reshape(count, -1, rest), [(0, 0), (0, 1), (0, 0)])
     shares = np.append(shares, 1 - shares.sum())
     first, weights = np.polynomial.hermite_e.hermegauss(count)

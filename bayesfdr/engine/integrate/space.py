@@ -56,13 +56,9 @@ class Space:
 
     def coordinates_in(self, e: Expr) -> set[Expr]:
         """The free coordinates on which an expression depends."""
-        leaves, constrained = (
-            (n for n in x.walk(e) if n.op == "leaf" and n.level == x.DRAW),
-            self.terms.constrained,
-        )
-        return set().union(
-            *(self.coordinates_in(constrained[n]) if n in constrained else {n} for n in leaves)
-        )
+        leaves = (n for n in x.walk(e) if n.op == "leaf" and n.level == x.DRAW)
+        made = self.terms.constrained
+        return set().union(*(self.coordinates_in(made[n]) if n in made else {n} for n in leaves))
 
     def draws(self, values: np.ndarray) -> Draws:
         return Draws(self.leaves, values, self.fixed)
@@ -115,7 +111,6 @@ class Space:
         arrays = []
         for parameter in (p for p in parameters if not any(p.values.axes)):
             values = np.stack([draws.evaluate(e) + np.zeros(len(draws)) for e in parameter.values.flat], 1)
-            arrays.append(
-                (parameter.name, parameter.dims, values.reshape(chains, -1, *parameter.values.shape))
-            )
+            values = values.reshape(chains, -1, *parameter.values.shape)
+            arrays.append((parameter.name, parameter.dims, values))
         return labelled(self.model, arrays)
