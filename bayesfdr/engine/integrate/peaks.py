@@ -110,15 +110,20 @@ def _widen(
                     into[t] += root[i, j, t] * moved[j, t]
 
 
-def _search(density: Density, draw: Draws, centre: np.ndarray, root: np.ndarray) -> Frames:
-    """Climb from one centre, or from each item's own as (coordinate, item)."""
+def _search(
+    density: Density, draw: Draws, centre: np.ndarray, root: np.ndarray, rival: bool = False
+) -> Frames:
+    """Climb from one centre, or from each item's own as (coordinate, item).
+
+    The first steps go along the axes, except toward a ``rival``: those steps would fall back to the known peak.
+    """
 
     def at(index: np.ndarray, points: np.ndarray) -> np.ndarray:
         return (density if len(index) == len(density) else density.take(index)).at(draw, points)[0]
 
     start = Frames.around(np.zeros(len(root)), root, len(density))
     start.centre += centre.reshape(len(root), -1)
-    return climb(at, climb(at, start, _FIRST_STEPS, mixed=False) if len(root) > 2 else start)
+    return climb(at, climb(at, start, _FIRST_STEPS, mixed=False) if not rival and len(root) > 2 else start)
 
 
 def locate(density: Density, draw: Draws, thorough: bool = True) -> Peaks:
@@ -134,13 +139,15 @@ def locate(density: Density, draw: Draws, thorough: bool = True) -> Peaks:
         probes = _unusual(peaks.frames)
         sides = [centre + np.where(is_scale, -3, 2), centre + np.where(is_scale, 3, 0)]
         for start in sides if scales else [*sides, centre - 2]:
-            other = _search(density.take(probes), draw, start, root)
+            other = _search(density.take(probes), draw, start, root, rival=True)
             if _distinct(peaks.frames.take(probes), other).any():
-                _admit(peaks, other if len(probes) == len(density) else _search(density, draw, start, root))
+                if len(probes) < len(density):
+                    other = _search(density, draw, start, root, rival=True)
+                _admit(peaks, other)
         suspects, starts = _far_rises(density, draw, peaks.frames, centre, root)
         if len(suspects):
             other = peaks.frames.take(np.arange(len(density)))
-            other.put(suspects, _search(density.take(suspects), draw, starts, root))
+            other.put(suspects, _search(density.take(suspects), draw, starts, root, rival=True))
             _admit(peaks, other)
     if 0 < scales < size:
         peaks.funnel = _funnel(density, draw, peaks.frames, scales)
