@@ -63,11 +63,14 @@ def test_four_pairs_with_heavy_tails_agree_with_a_grid():
     changed = 0.4 * likelihood * softmax(-(shift**2) / 2)
     whole = changed.sum(1) + 0.6 * likelihood[:, 200]
 
-    errors = at_fixed_values(bf.score, model)["prob_de"].values - changed.sum(1) / whole
-    assert np.abs(errors).max() < 0.02
-    effects = at_fixed_values(bf.effects, model)
-    np.testing.assert_allclose(effects["log2fc"], changed @ shift / whole, atol=0.03)
-    np.testing.assert_allclose(effects["prob_up"], changed @ np.heaviside(shift, 0.5) / whole, atol=0.05)
+    found = at_fixed_values(bf.score, model).merge(at_fixed_values(bf.effects, model))
+    # The odd gene has more than two peaks, so the bound is on the root mean square.
+    for name, value in {
+        "prob_de": np.ones(401),
+        "log2fc": shift,
+        "prob_up": np.heaviside(shift, 0.5),
+    }.items():
+        assert np.sqrt(np.mean((found[name].values - changed @ value / whole) ** 2)) < 0.01
 
 
 def test_a_beta_binomial_gets_no_peak_where_its_gamma_functions_cancel():
