@@ -17,9 +17,10 @@ def negative_binomial(
     """
     with bf.two_condition(data, p_r=p_r, values="counts") as model:
         slab_sd = bf.prior("slab_sd", slab_sd, default=pm.LogNormal.dist(0, 0.4))
-        spread = bf.prior("dispersion_sd", dispersion_sd, default=pm.LogNormal.dist(np.log(0.7), 0.3))
         typical = bf.typical_variance(data)
         # Below these bounds all values fit nearly Poisson counts alike, and a posterior that roams there is slow.
+        at_least_half = pm.Truncated.dist(pm.LogNormal.dist(np.log(0.7), 0.3), lower=0.5)
+        spread = bf.prior("dispersion_sd", dispersion_sd, default=at_least_half)
         floor = pm.Truncated("dispersion_floor", pm.LogNormal.dist(np.log(typical / 2), 1.5), lower=0.0005)
         rise = pm.Truncated("dispersion_rise", pm.LogNormal.dist(0, 1.5), lower=0.05)
         mean_count = bf.gene_mean(model, model["expression"] / model["size_factor"]) + 0.1

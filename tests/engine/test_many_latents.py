@@ -130,6 +130,7 @@ def test_the_spread_of_nearly_poisson_dispersions_equals_a_grid():
     data = nearly_poisson(300, 0)
     sds, weights = dispersion_sd_on_a_grid(data)
     mean, sd = weights @ sds, np.sqrt(np.cov(sds, aweights=weights, ddof=0))
-    found = bf.fit(models.negative_binomial(data))["posterior"]["dispersion_sd"]
+    unbounded = pm.LogNormal.dist(np.log(0.7), 0.3)
+    found = bf.fit(models.negative_binomial(data, dispersion_sd=unbounded))["posterior"]["dispersion_sd"]
     assert found.mean() == pytest.approx(mean, abs=0.2 * sd)
     assert found.std() == pytest.approx(sd, rel=0.15)

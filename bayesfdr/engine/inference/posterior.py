@@ -8,6 +8,7 @@ from bayesfdr.cores import in_parallel, slices
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood, Local
+from bayesfdr.engine.integrate.quadrature import Quadrature
 from bayesfdr.progress import Meter
 
 _DRAWS_AT_ONCE = 400_000  # times the genes of a piece; keeps its arrays to a few megabytes
@@ -49,6 +50,16 @@ class Posterior:
             lambda i: likelihood.near(parts[i], anchors, effort, np.random.default_rng([seed, i])),
             range(len(parts)),
         )
+
+    @property
+    def has_seams(self) -> bool:
+        """Whether draws take different nodes, so that the density has small steps."""
+        branches = (branch for part in self.parts for branch in part.branches)
+        return any(isinstance(branch, Quadrature) and len(branch.laid) > 1 for branch in branches)
+
+    def around(self, points: np.ndarray) -> "Posterior":
+        """The same density, with its nodes laid afresh for these anchors."""
+        return Posterior(self.likelihood, self.space.constrain(points)[0], self.effort, self.seed, self.meter)
 
     def of(self, genes: np.ndarray) -> Local:
         """Some genes alone, on rough nodes that never move, so that each is a smooth function of the draws."""

@@ -17,6 +17,7 @@ from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import ConvergenceError
 from bayesfdr.progress import Meter
 
+_ANCHORS = 2.5  # the sds from a mode at which nodes are checked, or nested chains run
 _NESTED_ERROR = 0.25  # the most by which nested chains may shift a parameter, in posterior sds
 _NESTED_ATTEMPTS = 4
 _MARGIN = 0.15  # how far past their anchors nested chains are trusted, in free coordinates
@@ -33,7 +34,7 @@ def prepare(
     meter.expect(2 * Emulator.points_needed(space.size))
     modes, searched = find_modes(likelihood, seed, meter)
     likelihood.choose_route(space.constrain(modes.centre.T)[0])
-    points, effort = sigma_points(modes, 2.5 if likelihood.nested else 3.5), 1
+    points, effort = sigma_points(modes, _ANCHORS), 1
     for attempt in range(_NESTED_ATTEMPTS):
         exact = Posterior(likelihood, space.constrain(points)[0], effort, seed, meter)
         if sum(part.unresolved for part in exact.parts) > _UNRESOLVED * exact.count:
@@ -62,20 +63,27 @@ def _adapt(
 ) -> tuple[LogDensity, Pilot, dict[str, Any]]:
     """Adapt a proposal on an emulator, if one proves accurate at fresh draws, and otherwise on the exact density."""
     if worthwhile(exact):
-        # Modes from a share of the genes are off by about sqrt(1 / share) sds, where the data set those.
-        axes, lengths, _ = np.linalg.svd(modes.root.transpose(2, 0, 1))
-        lengths = np.clip(_WIDEST, lengths, lengths * (exact.count / searched) ** 0.5)
-        turns = np.arange(len(axes) * Emulator.points_needed(exact.space.size)) % len(axes)
-        steps = np.matvec(axes[turns], lengths[turns] * rng.standard_t(8, lengths[turns].shape))
-        emulator = Emulator(exact, modes.centre.T[turns] + steps)
-        for checks in _CHECKS:
+        emulator = _emulator(exact, modes, searched, rng)
+        for number, checks in enumerate(_CHECKS):
             pilot = Pilot(modes := finish(emulator, modes))
             pilot.adapt(emulator, rng)
             if (error := emulator.learn(pilot.resample(checks, rng))) <= MOST_ERROR:
                 return emulator, pilot, {"interpolation_error": error}
+            if not number and error < 1 and exact.has_seams:  # the posterior is found, and one may cross it
+                exact = exact.around(sigma_points(modes, _ANCHORS))
+                emulator = _emulator(exact, modes, exact.count, rng)
     pilot = Pilot(finish(exact, modes))
     pilot.adapt(exact, rng)
     return exact, pilot, {"interpolation_error": 0.0}
+
+
+def _emulator(exact: Posterior, modes: Frames, searched: int, rng: np.random.Generator) -> Emulator:
+    # Modes from a share of the genes are off by about sqrt(1 / share) sds, where the data set those.
+    axes, lengths, _ = np.linalg.svd(modes.root.transpose(2, 0, 1))
+    lengths = np.clip(_WIDEST, lengths, lengths * (exact.count / searched) ** 0.5)
+    turns = np.arange(len(axes) * Emulator.points_needed(exact.space.size)) % len(axes)
+    steps = np.matvec(axes[turns], lengths[turns] * rng.standard_t(8, lengths[turns].shape))
+    return Emulator(exact, modes.centre.T[turns] + steps)
 
 
 def prepare_sets(
