@@ -2,6 +2,7 @@
 
 import _thread
 import itertools
+import signal
 
 import numpy as np
 import pymc as pm
@@ -189,7 +190,9 @@ def test_draws_must_be_a_count(draws):
         bf.fit(known_noise(simulated(20)[0]), draws=draws)
 
 
-def test_ctrl_c_stops_nuts():
+def test_ctrl_c_stops_nuts(request):
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
     calls, rng = itertools.count(), np.random.default_rng(0)
 
     def density(points):

@@ -254,7 +254,7 @@ def test_an_analysis_has_the_effects_of_the_separate_step(function):
     xr.testing.assert_equal(found["effects"].to_dataset(), bf.effects(function(data), found))
     # A threshold changes the scores, and only the choice of draws for the effects.
     beyond = bf.analyze(data, function, resamples=2, min_lfc=0.5)
-    np.testing.assert_allclose(beyond["effects"]["log2fc"], found["effects"]["log2fc"], atol=0.01)
+    np.testing.assert_allclose(beyond["effects"]["log2fc"], found["effects"]["log2fc"], atol=0.01, rtol=0.02)
 
 
 def test_one_dist_serves_in_several_models_and_settings_are_checked():

@@ -49,7 +49,10 @@ def test_a_dask_cluster_by_address_survives_a_killed_worker(tmp_path):
     from distributed import LocalCluster
 
     part = cell(DIES_ONCE, parent=os.getpid(), mark=str(tmp_path / "died"))
-    with LocalCluster(n_workers=1, threads_per_worker=1, dashboard_address=None, host="127.0.0.1") as cluster:
+    no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}  # its usual port may be taken
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, scheduler_kwargs=no_dashboard, host="127.0.0.1"
+    ) as cluster:
         values, pids = zip(*run_parts(part, range(6), executor=cluster.scheduler_address), strict=True)
     assert list(values) == EXPECTED
     assert (tmp_path / "died").exists()
