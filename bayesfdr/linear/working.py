@@ -6,6 +6,7 @@ take noise out with it.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import stdtrit
@@ -125,14 +126,19 @@ class Genes:
         self, values: np.ndarray, design: Design, weights: np.ndarray, level: np.ndarray, priors: Priors
     ) -> None:
         self.design, self.weights, self.priors, self.squares = design, weights, priors, priors.squares(level)
+        self._values = values
         self.tested = design.hypothesis.columns - design.hypothesis.columns.mean(axis=0)
         if design.subject is None:
             model = LeastSquares(design, weights)
             self._models = model, model.without_tested()
-            self._values, self._first = values, self._posterior(model, values)
         else:
             density = _densities(values, design, weights, priors, self.squares)
             self._ratios = priors.ratios[:, None] * (priors.widths @ density)
+
+    @cached_property
+    def _first(self) -> tuple[Fit, np.ndarray, np.ndarray, np.ndarray]:
+        """The `_posterior` of the values that were given. Complete log2 values are the same in every draw."""
+        return self._posterior(self._models[0], self._values)
 
     def _posterior(
         self, model: LeastSquares, values: np.ndarray

@@ -34,11 +34,12 @@ class Method(NamedTuple):
 
 def null_for(methods: Iterable[Method], data: xr.Dataset, name: str) -> str:
     """The generator that `name` means for these methods, as in :func:`bayesfdr.analyze`."""
-    for method in (m for m in methods if name == "auto" and not is_statistic(m.function)):
-        from bayesfdr.analysis import null_name
-        from bayesfdr.engine.integrate.likelihood import Likelihood
+    for method in methods:
+        if name == "auto" and not is_statistic(method.function):
+            from bayesfdr.analysis import null_name
+            from bayesfdr.engine.integrate.likelihood import Likelihood
 
-        name = null_name(Likelihood(catalog.build(method.function, data, method.settings)), data, name)
+            name = null_name(Likelihood(catalog.build(method.function, data, method.settings)), data, name)
     return name
 
 

@@ -17,8 +17,10 @@ _EXTREME = 12.0  # in free coordinates; a point further out is checked for lost 
 
 def _piece_size(likelihood: Likelihood, genes: int) -> int:
     """The genes that a thread takes at a time. Larger pieces spend less of their time holding the GIL."""
-    if likelihood.nested or likelihood.dimensions > 1:
-        return min(max(genes // 2, 256 if likelihood.nested else 128), likelihood.most_items // 2)
+    if likelihood.nested:
+        return 256
+    if likelihood.dimensions > 1:
+        return min(max(genes // 2, 128), likelihood.most_items // 2)
     return 4096 if genes > 16_384 else 2048
 
 

@@ -39,7 +39,7 @@ def prepare(
         exact = Posterior(likelihood, space.constrain(points)[0], effort, seed, meter)
         if sum(part.unresolved for part in exact.parts) > _UNRESOLVED * exact.count:
             likelihood.nested = True
-            exact = Posterior(likelihood, space.constrain(points)[0], effort, seed, meter)
+            exact = exact.around(points)
         density, pilot, attrs = _adapt(exact, modes, searched, rng)
         if not likelihood.nested:
             return density, pilot, attrs | {"method": "collapsed"}

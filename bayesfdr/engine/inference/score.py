@@ -196,7 +196,8 @@ def _blocks(likelihood: Likelihood, table: Table, draws: int) -> list[tuple[slic
     items = _VALUES_AT_ONCE // max(draws, 8)
     if table.is_null and "resample" in table.variables[likelihood.source.roles.response].dims:
         items = min(items, max(64, _BLOCK_CELLS // likelihood.source.length("sample")))
-    if likelihood.nested or likelihood.dimensions > table.is_null:
+    # One latent is cheap, but an observed block also gives the effects, and should be shared among threads.
+    if likelihood.nested or likelihood.dimensions > (1 if table.is_null else 0):
         items = min(items, likelihood.most_items)
     resamples = slices(table.resamples, max(1, min(128, items // 16)))
     genes = min(items // (resamples[0].stop - resamples[0].start), 8192)
