@@ -14,6 +14,7 @@ from typing import Any
 
 import xarray as xr
 
+from bayesfdr.data.view import Experiment
 from bayesfdr.errors import BayesFDRError, InputError, ModelError
 
 type ModelFunction = Callable[..., Any]
@@ -52,9 +53,10 @@ def default(data: xr.Dataset) -> ModelFunction:
     """The model that suits what the experiment holds."""
     from bayesfdr import models
 
-    if data.attrs.get("values") == "counts":
+    experiment = Experiment.of(data)
+    if experiment.counts:
         return models.weighted_counts
-    return models.dropout if "detection_limit" in data else models.normal
+    return models.dropout if experiment.censored else models.normal
 
 
 def resolve(model: ModelFunction | str | None, data: xr.Dataset) -> ModelFunction:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayesfdr.output.plots.style import BLUE, INK, RED, axes, finish
+from bayesfdr.output.figures.plots.style import BLUE, INK, RED, axes, finish
 from benchmarks.calibration import TABLE
 
 NAMES = {

@@ -23,7 +23,8 @@ import pandas as pd
 import xarray as xr
 
 import bayesfdr as bf
-from bayesfdr.linear.values import log2_values, log_counts
+from bayesfdr.data.view import Experiment
+from bayesfdr.linear.values import log_counts
 from bayesfdr.studies.calibrate import outcomes
 from bayesfdr.studies.runner import run_parts
 from benchmarks import real_data
@@ -180,7 +181,7 @@ def with_subjects(experiments: list[xr.Dataset]) -> list[dict[str, np.ndarray]]:
         files = [Path(folder) / f"{index}.csv" for index in range(len(experiments))]
         for file, data in zip(files, experiments, strict=True):
             head = np.broadcast_arrays(data["treated"], data["subject"], "size_factor" in data)
-            np.savetxt(file, np.vstack([*head, log2_values(data)]), "%.6g", ",")
+            np.savetxt(file, np.vstack([*head, Experiment.of(data).log2]), "%.6g", ",")
         subprocess.run(["Rscript", Path(__file__).with_name("designs_peers.R"), *files], check=True)
         return [dict(pd.read_csv(f"{file}.q").items()) for file in files]
 

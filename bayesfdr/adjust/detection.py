@@ -7,7 +7,6 @@ is lost whatever their value. Missing values are drawn only in order to learn th
 from dataclasses import dataclass
 
 import numpy as np
-import xarray as xr
 from scipy.special import log_ndtr, ndtr, ndtri_exp
 
 from bayesfdr.design import Design
@@ -28,11 +27,9 @@ class Detection:
     at_random: np.ndarray
 
     @classmethod
-    def of(cls, data: xr.Dataset) -> "Detection":
-        """An experiment's curves. Without them, each sample loses its share of the cells at random."""
-        if VARIABLES[0] in data:
-            return cls(*(data.variables[name].values for name in VARIABLES))
-        lost = data["expression"].isnull().mean("gene").values
+    def by_chance(cls, values: np.ndarray) -> "Detection":
+        """Flat curves, by which each sample loses its share of these values whatever their level."""
+        lost = np.isnan(values).mean(axis=0)
         return cls(np.full(len(lost), -1e6), np.ones(len(lost)), lost)
 
     def chance(self, values: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import xarray as xr
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from bayesfdr.classical.scoring import fitter, ratio, ratio_scores, refuse_beyond_one_effect, scores
+from bayesfdr.data.view import Experiment
 from bayesfdr.design import Hypothesis
 from bayesfdr.errors import InputError
 from bayesfdr.linear.regression import Fit
@@ -16,7 +17,7 @@ EFFECT_VARIANCE_LIMITS = np.array([0.01, 16])  # of a changed gene's log2 fold c
 
 
 def _prior(data: xr.Dataset, fit: Fit, trend: bool | None) -> VariancePrior:
-    return fit_prior(fit, trend="size_factor" in data if trend is None else trend)
+    return fit_prior(fit, trend=Experiment.of(data).counts if trend is None else trend)
 
 
 def _parts(fit: Fit, prior: VariancePrior) -> tuple[np.ndarray, np.ndarray]:

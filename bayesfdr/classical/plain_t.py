@@ -4,10 +4,10 @@ import numpy as np
 import xarray as xr
 
 from bayesfdr.classical.scoring import fitter, plain_parts, ratio_scores
+from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design, Hypothesis
 from bayesfdr.errors import InputError
 from bayesfdr.linear.regression import regress
-from bayesfdr.linear.values import log2_values
 
 
 def student_t(data: xr.Dataset, null: xr.Dataset) -> xr.Dataset:
@@ -30,7 +30,7 @@ def student_t(data: xr.Dataset, null: xr.Dataset) -> xr.Dataset:
 
 
 def _welch_parts(one: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
-    values, treated = log2_values(one), one.variables["treated"].values == 1
+    values, treated = Experiment.of(one).log2, one.variables["treated"].values == 1
     control, treatment = (
         regress(values[:, side], Design(Hypothesis(np.empty((side.sum(), 0)))))
         for side in (~treated, treated)

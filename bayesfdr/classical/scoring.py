@@ -9,13 +9,13 @@ import numpy as np
 import xarray as xr
 
 from bayesfdr.cores import in_parallel
-from bayesfdr.data.status import enough_values
+from bayesfdr.data.screening.status import enough_values
+from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design, Hypothesis
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_record import Null, null_scores
 from bayesfdr.linear.regression import Fit, regress
 from bayesfdr.linear.subjects import common_ratio
-from bayesfdr.linear.values import log2_values
 
 
 class Statistic(Protocol):
@@ -66,10 +66,10 @@ def scores(
 
 def fitter(data: xr.Dataset) -> Callable[[xr.Dataset], Fit]:
     """Least squares for an experiment and its resamples, all with the observed correlation within subjects."""
-    ratio = common_ratio(log2_values(data), Design.of(data))
+    ratio = common_ratio(Experiment.of(data).log2, Design.of(data))
 
     def fit(one: xr.Dataset) -> Fit:
-        values, design = log2_values(one), Design.of(one)
+        values, design = Experiment.of(one).log2, Design.of(one)
         found = regress(values, design, ratio=ratio)
         if "present" not in one:
             return found

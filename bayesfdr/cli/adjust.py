@@ -44,11 +44,11 @@ def adjust(
     if out.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"The table is written as text, not as the workbook {out}. Name it .tsv or .csv.")
     check_destination(out, [table])
-    from bayesfdr.data.numbers import numbers
-    from bayesfdr.data.readers.table import read_table
-    from bayesfdr.data.sheet import find_column
     from bayesfdr.estimators.values import check_choice
-    from bayesfdr.output.tsv import write_table
+    from bayesfdr.files.numbers import numbers
+    from bayesfdr.files.readers.table import read_table
+    from bayesfdr.files.sheet import find_column
+    from bayesfdr.output.tables.tsv import write_table
 
     check_choice("--form", form, ("weighted", "printed"))
     expected = [name for name in (p_column, statistic_column) if name] or P_HEADERS
@@ -81,8 +81,8 @@ def adjust(
 
 
 def _usual_p_column(headers: list[str], *, needed: bool) -> str | None:
-    from bayesfdr.data.cells import folded, is_number
-    from bayesfdr.data.notes import listed
+    from bayesfdr.files.cells import folded, is_number
+    from bayesfdr.notes import listed
 
     usual = [header for header in headers if folded(header) in P_HEADERS]
     if len(usual) == 1:
@@ -106,8 +106,8 @@ def _from_p_values(
     import numpy as np
 
     from bayesfdr import estimators
-    from bayesfdr.data.cells import folded
     from bayesfdr.estimators.values import probabilities
+    from bayesfdr.files.cells import folded
 
     tests = probabilities(p, f"p-values in column {name!r}").known.size
     from bayesfdr import shrinkage

@@ -34,8 +34,8 @@ def files(excel: bool = False, folders: Sequence[str] = ()) -> list[str]:
 def publish(result: "xr.DataTree", out: Path, excel: bool = False) -> None:
     """Write a result's files, all or none, and print its summary."""
     say("Writing the table and the report")
-    from bayesfdr.output import summary
     from bayesfdr.output.findings import Findings
+    from bayesfdr.output.text import summary
 
     found = Findings(result)
     write_files(out, written := _contents(found, excel))
@@ -47,9 +47,9 @@ def publish(result: "xr.DataTree", out: Path, excel: bool = False) -> None:
 def publish_several(results: Mapping[str, "xr.DataTree"], out: Path, excel: bool = False) -> None:
     """Write each result's files in the subfolder of its name, and a page and a table that compare them."""
     say("Writing the tables and the reports")
-    from bayesfdr.output import summary
     from bayesfdr.output.findings import Findings
-    from bayesfdr.output.overlap import Overlap, overlap_report
+    from bayesfdr.output.page.overlap import Overlap, overlap_report
+    from bayesfdr.output.text import summary
 
     each = {folder: Findings(result) for folder, result in results.items()}
     overlap = Overlap(each)
@@ -68,11 +68,11 @@ def publish_several(results: Mapping[str, "xr.DataTree"], out: Path, excel: bool
 
 
 def _contents(found: "Findings", excel: bool) -> dict[str, Any]:
-    from bayesfdr.output.exports import normalized, ranking
-    from bayesfdr.output.report import report
-    from bayesfdr.output.table import table
-    from bayesfdr.output.tsv import write_table
-    from bayesfdr.output.workbook import workbook
+    from bayesfdr.output.page.report import report
+    from bayesfdr.output.tables.exports import normalized, ranking
+    from bayesfdr.output.tables.table import table
+    from bayesfdr.output.tables.tsv import write_table
+    from bayesfdr.output.tables.workbook import workbook
 
     contents = {
         TABLE: table(found),

@@ -70,7 +70,7 @@ def calibrate(
         **analysis.keywords,
         **study.keywords,
     )
-    from bayesfdr.output import plots
+    from bayesfdr.output.figures import plots
 
     result.attrs["inputs"] = data.described
     table = result.to_dataframe(["changed", "fdr", "scorer"]).reset_index()

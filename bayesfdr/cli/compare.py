@@ -45,8 +45,9 @@ def compare(
 
     say("Scoring observed and null genes by each method")
     result = run_methods(experiment, methods or None, fdr=fdr, **analysis.keywords, **study.keywords)
-    from bayesfdr.output import plots, words
-    from bayesfdr.output.table import comparison_table
+    from bayesfdr.output.figures import plots
+    from bayesfdr.output.tables.table import comparison_table
+    from bayesfdr.output.text import words
 
     result.attrs["inputs"] = data.described
     files = {

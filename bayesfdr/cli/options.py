@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from bayesfdr.cli.console import say
-from bayesfdr.data import limits
 from bayesfdr.errors import InputError
+from bayesfdr.files import limits
 from bayesfdr.output.atomic import check_destination
 
 if TYPE_CHECKING:
@@ -193,7 +193,7 @@ class DataOptions:
         given["matrices"] = self._matrices
         given["reference"] = split_assignments(self.reference, "--reference", "genotype=WT")
         from bayesfdr.data.read import read
-        from bayesfdr.data.readers.ids import read_ids
+        from bayesfdr.files.readers.ids import read_ids
 
         if self.control_genes:
             lists = (read_ids(t) if t in self._control_files else t.split(",") for t in self.control_genes)

@@ -21,7 +21,7 @@ def check_folder(out: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -
 def write_files(out: Path, files: Mapping[str, Any]) -> None:
     """Write a frame as .tsv, a result as .nc, or else a figure; or let a function write to the path."""
     from bayesfdr.output.store import save
-    from bayesfdr.output.tsv import write_table
+    from bayesfdr.output.tables.tsv import write_table
 
     with replacing_together(out) as staging:
         for name, content in files.items():

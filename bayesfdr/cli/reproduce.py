@@ -30,7 +30,7 @@ def reproduce(
 
     cancer = hedenfalk()
 
-    from bayesfdr.output.plots.paper import figures
+    from bayesfdr.output.figures.plots.paper import figures
     from bayesfdr.studies.reproduce import reproduce as run_study
     from bayesfdr.studies.reproduce import tables
 

@@ -69,11 +69,11 @@ def _read(
     """The predictors and the response. A column of text becomes an indicator for each level but its first."""
     import pandas as pd
 
-    from bayesfdr.data.cells import MISSING, folded, is_number
-    from bayesfdr.data.notes import listed, quoted
-    from bayesfdr.data.numbers import labels, numbers
-    from bayesfdr.data.readers.table import read_table
-    from bayesfdr.data.sheet import SAMPLE_HEADERS, find_column
+    from bayesfdr.files.cells import MISSING, folded, is_number
+    from bayesfdr.files.numbers import labels, numbers
+    from bayesfdr.files.readers.table import read_table
+    from bayesfdr.files.sheet import SAMPLE_HEADERS, find_column
+    from bayesfdr.notes import listed, quoted
 
     frame = read_table(table, worksheet=worksheet, expected=[response, *wanted, *exclude])
     for note in frame.attrs["notes"]:

@@ -55,9 +55,10 @@ def sensitivity(
     result = run_sweep(
         experiment, model.model, grid, settings=settings, fdr=fdr, **analysis.keywords, **study.keywords
     )
-    from bayesfdr.output import plots, words
-    from bayesfdr.output.sweep import setting_table
-    from bayesfdr.output.table import table
+    from bayesfdr.output.figures import plots
+    from bayesfdr.output.tables.sweep import setting_table
+    from bayesfdr.output.tables.table import table
+    from bayesfdr.output.text import words
 
     result.attrs["inputs"] = data.described
     by_setting, figure = setting_table(result), plots.sensitivity(result)

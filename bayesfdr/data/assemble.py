@@ -7,18 +7,25 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesfdr.data.design import Encoded
-from bayesfdr.data.matrix import Matrix
-from bayesfdr.data.notes import listed, quoted
-from bayesfdr.data.screening import Screened
-from bayesfdr.data.sheet import Sheet
-from bayesfdr.data.status import STATUSES
+from bayesfdr.data.screening.screen import Screened
+from bayesfdr.data.screening.status import STATUSES
 from bayesfdr.design import Design
+from bayesfdr.design.encode import Encoded
 from bayesfdr.errors import InputError
+from bayesfdr.files.matrix import Matrix
+from bayesfdr.files.sheet import Sheet
+from bayesfdr.notes import listed, quoted
 
 _OWN_NAMES = {"expression", "treated", "tested", "coefficient", "present", "size_factor", "block", "subject"}
 _OWN_NAMES |= {"covariates", "covariate", "group", "noise_level", "weight", "status"}
-_OWN_NAMES |= {"detection_limit", "detection_width", "missing_at_random", "rules"}
+_OWN_NAMES |= {
+    "detection_limit",
+    "detection_width",
+    "missing_at_random",
+    "rules",
+    "input_values",
+    "normalization",
+}
 _OWN_NAMES |= {"gene", "sample", "row", "input_row", "input_gene", "resample", "r", "p_r", "effect"}
 
 

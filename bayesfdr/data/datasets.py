@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr.data.experiment import experiment
-from bayesfdr.data.readers.table import read_table
 from bayesfdr.errors import InputError
+from bayesfdr.files.readers.table import read_table
 
 _HOST = "https://raw.githubusercontent.com"
 _EQUALDEN = f"{_HOST}/cran/Equalden.HD/9d4fb94155a2c60dfcf0ee1d03c3aded70b4e512/data"

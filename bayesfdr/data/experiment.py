@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,20 @@ import pandas as pd
 import pyarrow as pa
 import xarray as xr
 
-from bayesfdr.data import assemble, limits, measured, outliers, single_cells, swaps, unused
-from bayesfdr.data.design import encode
-from bayesfdr.data.matrix import parse_matrix
+from bayesfdr.data import assemble, measured, sparse
 from bayesfdr.data.merge import Merger
 from bayesfdr.data.normalize import control_rows
-from bayesfdr.data.notes import Notes, listed, quoted
-from bayesfdr.data.plan import make_plan
-from bayesfdr.data.readers import annotated
-from bayesfdr.data.residuals import probe
-from bayesfdr.data.screening import screen
-from bayesfdr.data.sheet import Sheet, complete, parse_sheet
+from bayesfdr.data.screening import outliers, single_cells, swaps, unused
+from bayesfdr.data.screening.residuals import departing, probe
+from bayesfdr.data.screening.screen import screen
+from bayesfdr.design.encode import encode
+from bayesfdr.design.plan import make_plan
 from bayesfdr.errors import InputError
+from bayesfdr.files import limits
+from bayesfdr.files.matrix import parse_matrix
+from bayesfdr.files.readers import annotated
+from bayesfdr.files.sheet import Sheet, complete, parse_sheet
+from bayesfdr.notes import Notes, listed, quoted
 
 
 def experiment(
@@ -125,7 +128,7 @@ def experiment(
     _check_options(values, normalize, size_factors, min_count)
     samples = _sheet_frame(matrix, samples, layer)
     if merge is None and not isinstance(matrix, pd.DataFrame):
-        annotated.refuse_cells(matrix, layer)
+        sparse.refuse_cells(matrix, layer)
     notes = Notes(samples.attrs.get("notes", []))
     counts = values == "counts"
 
@@ -153,7 +156,7 @@ def experiment(
 
     if not isinstance(matrix, pd.DataFrame):
         if merger and counts and not matrices:
-            matrix, sheet, merger = annotated.summed(matrix, layer, sheet, merger, notes), merger.sheet, None
+            matrix, sheet, merger = sparse.summed(matrix, layer, sheet, merger, notes), merger.sheet, None
         else:
             matrix = annotated.matrix_of(matrix, layer)
     limits.check_shape(len(matrix), matrix.shape[1], "The matrix")
@@ -177,7 +180,7 @@ def experiment(
     sheet = merger.sheet if merger else sheet
 
     some = probe(expression, counts)
-    encoded = encode(sheet, plan, some, notes)
+    encoded = encode(sheet, plan, None if some is None else partial(departing, some), notes)
     if some is not None:
         outliers.name_copies(some, sheet.names, notes)
         used = [*plan.defining, *plan.headers, *filter(None, [size_factors])]
@@ -214,7 +217,7 @@ def experiment(
         "predictor": encoded.question.predictor,
         "filter": screened.rule,
     }
-    return data.assign_attrs(
+    return data.assign(input_values=values, normalization=screened.method).assign_attrs(
         values="counts" if counts else "log2",
         input_values=values,
         **attrs,

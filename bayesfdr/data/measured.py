@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayesfdr.data import scale
-from bayesfdr.data.matrix import Matrix, parse_matrix
 from bayesfdr.data.merge import Merger
-from bayesfdr.data.notes import Notes, listed, quoted
-from bayesfdr.data.sheet import Sheet
 from bayesfdr.errors import InputError
+from bayesfdr.files.matrix import Matrix, parse_matrix
+from bayesfdr.files.sheet import Sheet
+from bayesfdr.notes import Notes, listed, quoted
 
 type Matrices = dict[str, np.ndarray]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesfdr.data.notes import Notes, listed, quoted
-from bayesfdr.data.sheet import Sheet, collapse, natural
 from bayesfdr.errors import InputError
+from bayesfdr.files.sheet import Sheet, collapse, natural
+from bayesfdr.notes import Notes, listed, quoted
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesfdr.adjust import size_factors
-from bayesfdr.data.notes import Notes, listed
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.linear.regression import regress
 from bayesfdr.linear.values import by_level, counting_variance, evenly, fullest, levels, log_counts
+from bayesfdr.notes import Notes, listed
 
 METHODS = ("unchanged", "median", "none")
 COUNT_METHODS = ("unchanged", "tmm", "median_of_ratios", "total", "none")

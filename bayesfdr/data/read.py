@@ -10,16 +10,16 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr.data.experiment import experiment
-from bayesfdr.data.matrix import holds_numbers
-from bayesfdr.data.notes import Notes
-from bayesfdr.data.readers import annotated, geo
-from bayesfdr.data.readers.contents import Contents, Request
-from bayesfdr.data.readers.formats import read_matrix
-from bayesfdr.data.readers.gct import is_cls, read_cls
-from bayesfdr.data.readers.source import File, load
-from bayesfdr.data.readers.table import parse_table
-from bayesfdr.data.sheet import CONDITION_HEADERS, SAMPLE_HEADERS, sample_names
 from bayesfdr.errors import InputError
+from bayesfdr.files.matrix import holds_numbers
+from bayesfdr.files.readers import annotated, geo
+from bayesfdr.files.readers.contents import Contents, Request
+from bayesfdr.files.readers.formats import read_matrix
+from bayesfdr.files.readers.gct import is_cls, read_cls
+from bayesfdr.files.readers.source import File, load
+from bayesfdr.files.readers.table import parse_table
+from bayesfdr.files.sheet import CONDITION_HEADERS, SAMPLE_HEADERS, sample_names
+from bayesfdr.notes import Notes
 
 
 def read(

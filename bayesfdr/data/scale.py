@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from bayesfdr.data import mean_variance
-from bayesfdr.data.notes import Notes, quoted
 from bayesfdr.errors import InputError
+from bayesfdr.notes import Notes, quoted
 
 LARGEST_LOG2 = 64  # mass spectrometry reaches about 40
 _FAR_FROM_ZERO = 3  # log2(count + 1) and log2(TPM + 1) come closer, and their zeros are measurements

@@ -1,29 +1,13 @@
-"""An experiment's values on the log2 scale, and ways to pick among its genes."""
+"""Counts on the log2 scale, and ways to pick among genes."""
 
 import numpy as np
-import xarray as xr
 
 PRIOR_COUNT = 0.5
-
-
-def depths(data: xr.Dataset) -> np.ndarray | None:
-    """The size factors, which only counts have."""
-    return data.variables["size_factor"].values if "size_factor" in data else None
 
 
 def log_counts(counts: np.ndarray, depth: np.ndarray | float) -> np.ndarray:
     """Counts from libraries of this relative ``depth``, on the log2 scale."""
     return np.log2((counts + PRIOR_COUNT) / depth)
-
-
-def log2_values(data: xr.Dataset) -> np.ndarray:
-    """The normalised log2 values of an experiment."""
-    values, depth = data.variables["expression"].transpose("gene", "sample").values, depths(data)
-    if depth is not None and "total" in data:  # counts out of totals have their log2 odds
-        return log_counts(
-            values, data.variables["total"].transpose("gene", "sample").values - values + PRIOR_COUNT
-        )
-    return values if depth is None else log_counts(values, depth)
 
 
 def counting_variance(expected: np.ndarray) -> np.ndarray:

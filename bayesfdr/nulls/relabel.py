@@ -6,10 +6,12 @@ import math
 import numpy as np
 import xarray as xr
 
-from bayesfdr.data import limits, status
+from bayesfdr.data.screening import status
+from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_record import Null
+from bayesfdr.files import limits
 from bayesfdr.nulls.exchange import Exchange
 
 
@@ -77,8 +79,7 @@ def _reordered(data: xr.Dataset, name: str, resamples: int, rng: np.random.Gener
 
 def further_matrices(data: xr.Dataset) -> list[str]:
     """The variables beside the values that hold a number for each cell."""
-    cells = (name for name, variable in data.data_vars.items() if set(variable.dims) == {"gene", "sample"})
-    return [str(name) for name in cells if name not in ("expression", "present")]
+    return list(Experiment.of(data).further)
 
 
 def sample_order(data: xr.Dataset) -> np.ndarray:

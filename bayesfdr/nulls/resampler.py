@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from bayesfdr.adjust.detection import MOST_CELLS, VARIABLES, Detection, settled
+from bayesfdr.adjust.detection import MOST_CELLS, Detection, settled
 from bayesfdr.cores import in_parallel, slices
-from bayesfdr.data import status
-from bayesfdr.design import Design
+from bayesfdr.data.screening import status
+from bayesfdr.data.view import Experiment
 from bayesfdr.linear.mixture import choose
 from bayesfdr.linear.regression import PIECE
-from bayesfdr.linear.values import by_level, depths, evenly, log2_values
+from bayesfdr.linear.values import by_level, evenly
 from bayesfdr.linear.working import Draw, Genes, Priors
 from bayesfdr.nulls.exchange import Exchange, Maps
 from bayesfdr.nulls.joint import Joint
@@ -59,17 +59,20 @@ class Resampler:
         # The draws follow the genes' levels and the samples' names, not their order.
         order = sample_order(data)
         data, self._unsorted = data.isel(sample=order).transpose("gene", "sample", ...), order.argsort()
-        self.seed, self.whole, self.design = seed, whole, Design.of(data, threshold)
-        self._expression, self._depth = data.variables["expression"].values, depths(data)
-        self._noise_level = data["noise_level"].values if "noise_level" in data else np.ones(len(order))
-        self._detection = (
-            Detection.of(data) if "present" in data or np.isnan(self._expression).any() else None
+        experiment = Experiment.of(data, threshold)
+        self.seed, self.whole, self.design = seed, whole, experiment.design
+        self._expression, self._depth, self._noise_level = (
+            experiment.expression,
+            experiment.depth,
+            experiment.noise_level,
         )
-        self._offset_error = np.sqrt(3 / len(self._expression)) * (data.attrs.get("normalize") == "unchanged")
-        self._censored = VARIABLES[0] in data
+        self._detection = experiment.detection
+        if not experiment.censored and ("present" in data or not experiment.complete):
+            self._detection = Detection.by_chance(self._expression)
+        self._offset_error, self._censored = experiment.offset_error, experiment.censored
         self.exchange = Exchange(self.design, self._noise_level**-2, turn)
 
-        ranked = by_level(log2_values(data))
+        ranked = by_level(experiment.log2)
         learning = evenly(ranked, min(_LEARNING_GENES, max(8 * MOST_CELLS // len(order), 1000)))
         if self._depth is not None:
             self._biological = biological_variance(self._expression[learning], self._depth, self.design)

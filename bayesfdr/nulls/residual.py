@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
+from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.nulls import lazy
@@ -101,8 +102,9 @@ def residual_bootstrap(
 def _check(data: xr.Dataset, resamples: int | None, name: str, min_lfc: float) -> int:
     """Sums of counts are not counts, and a missing cell would spread. Gives the number of resamples."""
     refuse_threshold(name, min_lfc)
-    if "size_factor" in data or "present" in data or further_matrices(data):
-        found = "are counts" if "size_factor" in data else "have missing cells or further matrices"
+    counts = Experiment.of(data).counts
+    if counts or "present" in data or further_matrices(data):
+        found = "are counts" if counts else "have missing cells or further matrices"
         raise InputError(f"The null {name!r} needs complete log2 values, but these data {found}. Use 'auto'.")
     if "subject" in data or Design.of(data).hypothesis.groups is None:
         raise InputError(f"The null {name!r} is for two groups of independent samples. Use 'auto'.")

@@ -1,5 +1,1 @@
-"""Tables, files, plots and the report."""
-
-import lazy_loader
-
-__getattr__, __dir__, _ = lazy_loader.attach(__name__, submodules=["plots"])
+"""Tables, text, figures, pages and saved results."""

@@ -13,7 +13,7 @@ class Analysis(xr.DataTree):
     __slots__ = ()
 
     def _summary(self) -> str | None:
-        from bayesfdr.output.summary import text
+        from bayesfdr.output.text.summary import text
 
         if not self.children.keys() >= _GROUPS:
             return None

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesfdr.design import Design, Wording
+from bayesfdr.data.view import Experiment
+from bayesfdr.design import Wording
 from bayesfdr.linear.unshrunk import raw_effects
-from bayesfdr.linear.values import depths, levels, log2_values, log_counts
-from bayesfdr.output import samples, words
+from bayesfdr.linear.values import levels, log_counts
+from bayesfdr.output import samples
+from bayesfdr.output.text import words
 from bayesfdr.output.tree import group
 
 type Result = xr.DataTree | Findings
@@ -32,7 +34,8 @@ class Findings:
         self.score, self.called = self.scores["observed"].values, self.significance["called"].values
         self.calls, self.fdr = int(self.called.sum()), float(self.significance.attrs["fdr"])
         self.min_lfc = float(self.scores.attrs.get("min_lfc", 0))
-        self.design, self.wording = Design.of(self.data), Wording.of(self.data)
+        self.experiment = Experiment.of(self.data)
+        self.design, self.wording = self.experiment.design, Wording.of(self.data)
         self.noun = words.noun(self.data)
         self.main = "log2fc" if "log2fc" in self.effects else "log2fc_raw"  # the best estimate there is
         self.joint = "tested" in self.data
@@ -72,16 +75,15 @@ class Findings:
     @cached_property
     def values(self) -> np.ndarray:
         """The normalised log2 values."""
-        return log2_values(self.data)
+        return self.experiment.log2
 
     @cached_property
     def level(self) -> np.ndarray:
         """The mean of the two groups' levels or, in other designs, of all the values."""
         if (treated := self.design.hypothesis.groups) is None:
             return levels(self.values)
-        depth = None if words.is_odds(self.data) else depths(self.data)
-        given = self.data["expression"].transpose("gene", "sample").values
-        values = self.values if depth is None else given / depth
+        depth = None if self.experiment.odds else self.experiment.depth
+        values = self.values if depth is None else self.experiment.expression / depth
         sides = (values[:, ~treated], values[:, treated])
         means = np.column_stack([np.where(np.isnan(v).all(axis=1), np.nan, levels(v)) for v in sides])
         return levels(means if depth is None else log_counts(means, 1))
@@ -93,7 +95,8 @@ class Findings:
             str(name): array.transpose("gene", ...).values.reshape(self.score.size, -1)
             for name, array in self.effects.data_vars.items()
         }
-        return found | dict(zip(("log2fc_raw", "log2fc_raw_se"), raw_effects(self.data), strict=True))
+        raw = raw_effects(self.values, self.design, trend=self.experiment.counts)
+        return found | dict(zip(("log2fc_raw", "log2fc_raw_se"), raw, strict=True))
 
     @cached_property
     def decimals(self) -> int:
@@ -122,10 +125,10 @@ class Findings:
     @cached_property
     def unseen(self) -> dict[str, np.ndarray]:
         """For each group that is compared, the genes that have no value there, or no read."""
-        labels, counts = samples.groups(self.data), "size_factor" in self.data
-        if labels is None or not (counts or "present" in self.data):
+        labels, counts = samples.groups(self.data), self.experiment.counts
+        if labels is None or not (counts or not self.experiment.complete):
             return {}
-        design, values = self.design, self.data["expression"].transpose("gene", "sample").values
+        design, values = self.design, self.experiment.expression
         tested = design.hypothesis.columns
         weight = np.abs(tested - design.nuisance @ np.linalg.lstsq(design.nuisance, tested)[0]).sum(axis=1)
         seen = values > 0 if counts else ~np.isnan(values)

@@ -24,3 +24,11 @@ def from_format_1(tree: xr.DataTree) -> None:
             estimated = found.attrs["pi0_method"] == "upper limit" and found.attrs["pi0"] < 1
             rules = Rules(upper_half=half if estimated else 0.0, first_weights=beyond.tolist())
         node.dataset = node.to_dataset(inherit=False).assign_coords(Null(rules).coords())
+
+
+def from_format_2(tree: xr.DataTree) -> None:
+    """Format 2 held an experiment's scale and normalisation in attributes alone."""
+    for node in tree.subtree:
+        if "expression" in node.data_vars and "normalize" in node.attrs:
+            held = {"input_values": node.attrs["input_values"], "normalization": node.attrs["normalize"]}
+            node.dataset = node.to_dataset(inherit=False).assign(held)

@@ -8,10 +8,11 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr.adjust.noise import noise_levels
+from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design
 from bayesfdr.linear.regression import LeastSquares, present_weights
-from bayesfdr.linear.values import by_level, evenly, fullest, log2_values
-from bayesfdr.output.words import terms
+from bayesfdr.linear.values import by_level, evenly, fullest
+from bayesfdr.output.text.words import terms
 
 ROLES = ("control", "treatment")
 
@@ -101,7 +102,7 @@ def quality(data: xr.Dataset) -> pd.DataFrame:
     values = data["expression"].transpose("gene", "sample").values
     columns = {"sample": data["sample"].values, "group": groups(data)}
     columns |= {"noise_level": noise(data), "scatter": scatter(data)}
-    if "size_factor" in data:
+    if Experiment.of(data).counts:
         columns |= {"reads": np.nansum(values, axis=0), "size_factor": data["size_factor"].values}
         columns["zeros"] = (values == 0).mean(axis=0)
     if "present" in data:
@@ -113,7 +114,7 @@ def quality(data: xr.Dataset) -> pd.DataFrame:
 
 def _stronger(data: xr.Dataset) -> np.ndarray:
     """The log2 values of some genes from the upper half, in which counting adds little noise."""
-    values = fullest(log2_values(data))
+    values = fullest(Experiment.of(data).log2)
     return values[evenly(by_level(values)[len(values) // 2 :], 2000)]
 
 

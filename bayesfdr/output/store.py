@@ -15,9 +15,9 @@ import xarray as xr
 from bayesfdr.errors import InputError
 from bayesfdr.output.atomic import PathLike, replacing
 from bayesfdr.output.display import Analysis
-from bayesfdr.output.migrate import from_format_1
+from bayesfdr.output.migrate import from_format_1, from_format_2
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RESULT_FILE = "result.nc"
 
 # HDF5 does not notice a changed number or name, and ignores bytes past its end; so a checksum goes there.
@@ -84,7 +84,7 @@ def load(path: PathLike) -> Any:
     version = tree.attrs.pop("bayesfdr_format", None)
     if version is None:
         raise InputError(f"{path} was not written by bayesfdr. Open it with xarray.load_datatree.")
-    if version not in (1, FORMAT_VERSION):
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{path} has format {version}, and this version reads up to {FORMAT_VERSION}. Upgrade bayesfdr."
         )
@@ -93,6 +93,8 @@ def load(path: PathLike) -> Any:
             node.dataset = node.to_dataset(inherit=False).set_coords(names)
     if version == 1:
         from_format_1(tree)
+    if version <= 2:
+        from_format_2(tree)
     kind = tree.attrs.pop("bayesfdr_kind")
     if kind == "Analysis":
         return Analysis.from_dict(tree.to_dict())

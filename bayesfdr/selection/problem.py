@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bayesfdr.data.notes import listed
 from bayesfdr.errors import BayesFDRWarning, InputError
+from bayesfdr.notes import listed
 
 MIN_OBSERVATIONS = 4
 MAX_PREDICTORS = 20_000

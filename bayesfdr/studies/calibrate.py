@@ -10,6 +10,7 @@ import xarray as xr
 
 from bayesfdr.classical import limma_p_values
 from bayesfdr.cores import workers
+from bayesfdr.data.view import Experiment
 from bayesfdr.errors import InputError
 from bayesfdr.estimators import bh
 from bayesfdr.estimators.null_share import check_pi0
@@ -149,7 +150,7 @@ def _source(data: Any, sizes: tuple[int, int] | None) -> tuple[Callable[..., xr.
         notes.append("The splits ignore the blocks, covariates and subjects.")
     replicates = data["expression"].values[:, treated == larger]
     options = {
-        "values": data.attrs["values"],
+        "values": "counts" if Experiment.of(data).counts else "log2",
         "sizes": tuple(sizes),
         "normalize": simulate.normalization(data),
     }

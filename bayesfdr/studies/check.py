@@ -11,6 +11,7 @@ import xarray as xr
 from bayesfdr import catalog, nulls
 from bayesfdr.analysis import null_batches
 from bayesfdr.cores import available, workers
+from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design
 from bayesfdr.engine.graph.plan import Plan
 from bayesfdr.engine.inference.effects import effects
@@ -20,7 +21,6 @@ from bayesfdr.engine.inference.thin import Thinned, thin
 from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.linear.regression import regress
-from bayesfdr.linear.values import log2_values
 from bayesfdr.studies.planted import effect_scale
 
 _GENES = 400  # tried, besides the extreme ones
@@ -151,7 +151,7 @@ def _seconds(work: Callable[[], object]) -> float:
 
 def _sample(data: xr.Dataset) -> np.ndarray:
     """A spread of the genes, and those with the most extreme effects and variances."""
-    found = regress(log2_values(data), Design.of(data))
+    found = regress(Experiment.of(data).log2, Design.of(data))
     keys = np.nan_to_num([found.single[0], found.variance])
     extremes = [np.argsort(key)[ends] for key in keys for ends in (slice(5), slice(-5, None))]
     return np.unique(np.concatenate([spaced(data.sizes["gene"], _GENES), *extremes]))

@@ -6,11 +6,12 @@ import numpy as np
 import xarray as xr
 from scipy.special import expit
 
+from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design
 from bayesfdr.errors import ModelError
-from bayesfdr.generic import typical_variance
 from bayesfdr.linear.regression import LeastSquares, regress
-from bayesfdr.linear.values import levels, log2_values
+from bayesfdr.linear.values import levels
+from bayesfdr.modelling.generic import typical_variance
 
 _GENES = 12
 _SAMPLES = 200  # in those genes; with few, a right model's shrinkage would look like a wrong scale
@@ -27,9 +28,11 @@ def effect_scale(
 
     ``estimate`` gives the effects of some genes, and takes other samples than the experiment's if ``any_samples``.
     """
-    odds = "total" in data and "size_factor" in data
+    odds = Experiment.of(data).counts and Experiment.of(data).odds
     further = {name for name, v in data.items() if v.ndim == 2 and "gene" in v.dims and "sample" in v.dims}
-    shares = "size_factor" not in data and not ((data["expression"] < 0) | (data["expression"] > 1)).any()
+    shares = (
+        not Experiment.of(data).counts and not ((data["expression"] < 0) | (data["expression"] > 1)).any()
+    )
     if shares or further - {"expression", "present", *["total"] * odds}:
         unit = "the difference in the data, whose scale is the model's affair"
         return _against_the_data(data, estimate), unit
@@ -57,7 +60,7 @@ def effect_scale(
 
 def _against_the_data(data: xr.Dataset, estimate: Callable[[xr.Dataset], np.ndarray]) -> float:
     """Where made-up values might not suit the model, only the sign can be checked."""
-    raw = np.nan_to_num(regress(log2_values(data), Design.of(data)).effect).ravel()
+    raw = np.nan_to_num(regress(Experiment.of(data).log2, Design.of(data)).effect).ravel()
     found = estimate(data).ravel()
     if (slope := float(found @ raw / (raw @ raw))) < 0:
         raise ModelError(f"'effect' runs against the differences in the data. {_WRONG_SIGN}")
@@ -66,7 +69,7 @@ def _against_the_data(data: xr.Dataset, estimate: Callable[[xr.Dataset], np.ndar
 
 def _planted(data: xr.Dataset, copies: int, odds: bool) -> tuple[xr.Dataset, np.ndarray]:
     """Genes in the same design, each sample repeated, that go up and down by turns in one coefficient each."""
-    level, rng = levels(log2_values(data)), np.random.default_rng(0)
+    level, rng = levels(Experiment.of(data).log2), np.random.default_rng(0)
     rows = np.resize(np.argsort(level)[len(level) // 2 :: max(1, len(level) // 2 // _GENES)], _GENES)
     made = data.isel(gene=rows, sample=np.tile(np.arange(data.sizes["sample"]), copies))
     design, sd = Design.of(made), typical_variance(data) ** 0.5
@@ -83,7 +86,7 @@ def _planted(data: xr.Dataset, copies: int, odds: bool) -> tuple[xr.Dataset, np.
     if odds:
         made["total"] = both, np.full(values.shape, _TOTAL, made["total"].dtype)
         values = np.rint(_TOTAL * expit(values * np.log(2)))
-    elif "size_factor" in data:
+    elif Experiment.of(data).counts:
         values = np.rint(made["size_factor"].values * 2 ** (values + np.maximum(level[rows, None], 8)))
     else:
         values += level[rows, None]

@@ -14,10 +14,9 @@ import xarray as xr
 from bayesfdr import nulls
 from bayesfdr.data.experiment import experiment
 from bayesfdr.data.normalize import level_samples
-from bayesfdr.data.notes import Notes
-from bayesfdr.design import Design
+from bayesfdr.data.view import Experiment
 from bayesfdr.errors import BayesFDRWarning, InputError
-from bayesfdr.linear.values import depths
+from bayesfdr.notes import Notes
 from bayesfdr.nulls.relabel import further_matrices
 
 __all__ = ["arrays", "counts", "paper", "paper_second", "relabelled", "split"]
@@ -58,7 +57,7 @@ def paper_second(real: xr.Dataset, seed: int = 0, *, changed: float = 0.1) -> xr
     seed, changed
         As for :func:`paper`.
     """
-    if "size_factor" in real or "present" in real:
+    if Experiment.of(real).counts or "present" in real:
         raise InputError("Shuffling residuals needs complete log2 values. Use simulate.relabelled instead.")
     rng, values, side = np.random.default_rng(seed), real["expression"].values, real["treated"].values
     means = np.column_stack([values[:, side == group].mean(axis=1) for group in (0, 1)])
@@ -226,15 +225,16 @@ def relabelled(
     null = nulls.cleaned_permutation(data, 1, int(rng.integers(2**63))).isel(resample=0).compute()
     if "weight" in null.coords:
         null = null.isel(gene=null["weight"].values > 0)
-    design, counts = Design.of(data), data.attrs["values"] == "counts"
+    experiment = Experiment.of(data)
+    design, counts = experiment.design, experiment.counts
     columns, genes = design.hypothesis.columns, null.sizes["gene"]
     effect = _effects(rng, genes, changed, effect_sd, up)
     # A numeric predictor has the effect over its range; several columns share it in a random direction.
     direction = rng.normal(size=(genes, columns.shape[1])) if columns.shape[1] > 1 else np.ones((1, 1))
     length = np.linalg.norm(direction, axis=1, keepdims=True)
     slopes = effect[:, None] * direction / length / np.ptp(columns, axis=0)
-    matrix = _shifted(rng, null["expression"].values, slopes @ columns.T, data.attrs["values"])
-    kept = data.attrs["normalize"] in ("given", "control_genes")
+    matrix = _shifted(rng, null["expression"].values, slopes @ columns.T, "counts" if counts else "log2")
+    kept = experiment.normalization in ("given", "control_genes")
     by_sample, _ = level_samples(
         matrix,
         np.ones(genes, bool),
@@ -242,8 +242,8 @@ def relabelled(
         "none" if kept else normalization(data),
         Notes(),
         counts=counts,
-        censored="detection_limit" in data,
-        given=depths(data) if kept else None,
+        censored=experiment.censored,
+        given=experiment.depth if kept else None,
     )
     result = null.drop_vars(["weight", "rules"], errors="ignore").drop_attrs().assign_attrs(data.attrs)
     result = result.assign({name: ("sample", v) for name, v in by_sample.items()})
@@ -268,7 +268,7 @@ def truly_changed(data: xr.Dataset, min_lfc: float) -> np.ndarray:
 
 def normalization(data: xr.Dataset) -> str:
     """The ``normalize=`` that treats new data as ``data`` were treated."""
-    method = data.attrs["normalize"]
+    method = Experiment.of(data).normalization
     return "auto" if method in ("unchanged", "given", "control_genes") else method
 
 

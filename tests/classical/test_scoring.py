@@ -4,7 +4,7 @@ import xarray as xr
 
 from bayesfdr import InputError
 from bayesfdr.classical import STATISTICS, student_t
-from bayesfdr.data.status import MIN_PER_GROUP
+from bayesfdr.data.screening.status import MIN_PER_GROUP
 
 every_statistic = pytest.mark.parametrize("statistic", STATISTICS.values(), ids=STATISTICS)
 

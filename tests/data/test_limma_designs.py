@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import bayesfdr as bf
+from bayesfdr.data.view import Experiment
 from bayesfdr.linear.unshrunk import raw_effects
 
 REFERENCE = Path(__file__).parent / "reference"
@@ -39,7 +40,8 @@ def case(values, design):
 @pytest.mark.parametrize("design", DESIGNS)
 def test_estimates_and_errors_are_limmas(values, design):
     data, limma = case(values, design)
-    effect, error = (array.T.ravel() for array in raw_effects(data))
+    view = Experiment.of(data)
+    effect, error = (array.T.ravel() for array in raw_effects(view.log2, view.design, trend=view.counts))
     # limma's consensus correlation is a trimmed mean over the genes, where ours maximises their likelihood.
     tolerance = 0.08 if "subject" in data else 1e-5
     np.testing.assert_array_less(np.abs(effect - limma["log2fc"]), tolerance * limma["se"])

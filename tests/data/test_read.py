@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import bayesfdr as bf
-from bayesfdr.data.notes import Notes
 from bayesfdr.errors import BayesFDRWarning
+from bayesfdr.notes import Notes
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 import bayesfdr as bf
 from bayesfdr.data import scale
-from bayesfdr.data.notes import Notes
+from bayesfdr.notes import Notes
 
 
 def test_linear_values_are_logged_and_those_not_above_zero_are_missing(build, matrix, notes):

@@ -10,7 +10,7 @@ from scipy.stats import multivariate_normal
 import bayesfdr as bf
 from bayesfdr.engine.graph.plan import plan_for
 from bayesfdr.engine.graph.source import read
-from bayesfdr.means import _subject_variances
+from bayesfdr.modelling.means import _subject_variances
 from tests.engine import oracle
 from tests.engine.zoo import BOTH
 

@@ -6,7 +6,8 @@ import pytest
 from scipy.special import expit, logsumexp
 
 import bayesfdr as bf
-from bayesfdr import models, slabs
+from bayesfdr import models
+from bayesfdr.modelling import slabs
 from tests.engine import oracle, zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")

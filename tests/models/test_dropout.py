@@ -5,7 +5,8 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import bayesfdr as bf
-from bayesfdr import models, slabs
+from bayesfdr import models
+from bayesfdr.modelling import slabs
 from tests.engine import oracle
 from tests.engine.zoo import BOTH
 
@@ -85,7 +86,7 @@ def test_a_protein_that_vanishes_has_an_effect_beyond_the_limit():
     ids=lambda design: next(iter(design)),
 )
 def test_a_missing_cell_is_predicted_as_generalised_least_squares_would(design, monkeypatch):
-    monkeypatch.setattr("bayesfdr.fitted.common_ratio", lambda *_: 2.0)
+    monkeypatch.setattr("bayesfdr.modelling.fitted.common_ratio", lambda *_: 2.0)
     data, effect = experiment(VALUES[[0, 5]], **design), 0.7
     seen_by_model = []
     with bf.two_condition(data) as model:

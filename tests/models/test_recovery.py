@@ -18,8 +18,8 @@ TRUTH = {"trend": [0, 0, 0], "dispersion_rise": 0.5, "slab_sd": 1.2}
 @pytest.mark.parametrize("name", catalog.names())
 def test_parameters_are_recovered_and_z_is_calibrated(name, monkeypatch):
     # Huge effects would move the levels by which genes are weighted, and cut counts off at zero.
-    monkeypatch.setattr("bayesfdr.slabs.ERRORS", (2.4, 2.4, 2.4))
-    monkeypatch.setattr("bayesfdr.slabs.MULTIPLES", (1.0, 2.0, 3.0))
+    monkeypatch.setattr("bayesfdr.modelling.slabs.ERRORS", (2.4, 2.4, 2.4))
+    monkeypatch.setattr("bayesfdr.modelling.slabs.MULTIPLES", (1.0, 2.0, 3.0))
     rng, function = np.random.default_rng(0), catalog.load(name)
     counts = name in ("negative_binomial", "weighted_counts")
     levels = rng.uniform(7, 11, GENES)

@@ -8,14 +8,14 @@ import pytest
 import xarray as xr
 
 import bayesfdr as bf
+from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design
 from bayesfdr.linear.regression import regress
-from bayesfdr.linear.values import log2_values
 
 
 def closed_form_result(data, fdr=0.05):
     """A result from a normal model with a known noise sd of 0.5, so that these tests compile nothing."""
-    fit = regress(log2_values(data), Design.of(data))
+    fit = regress(Experiment.of(data).log2, Design.of(data))
     size = fit.effect.shape[1]
     with np.errstate(invalid="ignore"):
         chi2 = np.where(np.isnan(fit.explained), 40 * (fit.level > 22), fit.explained / 0.25)

@@ -1,1 +1,1 @@
-"""One reader for each file format."""
+"""The public readers. The others are in `bayesfdr.files`."""

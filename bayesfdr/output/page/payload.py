@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesfdr.output.charts.labels import place
-from bayesfdr.output.charts.parts import Chart
-from bayesfdr.output.columns import Column, described
+from bayesfdr.output.figures.labels import place
+from bayesfdr.output.figures.parts import Chart
 from bayesfdr.output.findings import Findings
-from bayesfdr.output.table import annotation_columns
-from bayesfdr.output.tsv import FORMULA, HARMLESS
+from bayesfdr.output.tables.columns import Column, described
+from bayesfdr.output.tables.table import annotation_columns
+from bayesfdr.output.tables.tsv import FORMULA, HARMLESS
 
 MAX_ROWS = 100_000
 MAX_ANNOTATIONS, MAX_TEXT, MAX_ID = 3, 60, 240

@@ -1,0 +1,1 @@
+"""Which genes can be tested, and what looks amiss in the samples."""

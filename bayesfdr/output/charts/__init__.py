@@ -1,1 +1,0 @@
-"""What each plot shows, as plain data. `bayesfdr.plots` draws it with matplotlib, and the report in the browser."""

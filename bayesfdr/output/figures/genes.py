@@ -1,0 +1,122 @@
+"""Charts of the genes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesfdr.errors import InputError
+from bayesfdr.linear.values import levels
+from bayesfdr.output.figures.parts import BLUE, GREY, INK, RED, Chart, Layer, Look, Names, Rule, span
+from bayesfdr.output.figures.samples import Series, arrangement
+from bayesfdr.output.findings import Findings
+from bayesfdr.output.text.words import effect_name, fold, level_name, score_name, short
+
+type Chosen = int | str | Sequence[str]
+
+MOST_CHOSEN = 500
+HEAT_LIMIT = 2.5  # standard deviations
+HEAT_COLOURS = ("#08457E", "#5BA3D0", "#F7F7F7", "#EE9A62", "#A63603")
+
+
+class Heatmap(NamedTuple):
+    """Standardised values of some ``genes`` in the ``samples``, both as positions in the order drawn."""
+
+    values: np.ndarray
+    genes: np.ndarray
+    names: list[str]
+    samples: np.ndarray
+    series: Series
+
+
+def volcano(found: Findings, label: Chosen = 10, lfc: float | None = None) -> Chart:
+    """Each gene's evidence against its raw fold change, with lines at the list's cut and at ±``lfc``."""
+    x, y, named = found.raw_change, found.score, positions(found, label)
+    if not np.isfinite(y).all():
+        y = y.clip(*span(y))
+    rules = []
+    if found.calls:
+        rules.append(Rule("y", y[found.called].min(), Look(INK, "Cut of the list", dashed=True)))
+    size = (found.min_lfc or 1) if lfc is None else abs(lfc)
+    if size and (lfc or found.min_lfc or size < np.nanmax(np.abs(x), initial=0)):
+        rules += [Rule("x", -size), Rule("x", size, Look(GREY, fold(size)))]
+    return Chart(
+        _raw_name(found),
+        score_name(found.scores),
+        _by_call(found, x, y),
+        xlim=span(x, *(rule.at for rule in rules if rule.axis == "x"), margin=0.08),
+        ylim=span(y, margin=0.08),
+        of="gene",
+        rules=rules,
+        names=Names(x[named], y[named], [short(name, 20) for name in found.names[named]]),
+    )
+
+
+def ma(found: Findings) -> Chart:
+    """Each gene's raw fold change against its level."""
+    x, y = found.level, found.raw_change
+    return Chart(
+        f"Mean {level_name(found.data)}",
+        _raw_name(found),
+        _by_call(found, x, y),
+        xlim=span(x),
+        ylim=span(y, 0),
+        of="gene",
+        rules=[Rule("y", 0, Look(INK))],
+    )
+
+
+def heatmap(found: Findings, genes: Chosen = 40) -> Heatmap:
+    """Top genes are grouped by where they are highest. Genes that were asked for by name keep their order."""
+    chosen, layout = positions(found, genes), arrangement(found.data)
+    if not chosen.size:
+        raise InputError("A heat map needs at least one gene.")
+    centred = found.values[chosen] - levels(found.values[chosen])[:, None]
+    values = centred / np.sqrt(levels(centred**2)).clip(1e-12)[:, None]
+    if isinstance(genes, int | np.integer):
+        means = [levels(np.nan_to_num(values[:, items], nan=-HEAT_LIMIT)) for _, items in layout.series]
+        highest = np.argmax(means, axis=0) if found.joint else found.change[chosen] < 0
+        order = np.argsort(highest, kind="stable")
+        chosen, values = chosen[order], values[order]
+    columns = np.argsort(layout.x, kind="stable")
+    names = [short(name, 20) for name in found.names[chosen]]
+    return Heatmap(values[:, columns], chosen, names, columns, layout.series)
+
+
+def positions(found: Findings, chosen: Chosen) -> np.ndarray:
+    """The top so many genes, or all the rows of these ids or symbols."""
+    if isinstance(chosen, int | np.integer):
+        count = chosen
+    else:
+        chosen = [chosen] if isinstance(chosen, str) else list(dict.fromkeys(chosen))
+        count = len(chosen)
+    if not 0 <= count <= MOST_CHOSEN:
+        raise InputError(f"A plot can name from 0 to {MOST_CHOSEN} genes, not {count:,}.")
+    if isinstance(chosen, int | np.integer):
+        return found.order[:chosen]
+    return np.array([at for name in chosen for at in rows_named(found, name)], dtype=int)
+
+
+def rows_named(found: Findings, name: str) -> list[int]:
+    """The positions of an id or, failing that, of a symbol."""
+    for names in (found.data["gene"].values, found.names):
+        if rows := np.flatnonzero(names == name).tolist():
+            return rows
+    raise InputError(f"Gene {name!r} is not among those tested. See its status in bf.table.")
+
+
+def _raw_name(found: Findings) -> str:
+    return "Largest raw log₂ fold change" if found.joint else effect_name(found.data, "Raw ")
+
+
+def _by_call(found: Findings, x: np.ndarray, y: np.ndarray) -> list[Layer]:
+    called, up = found.called, found.change > 0
+    kinds = [("Not called", ~called, GREY, "o")]
+    if found.joint:
+        kinds.append(("Called", called, RED, "D"))
+    else:
+        kinds += [("Down", called & ~up, BLUE, "v"), ("Up", called & up, RED, "^")]
+    return [
+        Layer("cloud", x, y, Look(colour, f"{name} ({chosen.sum():,})", marker), np.flatnonzero(chosen))
+        for name, chosen, colour, marker in kinds
+    ]

@@ -1,0 +1,187 @@
+"""One HTML file, needing no network, that gives the answer, says whether to trust it, and lets one work with it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfdr.data.screening.status import ONLY_IN, TESTED
+from bayesfdr.output import samples
+from bayesfdr.output.atomic import PathLike
+from bayesfdr.output.figures import genes as gene_charts
+from bayesfdr.output.figures import samples as sample_charts
+from bayesfdr.output.figures import significance
+from bayesfdr.output.figures.parts import Chart
+from bayesfdr.output.findings import Findings, Result
+from bayesfdr.output.page import payload
+from bayesfdr.output.page.document import write_page
+from bayesfdr.output.tables.columns import described
+from bayesfdr.output.tables.table import input_order, table
+from bayesfdr.output.text import methods, summary, words
+from bayesfdr.output.text.checks import checks
+
+DATA_BYTES = 9_400_000  # which, with the scripts, make a page of under 12 MB
+FEWEST_PROFILES = 1000
+NO_VALUE = -(2**15)
+# The table's columns between a gene's name and its annotations. A narrow window shows the first few.
+_SHOWN = (
+    *("q_value", "log2fc", "log2fc_low", "log2fc_high", "status"),
+    *("log2fc_raw", "prob_de", "p_value", "mean_log2"),
+)
+_ESTIMATES = ("log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "prob_up", "prob_down")
+
+
+def report(result: Result, path: PathLike) -> None:
+    """Write a result as one offline HTML page, in one atomic step.
+
+    The page gives the answer and its checks, plots that are linked to a table of the best 100,000 genes, a heat
+    map, the samples' quality and a methods paragraph.
+
+    Parameters
+    ----------
+    result
+        From `analyze` or `load`.
+    path
+        The file to write.
+    """
+    found = Findings.of(result)
+    frame, looked = table(found), checks(found)
+    rows = input_order(found.data, found.order)
+    names = found.input_names[rows]
+    genes, statuses = _gene_table(found, frame, rows), summary.status_words(found)
+    packed = payload.pack(_data(found) | (about := _samples(found)) | {"table": genes})
+    apart = zip(samples.two_groups(found.data).values(), ONLY_IN, strict=False)
+    write_page(
+        "report",
+        path,
+        found=found,
+        title=summary.headline(found),
+        answer=summary.answer(found),
+        best=[words.short(name) for name in names[: min(found.calls, 8)]],
+        checks=looked,
+        verdict=summary.verdict(looked),
+        facts=summary.facts(found),
+        notes=summary.notes(found),
+        details=summary.details(found),
+        methods=methods.methods(found),
+        references=methods.REFERENCES,
+        noun=found.noun,
+        columns=genes["shown"],
+        rows=len(frame),
+        max_rows=payload.MAX_ROWS,
+        statuses={status: statuses.get(status, status) for status in frame["status"].unique()},
+        flagged="flag" in frame and (frame["flag"] != "").any(),
+        without_raw=np.isnan(found.estimates["log2fc_raw"]).any() and "log2fc" in found.estimates,
+        apart={label: names[frame["status"] == status] for label, status in apart},
+        sheet=about["sheet"],
+        sample_columns=about["samples"],
+        payloads={"data": packed, "profiles": _profiles(found, DATA_BYTES - len(packed))},
+    )
+
+
+def _data(found: Findings) -> dict[str, Any]:
+    """What report.js needs to know of the genes, beside their table."""
+    return {
+        "noun": found.noun,
+        "decimals": found.decimals,
+        "tested": found.score.size,
+        "change": _by_row(found, found.change),
+        "charts": _charts(found),
+        "heatmap": _heatmap(found),
+        "coefficients": [words.short(name, 22) for name in found.coefficient_words],
+        "effect": "log₂ fold change" if found.joint else words.effect_name(found.data),
+    }
+
+
+def _samples(found: Findings) -> dict[str, Any]:
+    """And of the samples: their layout, their quality and the sheet."""
+    data, quality = found.data, samples.quality(found.data)
+    return {
+        "arrangement": sample_charts.arrangement(data)._asdict() | {"ylabel": words.level_name(data)},
+        "samples": [_column(found, name) | {"values": np.asarray(quality[name])} for name in quality.columns],
+        "sheet": [
+            {"name": name, "cells": np.asarray(cells, object), "series": sample_charts.colouring(cells)}
+            for name, cells in samples.sheet(data).items()
+        ],
+    }
+
+
+def _column(found: Findings, name: str) -> dict[str, Any]:
+    return {"name": name} | described(name, found.noun, found.decimals)._asdict()
+
+
+def _gene_table(found: Findings, frame: pd.DataFrame, rows: np.ndarray) -> dict[str, Any]:
+    shown = [name for name in _SHOWN if name in frame]
+    if found.joint:
+        shown[1:1] = [f"{found.main}[{coefficient}]" for coefficient in found.coefficients]
+    said = summary.status_words(found)
+    outcome = frame["status"].replace(said)
+    outcome = outcome.mask(frame["status"] == TESTED, np.where(frame["called"], "called", "not called"))
+    if "flag" in frame:
+        flag = frame["flag"].replace(said)
+        outcome = outcome.mask(flag != "", outcome + "; " + flag + ", so the change is a bound")
+    middle = [_column(found, name) for name in shown]
+    middle[shown.index("status")]["name"] = payload.OUTCOME
+    saved = [name for name in frame.columns if name in (*shown, "called", "flag")]
+    return payload.gene_table(found, frame.assign(**{payload.OUTCOME: outcome}), rows, middle, saved)
+
+
+def _by_row(found: Findings, values: np.ndarray) -> np.ndarray:
+    """A value for each tested gene, laid out like the table's columns."""
+    untested = np.full(found.data.sizes["input_row"] - values.size, np.nan)
+    return np.concatenate([values[found.order], untested])[: payload.MAX_ROWS]
+
+
+def _charts(found: Findings) -> dict[str, Any]:
+    rank = np.argsort(found.order)
+
+    def by_row(chart: Chart) -> dict[str, Any]:
+        layers = []
+        for layer in chart.layers:
+            x, y, rows = _by_row(found, layer.x), _by_row(found, layer.y), np.sort(rank[layer.items])
+            layers.append(layer._replace(x=x, y=y, items=rows[rows < payload.MAX_ROWS]))
+        return payload.named(chart) | {"layers": layers}
+
+    charts = {
+        "volcano": by_row(gene_charts.volcano(found, min(found.calls, 8))),
+        "ma": by_row(gene_charts.ma(found)),
+        "pca": payload.named(sample_charts.pca(found.data)),
+        "noise": payload.named(sample_charts.noise(found.data)),
+    }
+    plots = (significance.fdr_curve, significance.scores, significance.p_values)
+    charts |= {plot.__name__: vars(plot(found.result)) for plot in plots}
+    if "present" in found.data:
+        charts["missingness"] = vars(sample_charts.missingness(found.data))
+    return charts
+
+
+def _heatmap(found: Findings) -> dict[str, Any]:
+    heat = gene_charts.heatmap(found)
+    rows = np.argsort(found.order)[heat.genes]
+    return heat._asdict() | {
+        "genes": rows,
+        "colours": gene_charts.HEAT_COLOURS,
+        "limit": gene_charts.HEAT_LIMIT,
+    }
+
+
+def _profiles(found: Findings, room: int) -> str:
+    """What a chosen gene shows, as two-byte multiples of a step, for as many of the best genes as fit."""
+    arrays = {"values": found.values} | {
+        name: found.estimates[name] for name in _ESTIMATES if name in found.estimates
+    }
+    steps = dict.fromkeys(arrays, 0.01)  # these are also printed, and the fold changes only drawn
+    for name in filter(lambda name: name.startswith("log2fc"), arrays):
+        steps[name] = np.nanmax(np.abs(arrays[name]), initial=1e-12) / 4000
+    parts = [{"name": name, "size": array.shape[1], "step": steps[name]} for name, array in arrays.items()]
+    width = sum(array.shape[1] for array in arrays.values())
+    count = min(found.score.size, payload.MAX_ROWS, max(FEWEST_PROFILES, room // width))
+    while True:
+        cells = np.hstack(
+            [np.rint(array[found.order[:count]] / steps[name]) for name, array in arrays.items()]
+        )
+        cells = np.nan_to_num(cells.clip(NO_VALUE + 1, -NO_VALUE - 1), nan=NO_VALUE).astype(np.int16)
+        packed = payload.pack({"cells": cells, "parts": parts, "blank": NO_VALUE})
+        if len(packed) <= room or count <= FEWEST_PROFILES:
+            return packed
+        count = max(FEWEST_PROFILES, int(0.97 * count * room / len(packed)))

@@ -1,0 +1,1 @@
+"""Results as tables: DataFrames, delimited text and workbooks."""

@@ -1,0 +1,68 @@
+"""What each column of the tables is called and means, for the report and the workbook."""
+
+from typing import NamedTuple
+
+from bayesfdr.output.text.words import readable
+
+
+class Column(NamedTuple):
+    """``style`` says how a cell is printed: by one of the formats in base.js, or with so many decimals."""
+
+    title: str
+    style: str | int
+    meaning: str
+
+
+# {noun} is "gene" or "protein".
+GENE_COLUMNS = {
+    "gene": Column("{Noun}", "text", "The id, as in your matrix."),
+    "q_value": Column("q-value", "small", "Share of false calls if the list ended here."),
+    "log2fc": Column("log₂ FC", "fixed", "Best estimate; drawn toward 0 if the data are weak."),
+    "log2fc_low": Column("Low", "fixed", "The lower end of the 95% interval."),
+    "log2fc_high": Column("High", "fixed", "The upper end of the 95% interval."),
+    "log2fc_raw": Column("Raw log₂ FC", "fixed", "Not drawn toward 0: limma's logFC."),
+    "log2fc_raw_se": Column("Standard error", "fixed", "The standard error of the raw fold change."),
+    "prob_de": Column("P(changed)", "fixed", "The model's probability of a real change."),
+    "prob_up": Column("P(up)", "fixed", "The model's probability of a rise."),
+    "prob_down": Column("P(down)", "fixed", "The model's probability of a fall."),
+    "log_odds": Column("Log-odds", "fixed", "The natural log of the odds of a change. It ranks the {noun}s."),
+    "score": Column("Score", "fixed", "The statistic that ranks the {noun}s."),
+    "signed_score": Column("Signed score", "fixed", "Strength of evidence, with the sign of the change."),
+    "bfdr": Column(
+        "Bayesian FDR", "small", "The FDR if the priors were exactly right. The calls do not use it."
+    ),
+    "p_value": Column("p-value", "small", "How often an unchanged {noun} scores as high."),
+    "called": Column("Call", "text", "Whether the q-value is within the FDR asked for."),
+    "status": Column("Result", "text", "Whether it is called, or why it was not tested."),
+    "mean_log2": Column("Level", "fixed", "Mean normalised log₂ value."),
+    "n_control": Column("Control values", "whole", "The control samples that have a value."),
+    "n_treatment": Column("Treatment values", "whole", "The treated samples that have a value."),
+    "n_present": Column("Values", "whole", "The samples that have a value."),
+    "flag": Column(
+        "Flag", "text", "A group without any value or read. The fold change is then only a bound."
+    ),
+}
+SAMPLE_COLUMNS = {
+    "sample": Column("Sample", "text", "As in your sheet."),
+    "group": Column("Group", "text", "Its place in the design."),
+    "noise_level": Column("Noise", "fixed", "As the analysis learned it. 1 is typical."),
+    "scatter": Column("Scatter", "fixed", "Its usual distance from its replicates, in log₂."),
+    "reads": Column("Reads", "whole", "In the tested {noun}s."),
+    "size_factor": Column("Size factor", "fixed", "Its counts are divided by this."),
+    "zeros": Column("Zeros", "percent", "Tested {noun}s without a read."),
+    "missing": Column("Missing", "percent", "Tested {noun}s without a value."),
+    "detection_limit": Column(
+        "Detection limit", "fixed", "The log₂ level at which half the values are lost."
+    ),
+}
+
+
+def described(name: str, noun: str, decimals: int = 2) -> Column:
+    """A column's words. In a joint test, ``log2fc[x]`` is the column ``log2fc`` of the coefficient x."""
+    base, _, coefficient = name.partition("[")
+    column = (GENE_COLUMNS | SAMPLE_COLUMNS)[base]
+    said = {"noun": noun, "Noun": noun.capitalize()}
+    title = column.title.format(**said) + (f": {readable(coefficient[:-1])}" if coefficient else "")
+    return Column(
+        title, decimals if base.startswith("log2fc") else column.style, column.meaning.format(**said)
+    )

@@ -1,0 +1,1 @@
+"""Results as sentences: the summary, the checks and the methods."""
