@@ -24,7 +24,7 @@ from bayesfdr.files import limits
 from bayesfdr.files.matrix import parse_matrix
 from bayesfdr.files.readers import annotated
 from bayesfdr.files.sheet import Sheet, complete, parse_sheet
-from bayesfdr.notes import Notes, listed, quoted
+from bayesfdr.notes import Notes, listed, quoted, stored
 
 
 def experiment(
@@ -162,6 +162,7 @@ def experiment(
     limits.check_shape(len(matrix), matrix.shape[1], "The matrix")
     notes[:0] = matrix.attrs.get("notes", [])
     attrs = {key: matrix.attrs[key] for key in ["feature"] if key in matrix.attrs}
+    notes.feature = attrs.get("feature", "gene")
     table = parse_matrix(
         matrix,
         sheet,
@@ -224,8 +225,7 @@ def experiment(
         hypothesis=json.dumps(asdict(wording)),
         terms=json.dumps(terms),
         normalize=screened.method,
-        notes=json.dumps(notes),
-        cautions=json.dumps(notes.cautions),
+        **stored(notes, notes.feature),
     )
 
 

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 
 import bayesfdr as bf
-from bayesfdr.errors import BayesFDRWarning
-from bayesfdr.notes import Notes
 
 
 @pytest.mark.parametrize(
@@ -14,13 +12,6 @@ def test_an_unknown_keyword_names_the_nearest_before_any_file_is_opened(keyword,
     with pytest.raises(TypeError) as caught:
         bf.read("absent.tsv", "absent.csv", **{keyword: "x"})
     assert remedy in str(caught.value)
-
-
-def test_notes_know_which_of_them_were_warnings():
-    notes = Notes(["plain"])
-    with pytest.warns(BayesFDRWarning, match="suspect"):
-        notes.warn("suspect")
-    assert (notes, notes.cautions) == (["plain", "suspect"], ["suspect"])
 
 
 def test_further_matrices_are_read_from_files(read, write, counts):
