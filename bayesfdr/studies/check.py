@@ -132,7 +132,7 @@ def check(
     with workers(1):
         many = thinned.draws[np.arange(_DRAWS) % len(thinned.draws)]
         fitting = _seconds(lambda: fit_shared(likelihood, seed))
-        scorer = Scorer(Thinned(likelihood, many, np.full(_DRAWS, 1 / _DRAWS)), seed)
+        scorer = Scorer(Thinned(thinned.integrator, many, np.full(_DRAWS, 1 / _DRAWS)), seed)
         a_pass = _seconds(scorer.observed) / _DRAWS
         few = nulls.permutation(sample, resamples=4, seed=seed)
         a_resample = _seconds(lambda: Scorer(thinned, seed).null(few)) / few.sizes["resample"]
@@ -140,7 +140,9 @@ def check(
     work = (times - 1) * _FIT_DRAWS * a_pass + times * a_resample * (null.sizes["resample"] + 2)
     sets = len(whole.sets.coordinates) if whole.sets else 0
     seconds = fitting + work / available()
-    return Check(catalog.name_of(function), plan, likelihood.nested, error, slope, unit, sets, seconds)
+    return Check(
+        catalog.name_of(function), plan, thinned.integrator.nested, error, slope, unit, sets, seconds
+    )
 
 
 def _seconds(work: Callable[[], object]) -> float:

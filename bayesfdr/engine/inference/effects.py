@@ -23,8 +23,9 @@ from bayesfdr.engine.inference.score import score_table
 from bayesfdr.engine.inference.thin import Fitted, Thinned, Thinning, thin
 from bayesfdr.engine.integrate.blocks import Block
 from bayesfdr.engine.integrate.clouds import Cloud, Clouds
+from bayesfdr.engine.integrate.integrator import Masses
 from bayesfdr.engine.integrate.laws import Normal, Student, innovations, law_of
-from bayesfdr.engine.integrate.likelihood import NO_EFFECT, Likelihood, Masses, Method
+from bayesfdr.engine.integrate.likelihood import NO_EFFECT, Likelihood, Method
 from bayesfdr.engine.integrate.pieces import by_branch
 from bayesfdr.engine.integrate.rules import Rule, rung, scattered
 from bayesfdr.errors import ModelError
@@ -72,21 +73,22 @@ class Effects:
         self.thinned, self.plan = thinned, thinned.likelihood.plan
         if not self.plan.has_effect:
             raise ModelError(NO_EFFECT)
-        self.likelihood = thinned.likelihood.over(by_branch(self.plan))
+        self.integrator = thinned.integrator.over(by_branch(self.plan))
+        self.likelihood = self.integrator.likelihood
         size = len(self.plan.branches[0].effects)
         self.columns = np.empty((len(_COLUMNS), self.likelihood.observed.genes, size))
 
     def add(self, block: Block, masses: Masses, rng: np.random.Generator) -> None:
         draws, weights = self.thinned.draws, self.thinned.weights
         if self.likelihood.pieces != self.thinned.likelihood.pieces:
-            masses = self.likelihood.masses(block, draws, weights, rng)
+            masses = self.integrator.masses(block, draws, weights, rng)
         shares = normalised(np.array(masses.pieces)[:, :, 0], 0) * weights[:, None]
         evidence = log_add([masses.unchanged, masses.changed])[:, 0]
-        clouds = Clouds(self.likelihood, block, draws, masses, rng)
+        clouds = Clouds(self.integrator, block, draws, masses, rng)
         points = _MORE_POINTS if any(i.far_from_normal for i in masses.integrals) else _POINTS
         for c, columns in enumerate(self.columns[:, block.rows].transpose(2, 0, 1)):
             rules = self._rules(c, points)
-            nodes = sum(len(rule.nodes) for rule in rules.values()) + _POINTS * self.likelihood.nested
+            nodes = sum(len(rule.nodes) for rule in rules.values()) + _POINTS * self.integrator.nested
             for part in slices(block.genes, max(16, _MOST_VALUES // max(nodes * len(draws), 1))):
                 genes = np.arange(part.start, part.stop)
                 parts = self._components(c, block, genes, clouds(rules, genes), shares, evidence)

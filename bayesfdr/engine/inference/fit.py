@@ -18,6 +18,7 @@ from bayesfdr.engine.inference.samplers import CHAINS, LogDensity, Pilot, Sample
 from bayesfdr.engine.inference.symmetry import require_no_rotation
 from bayesfdr.engine.inference.walkers import WALKERS, walkers
 from bayesfdr.engine.integrate.blocks import spaced
+from bayesfdr.engine.integrate.integrator import Integrator
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.errors import ConvergenceError, InputError
 from bayesfdr.progress import Meter
@@ -130,7 +131,7 @@ def fit_shared(
 def _runs(likelihood: Likelihood, sampler: str, wanted: int, seed: int) -> _Runs:
     """Ever longer runs of ever more general samplers. There is always at least one."""
     rng, meter, sets = np.random.default_rng(seed), Meter(_STEP), likelihood.sets
-    if sets and sets.coordinates and not likelihood.nested and sampler != "nuts":
+    if sets and sets.coordinates and not Integrator.choose(likelihood).nested and sampler != "nuts":
         by_set, starts, attrs = prepare_sets(likelihood, sets, seed, rng, meter)
         samples = walkers(by_set, sets.coordinates, starts, wanted, rng, meter)
         runs: _Runs = ((sample, {"modes": 1}) for sample in samples)

@@ -10,12 +10,12 @@ import xarray as xr
 from scipy.special import logsumexp
 
 from bayesfdr.cores import workers
-from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.graph.expr import ZERO
 from bayesfdr.engine.graph.terms import UNBOUNDED
 from bayesfdr.engine.inference.posterior import Posterior
 from bayesfdr.engine.inference.thin import posterior_of, thin
 from bayesfdr.engine.integrate.blocks import spaced
+from bayesfdr.engine.integrate.integrator import Integrator
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.engine.integrate.pieces import Piece, merged
 from bayesfdr.errors import InputError, ModelError
@@ -47,8 +47,7 @@ def add_log_density(
     posterior = posterior_of(idata)
     with workers(threads):
         likelihood = Likelihood(model)
-        likelihood.choose_route(draws := likelihood.space.read(posterior))
-        if likelihood.nested:
+        if Integrator.choose(likelihood, draws := likelihood.space.read(posterior)).nested:
             raise ModelError(
                 "This model needs nested MCMC, which gives each gene's likelihood only up to a constant. "
                 "Write per-observation latents into the likelihood, as pm.StudentT or pm.NegativeBinomial do."
@@ -60,7 +59,7 @@ def add_log_density(
                 f"that has a proper one. Pass flat={unnamed!r}, and name the same variable for each model that "
                 "you compare."
             )
-        by_gene = _by_gene(_flattened(likelihood, names), posterior, draws)
+        by_gene = _marginal(_flattened(likelihood, names), posterior).by_gene(draws)
         priors = {
             name: draws.evaluate(e) + np.zeros(len(draws))
             for name, e in likelihood.plan.terms.shared_priors.items()
@@ -87,20 +86,26 @@ def flat_priors(likelihood: Likelihood) -> set[str]:
 
 
 def gene_elpd(model: pm.Model, idata: xr.DataTree, draws: int) -> tuple[np.ndarray, set[str]]:
-    """Each gene's expected log predictive density by WAIC, NaN on the nested route, and `flat_priors`."""
+    """Each gene's expected log predictive density by WAIC (Watanabe 2010), and `flat_priors`.
+
+    That is log E p(y | psi) - Var log p(y | psi) over the posterior. It is NaN where quadrature cannot give p.
+    """
     with workers():
         likelihood, posterior = Likelihood(model), posterior_of(idata)
-        likelihood.choose_route(every := likelihood.space.read(posterior))
-        if likelihood.nested or idata["sample_stats"].attrs.get("method") == "nested":
+        every = likelihood.space.read(posterior)
+        if (
+            Integrator.choose(likelihood, every).nested
+            or (density := _marginal(likelihood, posterior)).unresolved
+        ):
             return np.full(likelihood.observed.genes, np.nan), set()
-        values = _by_gene(likelihood, posterior, every[spaced(len(every), draws)])
+        values = density.by_gene(every[spaced(len(every), draws)])
     return logsumexp(values, 0) - np.log(len(values)) - values.var(0), flat_priors(likelihood)
 
 
-def _by_gene(likelihood: Likelihood, posterior: xr.Dataset, draws: Draws) -> np.ndarray:
-    """Each gene's log likelihood, as (draw, gene), at draws from this posterior."""
-    anchors = thin(likelihood, posterior).draws
-    return Posterior(likelihood, anchors, 1, 0, Meter("Evaluating each gene's likelihood")).by_gene(draws)
+def _marginal(likelihood: Likelihood, posterior: xr.Dataset) -> Posterior:
+    """The genes' marginal likelihoods, with nodes that suit this posterior."""
+    thinned = thin(likelihood, posterior)
+    return Posterior(thinned.integrator, thinned.draws, 1, 0, Meter("Evaluating each gene's likelihood"))
 
 
 def _flattened(likelihood: Likelihood, names: set[str]) -> Likelihood:

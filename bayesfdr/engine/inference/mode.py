@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesfdr.engine.inference.posterior import Posterior
 from bayesfdr.engine.integrate.climb import Frames, climb
+from bayesfdr.engine.integrate.integrator import Integrator
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.engine.integrate.space import Space
 from bayesfdr.errors import ConvergenceError
@@ -99,15 +100,17 @@ class _Search:
 
     def __init__(self, likelihood: Likelihood, seed: int, meter: Meter) -> None:
         self.likelihood, self.seed, self.meter = likelihood, seed, meter
-        self.closed = not (likelihood.nested or likelihood.dimensions)
-        self.genes = _GENES if likelihood.nested or likelihood.dimensions > 1 else 2 * _GENES
+        self.integrator = Integrator.choose(likelihood)
+        self.nested = self.integrator.nested
+        self.closed = not (self.nested or likelihood.dimensions)
+        self.genes = _GENES if self.nested or likelihood.dimensions > 1 else 2 * _GENES
         self._last: Posterior | None = None
 
     def near(self, frames: Frames) -> Posterior:
         likelihood = self.likelihood
         if not (self.closed and self._last and self._last.genes == min(self.genes, self._last.count)):
             anchors = likelihood.space.constrain(sigma_points(frames, 2.0))[0]
-            self._last = Posterior(likelihood, anchors, 0, self.seed, self.meter, self.genes)
+            self._last = Posterior(self.integrator, anchors, 0, self.seed, self.meter, self.genes)
         return self._last
 
     def settle(self, starts: list[Frames], known: Sequence[Frames] = ()) -> list[Frames]:
@@ -149,7 +152,7 @@ class _Search:
         """
         centre, axes = frames.centre[:, 0], np.eye(len(frames.centre))
         loose = np.linalg.norm(frames.root[:, :, 0], axis=1) > 0.7
-        scanned = np.flatnonzero(loose | (self.likelihood.space.unbounded & (not self.likelihood.nested)))
+        scanned = np.flatnonzero(loose | (self.likelihood.space.unbounded & (not self.nested)))
         offsets = [_FAR_SCAN if loose[i] else _NEAR_SCAN * max(1, abs(centre[i])) for i in scanned]
         if not offsets:
             return []
@@ -167,7 +170,7 @@ class _Search:
     def contenders(self, peaks: list[Frames]) -> list[Frames]:
         """The peaks that might hold some mass, for all that this sample of the genes can tell."""
         peaks = sorted(peaks, key=lambda frames: -frames.log_mass[0])
-        if len(peaks) < 2 or self.likelihood.nested:  # whose heights each have a constant of their own
+        if len(peaks) < 2 or self.nested:  # whose heights each have a constant of their own
             return peaks[:1]
         top, *others = ((density := self.near(peak)).with_genes(peak.centre.T)[1][0] for peak in peaks)
         errors = [np.std(top - other) * np.sqrt(density.count * (density.share - 1)) for other in others]
@@ -191,11 +194,11 @@ def _starts(space: Space, seed: int) -> list[Frames]:
 def find_modes(likelihood: Likelihood, seed: int, meter: Meter) -> tuple[Frames, int]:
     """Each mode that matters, heaviest first, and the size of the sample of genes from which they were found."""
     search, starts = _Search(likelihood, seed, meter), _starts(likelihood.space, seed)
-    peaks = search.settle(starts[:1] if likelihood.nested else starts)
+    peaks = search.settle(starts[:1] if search.nested else starts)
     peaks = search.contenders(search.settle([b for peak in peaks for b in search.bumps(peak)], peaks))
     # Look again with more genes: to choose among peaks, or to spare steps on a density that costs far more.
     count = likelihood.observed.genes
-    again = likelihood.nested or count > 8 * search.genes
+    again = search.nested or count > 8 * search.genes
     while search.genes < count and (again or len(peaks) > 1):
         again, search.genes = False, 8 * search.genes
         peaks = search.contenders(search.settle(peaks))

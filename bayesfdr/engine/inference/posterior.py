@@ -7,20 +7,21 @@ import numpy as np
 from bayesfdr.cores import in_parallel, slices
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.integrate.blocks import spaced
-from bayesfdr.engine.integrate.likelihood import Likelihood, Local
+from bayesfdr.engine.integrate.integrator import Integrator, Local
 from bayesfdr.engine.integrate.quadrature import Quadrature
 from bayesfdr.progress import Meter
 
 _DRAWS_AT_ONCE = 400_000  # times the genes of a piece; keeps its arrays to a few megabytes
+_UNRESOLVED = 0.05  # the share of the genes on which quadrature may fail
 _EXTREME = 12.0  # in free coordinates; a point further out is checked for lost digits
 
 
-def _piece_size(likelihood: Likelihood, genes: int) -> int:
+def _piece_size(integrator: Integrator, genes: int) -> int:
     """The genes that a thread takes at a time. Larger pieces spend less of their time holding the GIL."""
-    if likelihood.nested:
+    if integrator.nested:
         return 256
-    if likelihood.dimensions > 1:
-        return min(max(genes // 2, 128), likelihood.most_items // 2)
+    if integrator.likelihood.dimensions > 1:
+        return min(max(genes // 2, 128), integrator.most_items // 2)
     return 4096 if genes > 16_384 else 2048
 
 
@@ -33,23 +34,23 @@ class Posterior:
 
     def __init__(
         self,
-        likelihood: Likelihood,
+        integrator: Integrator,
         anchors: Draws,
         effort: int,
         seed: int,
         meter: Meter,
         most: int | None = None,
     ) -> None:
-        self.likelihood, self.space, self.meter = likelihood, likelihood.space, meter
+        self.integrator, self.space, self.meter = integrator, integrator.likelihood.space, meter
         self.anchors, self.effort, self.seed = anchors, effort, seed
-        self.count = count = likelihood.observed.genes
+        self.count = count = integrator.likelihood.observed.genes
         self.genes = used = min(count, most or count)
-        parts: list[slice] | list[np.ndarray] = slices(used, _piece_size(likelihood, used))
+        parts: list[slice] | list[np.ndarray] = slices(used, _piece_size(integrator, used))
         if used < count:
             parts = [spaced(count, used)[part] for part in parts]
         self.share = count / used
         self.parts = in_parallel(
-            lambda i: likelihood.near(parts[i], anchors, effort, np.random.default_rng([seed, i])),
+            lambda i: integrator.near(parts[i], anchors, effort, np.random.default_rng([seed, i])),
             range(len(parts)),
         )
 
@@ -59,13 +60,18 @@ class Posterior:
         branches = (branch for part in self.parts for branch in part.branches)
         return any(isinstance(branch, Quadrature) and len(branch.laid) > 1 for branch in branches)
 
+    @property
+    def unresolved(self) -> bool:
+        """Whether quadrature has failed on so many genes that their sum cannot be trusted."""
+        return sum(part.unresolved for part in self.parts) > _UNRESOLVED * self.count
+
     def around(self, points: np.ndarray) -> "Posterior":
         """The same density, with its nodes laid afresh for these anchors."""
-        return Posterior(self.likelihood, self.space.constrain(points)[0], self.effort, self.seed, self.meter)
+        return Posterior(self.integrator, self.space.constrain(points)[0], self.effort, self.seed, self.meter)
 
     def of(self, genes: np.ndarray) -> Local:
         """Some genes alone, on rough nodes that never move, so that each is a smooth function of the draws."""
-        return self.likelihood.near(genes, self.anchors, 0, np.random.default_rng(self.seed))
+        return self.integrator.near(genes, self.anchors, 0, np.random.default_rng(self.seed))
 
     def _each(self, draws: Draws, reduce: Callable[[np.ndarray], np.ndarray]) -> list[np.ndarray]:
         """For each piece of the genes, a function of its log likelihoods as (draw, gene)."""

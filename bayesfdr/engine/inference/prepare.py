@@ -13,6 +13,7 @@ from bayesfdr.engine.inference.samplers import LogDensity, Pilot
 from bayesfdr.engine.inference.walkers import WALKERS
 from bayesfdr.engine.integrate.climb import Frames
 from bayesfdr.engine.integrate.gene_sets import GeneSets
+from bayesfdr.engine.integrate.integrator import Integrator
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import ConvergenceError
 from bayesfdr.progress import Meter
@@ -21,7 +22,6 @@ _ANCHORS = 2.5  # the sds from a mode at which nodes are checked, or nested chai
 _NESTED_ERROR = 0.25  # the most by which nested chains may shift a parameter, in posterior sds
 _NESTED_ATTEMPTS = 4
 _MARGIN = 0.15  # how far past their anchors nested chains are trusted, in free coordinates
-_UNRESOLVED = 0.05  # the share of genes on which quadrature may fail before the fit changes route
 _WIDEST = 0.6  # an sd, in free coordinates, beyond which it is the prior that sets it
 _CHECKS = 24, 24, 96, 192  # posterior draws at which an emulator is tried, and from which it may learn
 
@@ -33,15 +33,15 @@ def prepare(
     space = likelihood.space
     meter.expect(2 * Emulator.points_needed(space.size))
     modes, searched = find_modes(likelihood, seed, meter)
-    likelihood.choose_route(space.constrain(modes.centre.T)[0])
+    integrator = Integrator.choose(likelihood, space.constrain(modes.centre.T)[0])
     points, effort = sigma_points(modes, _ANCHORS), 1
     for attempt in range(_NESTED_ATTEMPTS):
-        exact = Posterior(likelihood, space.constrain(points)[0], effort, seed, meter)
-        if sum(part.unresolved for part in exact.parts) > _UNRESOLVED * exact.count:
-            likelihood.nested = True
-            exact = exact.around(points)
+        exact = Posterior(integrator, space.constrain(points)[0], effort, seed, meter)
+        if exact.unresolved:
+            integrator = Integrator(likelihood, nested=True)
+            exact = Posterior(integrator, exact.anchors, effort, seed, meter)
         density, pilot, attrs = _adapt(exact, modes, searched, rng)
-        if not likelihood.nested:
+        if not integrator.nested:
             return density, pilot, attrs | {"method": "collapsed"}
         # The chains ran where the rough search put the posterior. Is that where it is?
         seen = pilot.resample(24, rng)
@@ -114,7 +114,9 @@ def prepare_sets(
         starts[:, rest] = turns.centre.T + np.matvec(
             turns.root.transpose(2, 0, 1), rng.normal(size=(WALKERS, len(rest)))
         )
-    exact = Posterior(likelihood, space.constrain(np.vstack([starts.mean(0), starts]))[0], 1, seed, meter)
+    exact = Posterior(
+        Integrator.choose(likelihood), space.constrain(np.vstack([starts.mean(0), starts]))[0], 1, seed, meter
+    )
 
     def by_set(points: np.ndarray) -> np.ndarray:
         draws, priors = space.constrain_by_part(points, sets.priors)

@@ -1,4 +1,4 @@
-"""Draw the per-gene latents that the fit integrated out."""
+"""Draw the per-gene latents that the fit integrated out, by sampling-importance-resampling (Rubin 1988)."""
 
 import contextlib
 import itertools
@@ -19,6 +19,7 @@ from bayesfdr.engine.inference.forward import forward
 from bayesfdr.engine.inference.points import evaluate_at, normalised
 from bayesfdr.engine.inference.thin import Fitted, posterior_of
 from bayesfdr.engine.integrate.clouds import Clouds
+from bayesfdr.engine.integrate.integrator import Integrator
 from bayesfdr.engine.integrate.laws import innovations
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.engine.integrate.pieces import by_branch
@@ -82,18 +83,18 @@ def draw_latents(likelihood: Likelihood, draws: Draws, rows: np.ndarray, seed: i
     latents, summaries = _recoverable(likelihood)
     cells = [e for parameter in (*latents, *summaries) for e in parameter.values.flat]
     require_room(len(draws), len(cells), len(rows))
-    likelihood.choose_route(draws)
-    most = max(64, 32_000 // len(draws)) if likelihood.dimensions < 2 and not likelihood.nested else 16
+    integrator = Integrator.choose(likelihood, draws)
+    most = max(64, 32_000 // len(draws)) if likelihood.dimensions < 2 and not integrator.nested else 16
     parts = tracked(
         "Drawing the genes' latents",
-        lambda part: _draw(likelihood, rows[part], draws, cells, [seed, part.start]),
+        lambda part: _draw(integrator, rows[part], draws, cells, [seed, part.start]),
         slices(len(rows), most),
     )
     values = _by_parameter([*latents, *summaries], np.concatenate(parts, 2))
     shared = likelihood.space.dataset(draws, 1)
     given = {p.name: shared[p.name].values[0] for p in likelihood.plan.terms.shared}
     given |= {p.name: values[p.name] for p in latents}
-    _fill_idle(likelihood.source, rows, given, gene_axes(latents), np.random.default_rng(seed))
+    _draw_unused_from_prior(likelihood.source, rows, given, gene_axes(latents), np.random.default_rng(seed))
     return given | values
 
 
@@ -146,7 +147,7 @@ def rows_of(ids: np.ndarray, genes: Hashable | Sequence[Hashable] | None) -> np.
     return np.concatenate(list(rows.values()))
 
 
-def _pick(probabilities: np.ndarray, axis: int, rng: np.random.Generator) -> np.ndarray:
+def _categorical(probabilities: np.ndarray, axis: int, rng: np.random.Generator) -> np.ndarray:
     """Draw one position along an axis."""
     cumulative = probabilities.cumsum(axis)
     top = cumulative.take([-1], axis)
@@ -154,31 +155,32 @@ def _pick(probabilities: np.ndarray, axis: int, rng: np.random.Generator) -> np.
 
 
 def _draw(
-    likelihood: Likelihood, rows: np.ndarray, draws: Draws, cells: list[Expr], seed: list[int]
+    integrator: Integrator, rows: np.ndarray, draws: Draws, cells: list[Expr], seed: list[int]
 ) -> np.ndarray:
     """Values as (cell, draw, gene), NaN where the branch that was drawn has no use for the latent."""
+    likelihood = integrator.likelihood
     rng, branches = np.random.default_rng(seed), likelihood.plan.branches
     data = likelihood.observed.block(rows)
     weights = np.full(len(draws), 1 / len(draws))
-    masses = likelihood.over(by_branch(likelihood.plan)).masses(data, draws, weights, rng)
-    drawn = _pick(normalised(np.array(masses.pieces)[:, :, 0], 0), 0, rng)
+    masses = integrator.over(by_branch(likelihood.plan)).masses(data, draws, weights, rng)
+    drawn = _categorical(normalised(np.array(masses.pieces)[:, :, 0], 0), 0, rng)
     sizes = {int(b): len(branches[b].conditional.coordinates) for b in np.unique(drawn)}
     rules = {b: scattered(_POINTS if size else 2, size)[0] for b, size in sizes.items()}
     result = np.full((len(cells), *drawn.shape), np.nan)
-    for cloud in Clouds(likelihood, data, draws, masses, rng)(rules, np.arange(len(rows))):
+    for cloud in Clouds(integrator, data, draws, masses, rng)(rules, np.arange(len(rows))):
         branch = branches[cloud.branch]
         own = [x.substitute(cell, branch.values) for cell in cells]
-        idle = x.add(*cells).latents - branch.values.keys()
-        known = [i for i, cell in enumerate(own) if idle.isdisjoint(cell.latents)]
+        unused = x.add(*cells).latents - branch.values.keys()
+        known = [i for i, cell in enumerate(own) if unused.isdisjoint(cell.latents)]
         expressions = [own[i] for i in known]
         # Each run of quasi-random points is balanced, so with few coordinates the draws can take turns among runs.
-        runs = 1 if likelihood.nested else {1: 16, 2: 4}.get(sizes[cloud.branch], 1)
+        runs = 1 if integrator.nested else {1: 16, 2: 4}.get(sizes[cloud.branch], 1)
         run_of_node = np.arange(len(cloud.nodes)) % _POINTS * runs // _POINTS
         for turn, part in enumerate(slices(len(cloud.draws), 64)):
             which, mine = cloud.draws[part], run_of_node == turn % runs
             nodes = cloud.nodes[mine]
             log_weight = cloud.density.at(draws[which], nodes) + cloud.log_weight[mine]
-            node = _pick(normalised(log_weight, 1), 1, rng)
+            node = _categorical(normalised(log_weight, 1), 1, rng)
             points = nodes[node, :, np.arange(len(cloud.genes))]
             latents = dict(zip(branch.conditional.coordinates, np.moveaxis(points, 2, 0), strict=True))
             latents |= {e: rng.standard_normal(node.shape) for e in innovations(branch, expressions)}
@@ -189,7 +191,7 @@ def _draw(
     return result
 
 
-def _fill_idle(
+def _draw_unused_from_prior(
     source: Source,
     rows: np.ndarray,
     values: dict[str, np.ndarray],
@@ -198,13 +200,13 @@ def _fill_idle(
 ) -> None:
     """Draw what is NaN from its prior."""
     for name, array in values.items():
-        idle = np.flatnonzero(np.isnan(array).reshape(len(array), -1).any(1))
-        if not len(idle):
+        unused = np.flatnonzero(np.isnan(array).reshape(len(array), -1).any(1))
+        if not len(unused):
             continue
         draw = forward(
             source, [source.model[name]], (other for other in values if other != name), rows, axes, rng
         )
         with contextlib.suppress(NotImplementedError):  # a flat prior has no draws
-            for i in idle:
+            for i in unused:
                 (fresh,) = draw({other: value[i] for other, value in values.items()})
                 array[i] = np.where(np.isnan(array[i]), fresh, array[i])

@@ -15,7 +15,8 @@ from bayesfdr.engine.inference.set_scores import SetGrid
 from bayesfdr.engine.inference.thin import Fitted, Thinned, Thinning, thin
 from bayesfdr.engine.integrate.blocks import Block, Table
 from bayesfdr.engine.integrate.gene_sets import FEW_GENES, MOST_PARAMETERS
-from bayesfdr.engine.integrate.likelihood import Likelihood, Masses, Method
+from bayesfdr.engine.integrate.integrator import Integrator, Masses
+from bayesfdr.engine.integrate.likelihood import Likelihood, Method
 from bayesfdr.engine.integrate.nested import PROMISED
 from bayesfdr.errors import BayesFDRWarning, InputError, ModelError
 from bayesfdr.estimators.null_record import Null, null_scores
@@ -168,12 +169,12 @@ def score_table(
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Log-odds as (resample, gene), the errors in the first resample, and the count of nested scores."""
     odds, error = np.empty((table.resamples, table.genes)), np.empty(table.genes)
-    blocks = _blocks(thinned.likelihood, table, len(thinned.draws))
+    blocks = _blocks(thinned.integrator, table, len(thinned.draws))
 
     def score_block(number: int) -> int:
         resamples, genes = blocks[number]
         block, rng = table.block(genes, resamples), np.random.default_rng([*seed, number])
-        masses = thinned.likelihood.masses(block, thinned.draws, thinned.weights, rng)
+        masses = thinned.integrator.masses(block, thinned.draws, thinned.weights, rng)
         odds[resamples, genes], error[genes] = masses.log_odds, masses.error[0]
         if visit:
             visit(block, masses, rng)
@@ -191,14 +192,14 @@ def _slabs(null: xr.Dataset) -> Iterator[xr.Dataset]:
         yield null.isel(resample=part, missing_dims="ignore").compute()
 
 
-def _blocks(likelihood: Likelihood, table: Table, draws: int) -> list[tuple[slice, slice]]:
+def _blocks(integrator: Integrator, table: Table, draws: int) -> list[tuple[slice, slice]]:
     """Cut a table into (resamples, genes). A block spans many resamples, which share their genes' statistics."""
-    items = _VALUES_AT_ONCE // max(draws, 8)
+    likelihood, items = integrator.likelihood, _VALUES_AT_ONCE // max(draws, 8)
     if table.is_null and "resample" in table.variables[likelihood.source.roles.response].dims:
         items = min(items, max(64, _BLOCK_CELLS // likelihood.source.length("sample")))
     # One latent is cheap, but an observed block also gives the effects, and should be shared among threads.
-    if likelihood.nested or likelihood.dimensions > (1 if table.is_null else 0):
-        items = min(items, likelihood.most_items)
+    if integrator.nested or likelihood.dimensions > (1 if table.is_null else 0):
+        items = min(items, integrator.most_items)
     resamples = slices(table.resamples, max(1, min(128, items // 16)))
     genes = min(items // (resamples[0].stop - resamples[0].start), 8192)
     return list(itertools.product(resamples, slices(table.genes, genes)))

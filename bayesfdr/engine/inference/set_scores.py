@@ -1,8 +1,8 @@
 """Scores for a model in which sets of genes have parameters of their own.
 
 An observed gene moves its set's parameters, which flatters its score. So a null gene must get the same help. Each
-set's parameters are integrated anew on a grid, with those of all genes held at their posterior mean, and by the same
-sum for observed and null genes.
+set's parameters are integrated anew by importance sampling, with those of all genes held at their posterior mean,
+and by the same sum for observed and null genes.
 
 A null gene's neighbours may be as they were observed, if the set truly changed, or resampled with it, if they only
 share its noise. Either can give the higher score, and the null gene takes that one.
@@ -27,10 +27,11 @@ _VALUES_AT_ONCE = 1 << 19
 
 
 class SetGrid:
-    """Points for every set's parameters, which cover both their prior and their posterior."""
+    """Importance draws of every set's parameters, from an equal mixture of fits to their prior and their posterior."""
 
     def __init__(self, thinned: Thinned, sets: GeneSets, seed: int) -> None:
         self.likelihood, self.sets, self.seed = thinned.likelihood, sets, seed
+        self.integrator = thinned.integrator
         self.blocks = Blocks.over(sets.coordinates)
         own = {self.likelihood.space.terms.free[i] for i in np.concatenate(sets.coordinates)}
         means = zip(thinned.draws.leaves, thinned.weights @ thinned.draws.values, strict=True)
@@ -50,7 +51,7 @@ class SetGrid:
         self.log_weight[:, -1] = 0  # genes of no set are the same at every point
 
         states = self._states(self.likelihood.observed, genes, slice(None), self.draws)
-        self.given_observed = self._given_the_others(log_add(states), genes)
+        self.given_observed = self._leave_one_out(log_add(states), genes)
         self.observed = _odds(states, self.given_observed)[0]
 
     def _draws(self, values: np.ndarray) -> tuple[Draws, np.ndarray]:
@@ -61,11 +62,11 @@ class SetGrid:
         """The log masses of the unchanged and the changed state, as (point, resample or 1, gene)."""
         rng = np.random.default_rng([self.seed, genes[0], resamples.start or 0])
         weights = np.full(len(draws), 1 / len(draws))
-        masses = self.likelihood.masses(table.block(genes, resamples), draws, weights, rng)
+        masses = self.integrator.masses(table.block(genes, resamples), draws, weights, rng)
         return [np.fmax(state, -1e100) for state in (masses.unchanged, masses.changed)]
 
-    def _given_the_others(self, whole: np.ndarray, genes: np.ndarray) -> np.ndarray:
-        """Each point's log weight for each gene, from the likelihoods of the other genes in its set."""
+    def _leave_one_out(self, whole: np.ndarray, genes: np.ndarray) -> np.ndarray:
+        """Each draw's log weight for each gene: the posterior given the other genes of its set, over the proposal."""
         numbers, place = np.unique(self.sets.of_gene[genes], return_inverse=True)
         totals = whole @ (place[:, None] == np.arange(len(numbers))) + self.log_weight[:, None, numbers]
         return totals[..., place] - whole
@@ -90,7 +91,7 @@ class SetGrid:
         def score(piece: tuple[slice, np.ndarray]) -> None:
             resamples, genes = piece
             states = self._states(table, genes, resamples, self.draws)
-            weights = self.given_observed[..., genes], self._given_the_others(log_add(states), genes)
+            weights = self.given_observed[..., genes], self._leave_one_out(log_add(states), genes)
             odds[resamples, genes] = np.maximum(*(_odds(states, weight) for weight in weights))
             meter.advance(odds[resamples, genes].size)
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import null_space
 
 from bayesfdr.engine.integrate.blocks import spaced
+from bayesfdr.engine.integrate.integrator import Integrator
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import ConvergenceError
 
@@ -19,7 +20,7 @@ def require_no_rotation(likelihood: Likelihood) -> None:
     space, rng = likelihood.space, np.random.default_rng(0)
     steps, places = _STEP * np.eye(space.size), rng.uniform(-0.5, 0.5, (2, space.size))
     genes = spaced(likelihood.observed.genes, 8 * space.size)
-    by_gene = likelihood.near(genes, space.constrain(places)[0], 0, rng)
+    by_gene = Integrator.choose(likelihood).near(genes, space.constrain(places)[0], 0, rng)
 
     def slopes(place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         (up, high), (down, low) = (space.constrain(place + sign * steps) for sign in (1, -1))

@@ -1,7 +1,8 @@
-"""Stand a few weighted draws in for the whole posterior.
+"""A sparse cubature rule for the posterior: a few weighted draws that stand in for all.
 
 Scores are smooth in the shared parameters, and vary over the draws in only a few patterns. So draws are added one
-at a time, until genes that span the range of scores come out as they do under all the draws.
+at a time (orthogonal matching pursuit; Pati et al. 1993), until genes that span the range of scores come out as they do
+under all the draws.
 """
 
 import os
@@ -14,7 +15,8 @@ from scipy.special import log_expit
 
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.integrate.blocks import spaced
-from bayesfdr.engine.integrate.likelihood import Likelihood, odds_tolerance
+from bayesfdr.engine.integrate.integrator import Integrator, odds_tolerance
+from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import InputError
 
 type Fitted = xr.DataTree | xr.Dataset | str | os.PathLike[str]
@@ -48,9 +50,13 @@ def posterior_of(idata: Fitted) -> xr.Dataset:
 class Thinned:
     """A bound model, and weighted draws of its shared parameters. The first draw is the most central."""
 
-    likelihood: Likelihood
+    integrator: Integrator
     draws: Draws
     weights: np.ndarray
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.integrator.likelihood
 
 
 def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> Thinned:
@@ -58,13 +64,13 @@ def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> Thi
     if draws not in ("auto", "all"):
         raise InputError(f"draws must be 'auto' or 'all', not {draws!r}.")
     every = likelihood.space.read(posterior_of(idata))
-    likelihood.choose_route(every)
+    integrator = Integrator.choose(likelihood, every)
     z = _whitened(every)
     distance = (z**2).sum(1)
 
     def chosen(index: np.ndarray, weights: np.ndarray) -> Thinned:
         order = np.argsort(distance[index], kind="stable")
-        return Thinned(likelihood, every[index[order]], weights[order] / weights.sum())
+        return Thinned(integrator, every[index[order]], weights[order] / weights.sum())
 
     if draws == "all" or len(every) <= 2 * every.values.shape[1] + 30:  # too few to be worth thinning
         return chosen(np.arange(len(every)), np.ones(len(every)))
@@ -75,28 +81,28 @@ def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> Thi
     few = np.column_stack([np.ones(len(z)), z, z**2])
     fits = few.shape[1] + len(rows) <= size // 3
     moments = np.column_stack([few, z[:, rows] * z[:, columns]]).T if fits else few.T[: size // 3]
-    # The whole pool, with the smallest change of weights that matches the moments, is the standard.
+    # The reference rule is the whole pool, with calibration weights: the nearest to equal that match the moments.
     shortfall = moments.mean(1) - moments[:, pool].mean(1)
-    standard = np.maximum(1 / size + np.linalg.lstsq(moments[:, pool], shortfall)[0], 0)
-    standard /= standard.sum()
+    reference = np.maximum(1 / size + np.linalg.lstsq(moments[:, pool], shortfall)[0], 0)
+    reference /= reference.sum()
     if likelihood.sets:  # no few genes can speak for every set
-        weights = standard
-    elif likelihood.nested:  # its Monte Carlo error dwarfs that of the thinning
-        weights = _sparse(few[pool, 1:].T / _MOMENT_ERROR, standard)
+        weights = reference
+    elif integrator.nested:  # its Monte Carlo error dwarfs that of the thinning
+        weights = _matching_pursuit(few[pool, 1:].T / _MOMENT_ERROR, reference)
     else:
-        probes = _probes(likelihood, every[pool], standard)
-        weights = _sparse(np.vstack([z[pool].T / _MEAN_ERROR, probes]), standard)
+        probes = _probes(integrator, every[pool], reference)
+        weights = _matching_pursuit(np.vstack([z[pool].T / _MEAN_ERROR, probes]), reference)
     return chosen(pool[weights > 0], weights[weights > 0])
 
 
-def _probes(likelihood: Likelihood, pool: Draws, standard: np.ndarray) -> np.ndarray:
+def _probes(integrator: Integrator, pool: Draws, reference: np.ndarray) -> np.ndarray:
     """Some genes' probabilities of their rarer state as (gene, draw), in units of the error that is allowed."""
-    rng, table = np.random.default_rng(0), likelihood.observed
-    some = spaced(table.genes, likelihood.most_items // 2 if likelihood.dimensions else 4096)
-    odds = likelihood.masses(table.block(some), pool.first, np.ones(1), rng).log_odds[0]
+    rng, table = np.random.default_rng(0), integrator.likelihood.observed
+    some = spaced(table.genes, integrator.most_items // 2 if integrator.likelihood.dimensions else 4096)
+    odds = integrator.masses(table.block(some), pool.first, np.ones(1), rng).log_odds[0]
     nearest = np.abs(np.nan_to_num(odds) - _PROBES[:, None]).argmin(1)
     probes = some[np.unique([*nearest, *spaced(len(some), 16)])]
-    masses = likelihood.masses(table.block(probes), pool, standard, rng)
+    masses = integrator.masses(table.block(probes), pool, reference, rng)
     odds = masses.log_odds[0, :, None]
     rarer = log_expit(-np.copysign(1, odds) * (masses.changed - masses.unchanged)[:, 0].T)
     mean, allowed = log_expit(-np.abs(odds)), odds_tolerance(odds)
@@ -104,27 +110,27 @@ def _probes(likelihood: Likelihood, pool: Draws, standard: np.ndarray) -> np.nda
     return np.nan_to_num(np.exp(rarer - mean) / relative, posinf=0)
 
 
-def _sparse(features: np.ndarray, standard: np.ndarray) -> np.ndarray:
-    """Weights on few draws, under which each row of (feature, draw) is within 1 of its ``standard`` mean."""
-    errors = features - (features @ standard)[:, None]
+def _matching_pursuit(features: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Weights on few draws, under which each row of (feature, draw) is within 1 of its ``reference`` mean."""
+    errors = features - (features @ reference)[:, None]
     lengths = np.vecdot(errors.T, errors.T)
     support, weights = np.array([lengths.argmin()]), np.ones(1)
     for _ in range(_MOST_CHOSEN):
         if np.abs(error := errors[:, support] @ weights).max(initial=0) < 1:
-            return np.bincount(support, weights, len(standard))
+            return np.bincount(support, weights, len(reference))
         # Add the draw that would remove the most error, were the others free to take any weight.
         basis = np.linalg.qr(errors[:, support[1:]] - errors[:, support[:1]])[0]
         new = errors - errors[:, support[:1]]
         new -= basis @ (basis.T @ new)
         gains = -(error @ new) / (np.linalg.norm(new, axis=0) + 1e-6)
         support = np.append(support, gains.argmax())
-        while (weights := _balanced(errors[:, support])).min() <= 0:
+        while (weights := _least_squares_weights(errors[:, support])).min() <= 0:
             support = np.delete(support, weights.argmin())
-    return standard
+    return reference
 
 
-def _balanced(errors: np.ndarray) -> np.ndarray:
-    """The weights, of any sign but with the sum 1, under which the columns come nearest to cancelling."""
+def _least_squares_weights(errors: np.ndarray) -> np.ndarray:
+    """The w that minimises |errors @ w| subject to sum(w) = 1."""
     others = np.linalg.lstsq(errors[:, 1:] - errors[:, :1], -errors[:, 0])[0]
     return np.r_[1 - others.sum(), others]
 

@@ -10,7 +10,7 @@ from bayesfdr.engine.compile.kernel import Density, Draws
 from bayesfdr.engine.integrate import nested
 from bayesfdr.engine.integrate.blocks import Block
 from bayesfdr.engine.integrate.cells import cells
-from bayesfdr.engine.integrate.likelihood import Likelihood, Masses
+from bayesfdr.engine.integrate.integrator import Integrator, Masses
 from bayesfdr.engine.integrate.peaks import locate
 from bayesfdr.engine.integrate.quadrature import patches
 from bayesfdr.engine.integrate.rules import Rule
@@ -32,15 +32,15 @@ class Clouds:
     """Lays points on each branch's ``conditional`` integrand, around the peaks that ``masses`` found if those suit."""
 
     def __init__(
-        self, likelihood: Likelihood, block: Block, draws: Draws, masses: Masses, rng: np.random.Generator
+        self, integrator: Integrator, block: Block, draws: Draws, masses: Masses, rng: np.random.Generator
     ) -> None:
-        self.likelihood, self.block, self.draws, self.rng = likelihood, block, draws, rng
+        self.integrator, self.block, self.draws, self.rng = integrator, block, draws, rng
         self.peaks = {i.density.kernel: [laid[:2] for laid in i.laid] for i in masses.integrals}
 
     @functools.cached_property
     def _densities(self) -> list[Density]:
-        branches = self.likelihood.plan.branches
-        return self.likelihood.densities(self.block, (branch.conditional for branch in branches))
+        likelihood = self.integrator.likelihood
+        return likelihood.densities(self.block, (branch.conditional for branch in likelihood.plan.branches))
 
     @functools.cached_property
     def _chains(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -51,7 +51,7 @@ class Clouds:
         every = np.arange(len(self.draws))
         for b, rule in rules.items():
             density = self._densities[b]
-            if self.likelihood.nested:
+            if self.integrator.nested:
                 yield Cloud(b, every, genes, density.take(genes), *(a[..., genes] for a in self._chains[b]))
             elif not density.kernel.dimensions:
                 nodes = np.empty((len(rule.nodes), 0, len(genes)))
