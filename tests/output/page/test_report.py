@@ -4,12 +4,14 @@ import io
 import json
 import subprocess
 import sys
+import unicodedata
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
+from pypdf import PdfReader
 
 import bayesfdr as bf
 from bayesfdr.output.figures.samples import pca
@@ -69,10 +71,8 @@ def drawn(page, plot, kind):
 
 
 def printed(page, paper):
-    pdf = page.pdf(format=paper)
-    return subprocess.run(
-        ["pdftotext", "-layout", "-", "-"], input=pdf, capture_output=True, check=True
-    ).stdout.decode()
+    sheets = PdfReader(io.BytesIO(page.pdf(format=paper))).pages
+    return unicodedata.normalize("NFKC", "\n".join(sheet.extract_text() for sheet in sheets))  # ligatures
 
 
 def test_the_first_screen_has_the_answer_and_the_verdict_and_every_plot_is_drawn(page, table):
