@@ -23,6 +23,7 @@ from .errors import ModelError as ModelError
 from .estimators.significance import significance as significance
 from .modelling.fitted import missing_terms as missing_terms
 from .modelling.fitted import noise_level as noise_level
+from .modelling.fitted import null_means as null_means
 from .modelling.generic import Setting as Setting
 from .modelling.generic import gene_mean as gene_mean
 from .modelling.generic import log2_values as log2_values

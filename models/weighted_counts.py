@@ -16,16 +16,17 @@ def weighted_counts(
 ) -> pm.Model:
     """Log counts, each weighted by its expected precision. The default for counts.
 
-    A cell's expected variance is that of well-measured genes plus the counting noise at the gene's mean in a
-    library of that size. Each gene scales this by a factor of its own, shrunk toward a learned trend.
+    A value's expected variance is that of well-measured genes plus the counting noise at its own expected count,
+    from ``bf.null_means``. Each gene scales this by a factor of its own, shrunk toward a learned trend.
     Effects and their chance are as in ``normal``.
     """
     p_r = bf.share_by_level if p_r is None else p_r
     with bf.two_condition(data, p_r=p_r, values="counts") as model:
-        log_counts = bf.log2_values(model)
-        level = bf.gene_mean(model, log_counts)
+        log_counts, (means, level) = bf.log2_values(model), bf.null_means(model)
         biological, counting = bf.typical_variance(data), 2.0**-level / np.log(2) ** 2
-        expected = biological * bf.noise_level(model) ** 2 + counting[:, None] / model["size_factor"]
+        expected = (
+            biological * bf.noise_level(model) ** 2 + 2.0**-means / np.log(2) ** 2 / model["size_factor"]
+        )
 
         df = bf.prior("prior_df", prior_df, default=pm.LogNormal.dist(np.log(5), 1.5))
         scale = pm.LogNormal("prior_factor", 0, 1) * pm.math.exp(bf.trend("trend", level))

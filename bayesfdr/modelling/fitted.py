@@ -14,11 +14,11 @@ from pytensor.graph.op import Op
 from pytensor.tensor import TensorVariable
 
 from bayesfdr.design import Design, Hypothesis
-from bayesfdr.linear.regression import LeastSquares, regress
+from bayesfdr.linear.regression import LeastSquares, present_weights, regress
 from bayesfdr.linear.subjects import common_ratio
 from bayesfdr.linear.values import levels
 from bayesfdr.modelling.generic import experiment_of, log2_values
-from bayesfdr.modelling.means import slab_axes
+from bayesfdr.modelling.means import residual_columns, slab_axes
 
 # From values, their design, the samples' weights and the subjects' variance ratio.
 type Summary = Callable[[np.ndarray, Design, np.ndarray | float, float], np.ndarray]
@@ -80,6 +80,51 @@ def variances(model: pm.Model, expected: TensorVariable | float) -> tuple[Tensor
     return table[0], (table[1] + _PRIOR_DF * expected) / (table[2] + _PRIOR_DF)
 
 
+class _NullFit:
+    """Least squares without the tested columns, which also predicts the missing cells."""
+
+    def __init__(self, values: np.ndarray, design: Design, weights: np.ndarray | float, ratio: float) -> None:
+        missing, untested = np.isnan(values), Hypothesis(design.hypothesis.columns[:, :0])
+        self.weights = (
+            np.where(missing, _FAINT, weights) if missing.any() else present_weights(values, weights)
+        )
+        self.model = LeastSquares(replace(design, hypothesis=untested), self.weights, ratio)
+        self.means = self(np.where(missing, levels(values)[:, None], values))
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """The fitted values, with the subjects' effects."""
+        values = values + np.zeros_like(self.weights)
+        return values - self.model.solve(values)[1] / np.sqrt(self.weights)
+
+
+def _null_means(values: np.ndarray, design: Design, weights: np.ndarray | float, ratio: float) -> np.ndarray:
+    return _NullFit(values, design, weights, ratio).means
+
+
+def _bearing(values: np.ndarray, design: Design, weights: np.ndarray | float, ratio: float) -> np.ndarray:
+    """Each sample's share of the leverage of the tested columns, once the other terms are taken out of them."""
+    squares = (residual_columns(design) @ slab_axes(design)) ** 2
+    return squares.sum(axis=1) / squares.sum()
+
+
+def null_means(model: pm.Model) -> tuple[TensorVariable, TensorVariable]:
+    """What each gene's log2 values would be expected to be if it were unchanged, as in Rao's score test.
+
+    They are fitted with every term of the design but the tested ones. So the compared groups share a mean, and any
+    other group, block or subject has its own.
+
+    Returns
+    -------
+    means
+        As (gene, sample).
+    level
+        Each gene's mean over the samples that bear on the test, weighted by their leverage on it.
+    """
+    means = _summary(model, _null_means, log2_values(model), None, None)
+    bearing = _summary(model, _bearing, pt.zeros((1, model.dim_lengths["sample"])), None)
+    return means, (means * bearing).sum(axis=1)
+
+
 def _predictions(values: np.ndarray, design: Design, weights: np.ndarray | float, ratio: float) -> np.ndarray:
     """From the fit without the tested columns, as (table, gene, sample). Complete genes need none of it.
 
@@ -90,19 +135,18 @@ def _predictions(values: np.ndarray, design: Design, weights: np.ndarray | float
     out = np.zeros((4 + columns.shape[1], *values.shape))
     if (rows := missing.any(axis=1)).any():
         values, missing = values[rows], missing[rows]
-        faint, filled = np.where(missing, _FAINT, weights), np.where(missing, levels(values)[:, None], values)
-        model = LeastSquares(replace(design, hypothesis=Hypothesis(columns[:, :0])), faint, ratio)
-
-        def fitted(each: np.ndarray) -> np.ndarray:
-            return each - model.solve(np.broadcast_to(each, faint.shape))[1] / np.sqrt(faint)
-
-        freedom, slopes = model.freedom, [column - fitted(column) for column in columns.T]
+        fitted = _NullFit(values, design, weights, ratio)
+        faint, freedom, slopes = (
+            fitted.weights,
+            fitted.model.freedom,
+            [column - fitted(column) for column in columns.T],
+        )
         error = (1 - freedom) / faint
         # The shared part is the error in an average of the missing cells that bear on the effect.
         bearing = missing * np.linalg.norm(slopes, axis=0) / error
         covariance = fitted(bearing / faint)
         shared = covariance / np.sqrt(np.vecdot(bearing, covariance)[:, None].clip(1e-12))
-        out[:, rows] = fitted(filled), freedom, shared, (error - shared**2).clip(0) + 1 / weights, *slopes
+        out[:, rows] = fitted.means, freedom, shared, (error - shared**2).clip(0) + 1 / weights, *slopes
     return out
 
 

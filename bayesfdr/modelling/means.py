@@ -137,8 +137,14 @@ def slab_axes(design: Design) -> np.ndarray:
     columns = design.hypothesis.columns
     if design.hypothesis.size == 1:
         return 1 / np.ptp(columns, keepdims=True)
-    rest = columns - design.nuisance @ np.linalg.lstsq(design.nuisance, columns)[0]
+    rest = residual_columns(design)
     return np.linalg.cholesky(np.linalg.inv(rest.T @ rest) * len(rest) / (2 * rest.shape[1] + 2))
+
+
+def residual_columns(design: Design) -> np.ndarray:
+    """The tested columns, less their least-squares fit on the other terms."""
+    columns = design.hypothesis.columns
+    return columns - design.nuisance @ np.linalg.lstsq(design.nuisance, columns)[0]
 
 
 def signal(model: pm.Model, effect: TensorVariable, *, centred: bool = False) -> TensorVariable:
