@@ -10,7 +10,7 @@ from bayesfdr.adjust import size_factors
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.linear.regression import regress
-from bayesfdr.linear.values import by_level, counting_variance, evenly, fullest, levels, log_counts
+from bayesfdr.linear.values import counting_variance, evenly, levels, log_counts, well_measured
 from bayesfdr.notes import Notes, listed
 
 METHODS = ("unchanged", "median", "none")
@@ -57,16 +57,6 @@ def at_floor(values: np.ndarray, design: Design) -> np.ndarray:
     return crowd if crowd.sum() > flat.sum() / 2 else none
 
 
-def is_censored(values: np.ndarray) -> bool:
-    """Whether, of 30 genes or more, the lower half loses clearly more of its cells than the upper, and 1% more."""
-    lost = np.isnan(values).mean(axis=1)
-    if not lost.any() or (some := lost < 1).sum() < 30:
-        return False
-    low, high = np.array_split(lost[some][np.argsort(levels(values)[some])], 2)
-    error = np.sqrt(low.var() / len(low) + high.var() / len(high))
-    return bool(low.mean() - high.mean() > max(3 * error, 0.01))
-
-
 def level_samples(
     expression: np.ndarray,
     testable: np.ndarray,
@@ -106,10 +96,13 @@ def level_samples(
     refine, counting = method in ("auto", "unchanged"), None
     if counts:
         factors, method = _size_factors(expression, method, given, notes)
-        values, counting = _well_measured(expression, factors)
+        reads = expression[well_measured(expression, factors, _MOST_GENES)]
+        values = np.where(reads > 0, log_counts(reads, factors), np.nan)
+        counting = counting_variance(levels(reads / factors)[:, None] * factors)
         shift = np.zeros(design.samples)
     else:
-        values = _well_detected(expression[testable], censored)
+        values = expression[testable]
+        values = values[well_measured(values, most=_MOST_GENES)]
         shift = offsets.median_offsets(values) * (refine or method == "median")
     if controls is not None:
         shift = offsets.median_offsets(
@@ -156,22 +149,6 @@ def _size_factors(
         notes.append("Too few genes are free of zeros for the median of ratios, so TMM was used.")
         applied = "tmm"
     return size_factors.ESTIMATORS[applied](counts), method if method == "control_genes" else applied
-
-
-def _well_measured(counts: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The log counts of the genes whose logs are hardly biased by depth, and their counting variance."""
-    level = (counts / factors).mean(axis=1)  # which sees no labels
-    rows = np.flatnonzero(
-        (level >= 10 / np.quantile(factors, 0.1, method="lower")) & (counts > 0).all(axis=1)
-    )
-    rows = evenly(rows[np.argsort(level[rows], kind="stable")], _MOST_GENES)
-    return log_counts(counts[rows], factors), counting_variance(level[rows, None] * factors)
-
-
-def _well_detected(values: np.ndarray, censored: bool) -> np.ndarray:
-    """The rows that missing cells bias least. Near a detection limit, even the complete ones have been selected."""
-    order = by_level(values)
-    return fullest(values[evenly(order[len(order) * 3 // 5 * censored :], _MOST_GENES)])
 
 
 def _control_values(values: np.ndarray, factors: np.ndarray | None, notes: Notes) -> np.ndarray:

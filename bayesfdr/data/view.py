@@ -9,7 +9,7 @@ import xarray as xr
 
 from bayesfdr.adjust.detection import VARIABLES, Detection
 from bayesfdr.design import Design
-from bayesfdr.linear.values import PRIOR_COUNT, levels, log_counts
+from bayesfdr.linear.values import PRIOR_COUNT, log_counts, well_measured
 
 type Scale = Literal["log2", "counts", "proportions"]
 
@@ -96,11 +96,10 @@ class Experiment:
 
     @cached_property
     def well_measured(self) -> np.ndarray:
-        """The log2 values of all genes or, for counts, of the highest quarter."""
-        if not self.counts:
-            return self.log2
-        level = levels(self.log2)
-        return self.log2[level >= np.quantile(level, 0.75)]
+        """The log2 values of the `well_measured` genes, or of all if none is."""
+        reads = self.total if self.counts and self.total is not None else self.expression
+        rows = well_measured(reads, self.depth)
+        return self.log2[rows] if len(rows) else self.log2
 
 
 def to_log2(expression: Any, depth: Any, total: Any) -> Any:

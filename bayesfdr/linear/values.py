@@ -3,6 +3,10 @@
 import numpy as np
 
 PRIOR_COUNT = 0.5
+FEW_READS = 10  # from here on, the log of a count has the variance of `counting_variance` to within 10%
+_MANY_READS = (
+    100  # counting then adds a coefficient of variation of 10%, as little as the closest replicates have
+)
 
 
 def log_counts(counts: np.ndarray, depth: np.ndarray | float) -> np.ndarray:
@@ -34,13 +38,36 @@ def evenly(order: np.ndarray, most: int) -> np.ndarray:
     return order[:: max(1, -(-len(order) // most))]
 
 
-def fullest(values: np.ndarray) -> np.ndarray:
-    """The rows with the fewest missing cells: a quarter or more, and 50 with a value in each sample."""
-    present = ~np.isnan(values)
-    gaps = values.shape[1] - present.sum(axis=1)
-    if not gaps.any():
-        return values
-    wanted = np.minimum(present.sum(axis=0), 50)
-    limits = np.unique(gaps[gaps >= np.quantile(gaps, 0.25, method="lower")])
-    most = next(most for most in limits if (present[gaps <= most].sum(axis=0) >= wanted).all())
-    return values[gaps <= most]
+def is_censored(values: np.ndarray) -> bool:
+    """Whether the lower half of the genes loses more of its cells than the upper, by three standard errors and 1%."""
+    lost = np.isnan(values).mean(axis=1)
+    if not lost.any() or (some := lost < 1).sum() < 30:
+        return False
+    low, high = np.array_split(lost[some][np.argsort(levels(values)[some])], 2)
+    error = np.sqrt(low.var() / len(low) + high.var() / len(high))
+    return bool(low.mean() - high.mean() > max(3 * error, 0.01))
+
+
+def well_measured(
+    expression: np.ndarray, depth: np.ndarray | None = None, most: int | None = None
+) -> np.ndarray:
+    """The rows whose log2 values neither counting nor missing cells distort, from the lowest to the highest.
+
+    Counts, which have a ``depth``, need a mean of 100 reads, or of 10 if they are in the highest quarter. Where low
+    values go missing, even complete rows have been selected by their noise, so only the upper half qualifies. Of those
+    rows, the quarter or more with the fewest empty cells or zero counts are kept, and ``most`` of them evenly spaced.
+    """
+    values = expression if depth is None else expression / depth
+    rows = by_level(values)
+    rows = rows[(np.fmax.reduce(expression, axis=1) > np.fmin.reduce(expression, axis=1))[rows]]
+    if depth is not None and len(rows):
+        reads = levels(values)[rows]
+        rows = rows[reads >= np.clip(np.quantile(reads, 0.75), FEW_READS, _MANY_READS)]
+    elif is_censored(values):
+        rows = rows[len(rows) // 2 :]
+    present = ~np.isnan(expression[rows]) if depth is None else expression[rows] > 0
+    if (gaps := (~present).sum(axis=1)).any():
+        wanted = np.minimum(present.sum(axis=0), 50)  # values that each sample must keep
+        limits = np.unique(gaps[gaps >= np.quantile(gaps, 0.25, method="lower")])
+        rows = rows[gaps <= next(k for k in limits if (present[gaps <= k].sum(axis=0) >= wanted).all())]
+    return rows if most is None else evenly(rows, most)

@@ -11,7 +11,7 @@ from bayesfdr.adjust.noise import noise_levels
 from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design
 from bayesfdr.linear.regression import LeastSquares, present_weights
-from bayesfdr.linear.values import by_level, evenly, fullest
+from bayesfdr.linear.values import evenly
 from bayesfdr.output.text.words import terms
 
 ROLES = ("control", "treatment")
@@ -113,9 +113,8 @@ def quality(data: xr.Dataset) -> pd.DataFrame:
 
 
 def _stronger(data: xr.Dataset) -> np.ndarray:
-    """The log2 values of some genes from the upper half, in which counting adds little noise."""
-    values = fullest(Experiment.of(data).log2)
-    return values[evenly(by_level(values)[len(values) // 2 :], 2000)]
+    """The log2 values of some well measured genes."""
+    return evenly(Experiment.of(data).well_measured, 2000)
 
 
 def _categories(cells: np.ndarray) -> pd.Categorical:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesfdr.design import Design
 from bayesfdr.linear.regression import LeastSquares, present_weights
-from bayesfdr.linear.values import evenly, fullest, levels, log_counts
+from bayesfdr.linear.values import levels, log_counts, well_measured
 
 FEWEST_GENES = 50
 MOST_GENES = 2000
@@ -15,12 +15,9 @@ MOST_GENES = 2000
 
 def probe(expression: np.ndarray, counts: bool) -> np.ndarray | None:
     """The log2 values of some well measured genes, with the samples roughly levelled. None if they are too few."""
-    level = levels(expression)
-    rows = np.flatnonzero((level >= 30) if counts else np.isfinite(level))
-    if len(rows) < FEWEST_GENES:
-        return None
-    values = expression[evenly(rows[np.argsort(level[rows], stable=True)], MOST_GENES)]
-    values = fullest(values[np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)])
+    values = expression[
+        well_measured(expression, np.ones(expression.shape[1]) if counts else None, MOST_GENES)
+    ]
     if len(values) < FEWEST_GENES or np.isnan(values).all(axis=0).any():
         return None
     values = log_counts(values, 1.0) if counts else values

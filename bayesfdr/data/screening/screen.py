@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesfdr.adjust import size_factors
 from bayesfdr.data import normalize
 from bayesfdr.data.screening import outliers, status
 from bayesfdr.design.encode import Encoded
 from bayesfdr.errors import InputError
+from bayesfdr.linear.values import is_censored
 from bayesfdr.notes import Notes
 
 
@@ -41,7 +41,7 @@ def screen(
     counts, intensities = values == "counts", values in ("log2", "linear")
     if method == "auto" and controls is None and (values == "proportions" or (counts and total is not None)):
         method = "none"  # a share of a total does not depend on the loading
-    censored = intensities and normalize.is_censored(expression)
+    censored = intensities and is_censored(expression)
     codes = status.classify(expression, design, counts=counts, censored=censored)
     if intensities and method != "none":
         codes[(codes == 0) & normalize.at_floor(expression, design)] = status.STATUSES.index("at the floor")
@@ -68,7 +68,11 @@ def screen(
     if factors is not None:
         count_filter = status.CountFilter.of(min_count, design, group)
         # The default size factors have seen the labels, and the filter may not.
-        blind = size_factors.median_of_ratios(expression) if method == normalize.METHODS[0] else factors
+        blind = (
+            normalize._size_factors(expression, "auto", None, Notes())[0]
+            if method == "unchanged"
+            else factors
+        )
         enough = count_filter.passed(expression if total is None else total, blind)
         codes[(codes == 0) & ~enough] = status.STATUSES.index("low count")
         rule = str(count_filter)
