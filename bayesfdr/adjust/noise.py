@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayesfdr.design import Design
+from bayesfdr.design.layout import renumbered
 from bayesfdr.linear.regression import LeastSquares, present_weights
 from bayesfdr.linear.subjects import common_ratio
 from bayesfdr.linear.values import by_level, evenly
@@ -25,8 +26,12 @@ def noise_levels(values: np.ndarray, design: Design, counting: np.ndarray | None
     if len(values) < FEWEST_GENES:
         return np.ones(design.samples)
     rows = evenly(by_level(values), MOST_GENES)
-    shares = _Shares(values[rows], design, None if counting is None else counting[rows])
-    group = _groups(design)
+    shares = _Shares(values[rows], design.omnibus, None if counting is None else counting[rows])
+    group = renumbered(
+        np.where(
+            np.bincount(design.cells)[design.cells] > 1, design.cells, np.bincount(design.cells).argmax()
+        )
+    )
     members = group == np.arange(group.max() + 1)[:, None]
 
     each = np.eye(design.samples, dtype=bool)
@@ -46,14 +51,6 @@ def noise_levels(values: np.ndarray, design: Design, counting: np.ndarray | None
     apart = np.sum((members @ common / members.sum(axis=1)) ** 2)
     logs = own + common * max(0.0, 1 - 2 * variance.sum() / (apart + 1e-300))
     return np.exp((logs - logs.mean()) / 2)
-
-
-def _groups(design: Design) -> np.ndarray:
-    """Samples with the same tested columns, unless those vary too freely to form groups."""
-    _, group, sizes = np.unique(
-        design.hypothesis.columns.round(9), axis=0, return_inverse=True, return_counts=True
-    )
-    return group if sizes.min() > 1 else np.zeros_like(group)
 
 
 class _Shares:

@@ -17,7 +17,7 @@ from bayesfdr.files.sheet import Sheet
 from bayesfdr.notes import listed, quoted
 
 _OWN_NAMES = {"expression", "treated", "tested", "coefficient", "present", "size_factor", "block", "subject"}
-_OWN_NAMES |= {"covariates", "covariate", "group", "noise_level", "weight", "status"}
+_OWN_NAMES |= {"covariates", "covariate", "group", "cell", "noise_level", "weight", "own_weight", "status"}
 _OWN_NAMES |= {
     "detection_limit",
     "detection_width",
@@ -78,6 +78,7 @@ def of_samples(sheet: Sheet, encoded: Encoded, learned: dict[str, np.ndarray]) -
     if design.covariates is not None:
         variables["covariates"] = (("sample", "covariate"), design.covariates)
         coords["covariate"] = np.array(encoded.covariates, dtype=object)
+    coords["cell"] = ("sample", design.cells)
     if question.group is not None:
         coords["group"] = ("sample", question.group)
     for position, (header, cells) in enumerate(sheet.columns.items(), 1):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesfdr.design import Wording
+from bayesfdr.design.layout import renumbered
 from bayesfdr.design.question import Question
 from bayesfdr.design.terms import Coded, check_replicates, find_level, spelling, tally
 from bayesfdr.errors import InputError
@@ -167,7 +168,7 @@ def question(comparison: Comparison, sheet: Sheet) -> Question:
     if len(free):
         rest.append(Coded(header, {f"{header}[{k}]": members @ row for k, row in enumerate(free, 1)}))
     columns = dict(zip(comparison.texts, tested.T, strict=True))
-    return Question("The condition", columns, _wording(comparison), group, rest)
+    return Question("The condition", columns, _wording(comparison), group, renumbered(group), rest)
 
 
 def _wording(comparison: Comparison) -> Wording:

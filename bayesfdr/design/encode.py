@@ -94,6 +94,7 @@ def _encode(sheet: Sheet, plan: Plan, categories: list[str], notes: Notes) -> En
         Hypothesis(tested),
         block.codes if block else None,
         np.column_stack([_standard(column) for column in covariates.values()]) if covariates else None,
+        condition=question.cells,
     )
     if design.samples <= (size := design.nuisance.shape[1] + tested.shape[1]):
         raise InputError(

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesfdr.design import Wording
+from bayesfdr.design.layout import renumbered
 from bayesfdr.design.question import Question
 from bayesfdr.design.terms import Coded, Term, Variable, check_replicates, expand, name_of
 from bayesfdr.errors import InputError
@@ -100,7 +101,23 @@ def question(tested: Sequence[Term], terms: Sequence[Term], coded: dict[Variable
     cells = [[_level(c, k) for k in c.codes] for c in context if c.levels]
     group = np.array([", ".join(cell) for cell in zip(*cells, strict=True)], dtype=object) if cells else None
     predictor = tested[0][0].header if len(own) == 1 and not own[0].levels else None
-    return Question(f"The term {quoted(name)}", columns, wording, group, [], predictor, _empty(tested, coded))
+    return Question(
+        f"The term {quoted(name)}",
+        columns,
+        wording,
+        group,
+        _cells(context),
+        [],
+        predictor,
+        _empty(tested, coded),
+    )
+
+
+def _cells(variables: list[Coded]) -> np.ndarray:
+    """The combinations of the variables' values if each has replicates, or else those of the factors' levels."""
+    every = renumbered(*(column for variable in variables for column in variable.columns.values()))
+    factors = renumbered(0 * every, *(variable.codes for variable in variables if variable.levels))
+    return every if np.bincount(every).min() > 1 else factors
 
 
 def _empty(tested: Sequence[Term], coded: dict[Variable, Coded]) -> list[str]:

@@ -1,6 +1,6 @@
 """The design: the terms that every gene has, the tested ones, and the samples that belong together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,17 +14,19 @@ class Design:
     """A gene's mean is an intercept, a level for each block, slopes on ``covariates`` and the tested effect.
 
     ``block`` and ``subject`` number the samples' groups. A block's level is free, and a subject's is random.
+    ``condition`` numbers the combinations of whatever the question is about; see `cells`.
     """
 
     hypothesis: Hypothesis
     block: np.ndarray | None = None
     covariates: np.ndarray | None = None  # (sample, covariate)
     subject: np.ndarray | None = None
+    condition: np.ndarray | None = None
 
     @classmethod
     def of(cls, data: xr.Dataset, threshold: float = 0.0) -> "Design":
         """The design of an experiment."""
-        parts = (data.variables.get(name) for name in ("block", "covariates", "subject"))
+        parts = (data.variables.get(name) for name in ("block", "covariates", "subject", "cell"))
         arrays = (None if part is None else part.transpose("sample", ...).values for part in parts)
         return cls(Hypothesis.of(data, threshold), *arrays)
 
@@ -37,6 +39,54 @@ class Design:
         """Everything but the tested columns, as (sample, term) of full rank, in the order of `terms`."""
         matrix = terms(self.samples, self.block, self.covariates)
         return matrix[:, independent(matrix)]
+
+    @cached_property
+    def adjusted(self) -> np.ndarray:
+        """What the nuisance terms leave of the tested columns. No reference level or origin changes its span."""
+        columns = self.hypothesis.columns
+        return columns - self.nuisance @ np.linalg.lstsq(self.nuisance, columns)[0]
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """Number the cells of the design: the sets of samples that were treated alike, whatever their blocks.
+
+        Every contrast of one set of conditions has the same cells. Where a number differs in nearly every sample,
+        only the factors divide them.
+        """
+        known = self.condition if self.hypothesis.groups is None else self.hypothesis.groups
+        return renumbered(np.zeros(self.samples) if known is None else known)
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """Number the independent units: the subjects, or else the samples."""
+        return renumbered(np.arange(self.samples) if self.subject is None else self.subject)
+
+    @cached_property
+    def omnibus(self) -> "Design":
+        """The same model, with every difference between the cells tested. It is the same for each contrast."""
+        members = np.eye(self.cells.max() + 1)[self.cells]
+
+        def of_cells(columns: np.ndarray) -> np.ndarray:
+            rest = columns - members @ np.linalg.lstsq(members, columns)[0]
+            return np.abs(rest).max(axis=0) <= 1e-9 * np.abs(columns).max(axis=0)
+
+        between = self.nuisance[:, 1:][:, of_cells(self.nuisance[:, 1:])]
+        block, covariates = self.block, self.covariates
+        if block is not None and of_cells(terms(self.samples, block, None)).all():
+            block = None
+        elif block is not None:  # a block that is one whole cell stays a block
+            between = between[:, :0] if covariates is None else covariates[:, of_cells(covariates)]
+        if covariates is not None:
+            covariates = None if (same := of_cells(covariates)).all() else covariates[:, ~same]
+        hypothesis = Hypothesis(np.column_stack([between, self.hypothesis.columns]))
+        return replace(self, hypothesis=hypothesis, block=block, covariates=covariates, condition=self.cells)
+
+
+def renumbered(*labels: np.ndarray) -> np.ndarray:
+    """Number the combinations of some labels from 0, in the order in which they first occur."""
+    codes = np.column_stack([np.unique(each, return_inverse=True)[1] for each in labels])
+    _, first, codes = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[codes]
 
 
 def terms(samples: int, block: np.ndarray | None, covariates: np.ndarray | None) -> np.ndarray:

@@ -18,7 +18,8 @@ class Question:
     name: str  # how a message names what is tested
     tested: Columns
     wording: Wording
-    group: np.ndarray | None  # each sample's condition, or its cell of the design
+    group: np.ndarray | None  # each sample's condition, or its combination of levels, in words
+    cells: np.ndarray  # as in `Design.cells`
     rest: list[Coded] = field(default_factory=list)  # the differences between conditions that are not tested
     predictor: str | None = None  # the sheet's column, if one column of numbers is tested
     empty: list[str] = field(default_factory=list)  # combinations of the tested factors that no sample has

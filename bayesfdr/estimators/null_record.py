@@ -1,7 +1,7 @@
 """What null scores need beside their values, in order to give p-values and an FDR.
 
-A `Null` travels as the coordinates ``weight`` and ``rules`` of the null data and then of the null scores, so it
-stays with them when they are sliced, saved or put into another Dataset.
+A `Null` travels as the coordinates ``weight``, ``own_weight`` and ``rules`` of the null data and then of the
+null scores, so it stays with them when they are sliced, saved or put into another Dataset.
 """
 
 import json
@@ -17,11 +17,9 @@ class Rules:
     """The defaults are those of Cao & Zhang (2010)."""
 
     whole: bool = True  # whether a resample moves whole samples, so that it is a plausible experiment
-    own_weight: float = 1.0  # what an observed gene counts as, among the null genes that score as high
     # The share of unchanged genes that is taken to have p-values above 1/2. None asks for the usual smoother.
     upper_half: float | None = None
     threshold: float = 0.0  # null genes have effects up to this size
-    first_weights: list[float] = field(default_factory=list)  # in place of own_weight, for the best genes
     # In nine experiments of ten, the share of unchanged genes below each of ``levels`` in p is at most ``shares``.
     levels: list[float] = field(default_factory=list)
     shares: list[float] = field(default_factory=list)
@@ -29,21 +27,31 @@ class Rules:
 
 @dataclass(frozen=True)
 class Null:
-    """``weight`` (resample, gene) undoes a preference for the tail, and is 0 for a gene that cannot be tested."""
+    """The importance weights of the null genes, and the rules.
+
+    ``weight`` (resample, gene) is 0 for a gene that cannot be tested. ``own_weight`` (gene) is the weight that each
+    observed gene would have had, had it been drawn as a null gene. Both are 1 if they are not given.
+    """
 
     rules: Rules = field(default_factory=Rules)
     weight: xr.Variable | None = None
+    own_weight: np.ndarray | None = None
 
     @classmethod
     def of(cls, holder: xr.Dataset | xr.DataArray) -> "Null":
         """The record of null data or of null scores."""
         coords = holder.coords
-        rules = Rules(**json.loads(coords["rules"].item())) if "rules" in coords else Rules()
-        return cls(rules, coords["weight"].variable if "weight" in coords else None)
+        return cls(
+            Rules(**json.loads(coords["rules"].item())) if "rules" in coords else Rules(),
+            coords["weight"].variable if "weight" in coords else None,
+            coords["own_weight"].values if "own_weight" in coords else None,
+        )
 
     def coords(self, genes: str = "gene") -> dict[str, Any]:
         """The coordinates that hold it, where the dim of the null genes has this name."""
         found: dict[str, Any] = {} if self.rules == Rules() else {"rules": json.dumps(asdict(self.rules))}
+        if self.own_weight is not None:
+            found["own_weight"] = (genes, self.own_weight)
         if self.weight is not None:
             weight = self.weight.transpose("resample", ...)
             found["weight"] = weight if genes in weight.dims else (("resample", genes), np.asarray(weight))

@@ -17,6 +17,13 @@ BLOCK = 1 << 18  # null scores that are copied at a time
 TIE = 1e-9  # relative distance within which two scores differ only by rounding
 BOUND_LEVEL = 0.9
 BOUND_RESAMPLES = 19
+LEEWAY, FEW = 0.15, 8  # the share of a stable list, or the genes, that Monte Carlo error may add
+
+
+def is_stable(found: xr.Dataset) -> bool:
+    """Whether another seed would give much the same list as this result of `significance`."""
+    low, high = found.attrs["calls_low"], found.attrs["calls_high"]
+    return bool(high - low <= max(LEEWAY * low, FEW))
 
 
 def _cuts(ordered: np.ndarray, null: xr.Variable) -> np.ndarray:
@@ -106,8 +113,9 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
 
     A gene's q-value is the smallest PBFDR among the lists that hold it. Tied genes enter a list together.
 
-    That is the paper's method, with the pi0 of Storey & Tibshirani. The default null data bring a weight for each
-    score, and their own rules for the 1 and for pi0, as the coordinates ``weight`` and ``rules`` of ``null``.
+    That is the paper's method, with the pi0 of Storey & Tibshirani. The default null data are an importance
+    sample. Each null score then counts by its ``weight``, and the 1 becomes the gene's ``own_weight``, which keeps the
+    p-value valid for any score (Harrison 2012). These, and the ``rules`` for pi0, are coordinates of ``null``.
 
     Parameters
     ----------
@@ -142,9 +150,13 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
     if not (pooled := counts[-1]):
         raise InputError(f"None of the {null.size} null scores is a number, so no p-value can be computed.")
 
-    counts = counts[:-1] + np.append(rules.first_weights, np.full(genes, rules.own_weight))[:genes]
-    p = counts / (pooled + rules.own_weight)
-    smallest_p = float(min(rules.own_weight / (pooled + rules.own_weight), p[0]))
+    paired = record.own_weight is not None and record.own_weight.size == observed.size
+    own = np.asarray(record.own_weight, float)[values.is_known][order] if paired else np.ones(genes)
+    counts = counts[:-1] + own
+    p = np.minimum.accumulate((counts / (pooled + own))[::-1])[
+        ::-1
+    ]  # a higher score never has a larger p-value
+    smallest_p = float(own.min() / (pooled + own.min()))
     share = _pi0(p, pi0, rules)
     curve = np.minimum(share.value * genes * p / (tie_ends(ordered) + 1), 1)
     q = step_up(curve)

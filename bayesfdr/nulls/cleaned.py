@@ -78,10 +78,9 @@ def _null(
         raise InputError(f"min_lfc must be 0 or more, and 0 for a joint test, but is {min_lfc}.")
     whole = method != "auto"
     resampler = Resampler(data, seed, min_lfc, whole=whole, turn=np.inf if method == "rotation" else 1)
-    joint, own_weight = resampler.joint, 1 if whole else 1 / CANDIDATES
+    joint = resampler.joint
     rules = Rules(
         whole,
-        own_weight,
         0.0 if min_lfc else joint.upper_half,
         float(min_lfc),
         levels=joint.levels,
@@ -93,7 +92,11 @@ def _null(
     if "present" in data:
         variables["present"] = lazy.variable(resampler.present, sizes, bool)
     weight = lazy.variable(resampler.weight, dict(list(sizes.items())[:2]), np.float32)
-    record = Null(rules, None if whole and "present" not in data else weight)
+    record = Null(
+        rules,
+        None if whole and "present" not in data else weight,
+        None if whole else np.full(data.sizes["gene"], 1 / CANDIDATES),
+    )
     null = data.assign(variables).assign_coords(record.coords())
     return null.assign_attrs(null_method=method, null_notes=f"Null data: {how}{_kept(data, min_lfc)}")
 

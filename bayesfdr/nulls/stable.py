@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import xarray as xr
 
+from bayesfdr.estimators.significance import is_stable
 from bayesfdr.nulls import generator
 from bayesfdr.nulls.cleaned import usual_resamples
 from bayesfdr.nulls.relabel import further_matrices
 
-LEEWAY = 0.15  # the range of list lengths that Monte Carlo error allows, as a share of the list
-FEW = 8  # genes, which a short list may gain or lose
 MOST_DOUBLINGS = 5
 
 
@@ -39,9 +38,7 @@ def until_stable(
     for number, batch in enumerate(batches):
         parts.append(score(batch, number))
         found = judge(scores := _joined(parts))
-        if found.attrs["calls_high"] - found.attrs["calls_low"] <= max(
-            LEEWAY * found.attrs["calls_low"], FEW
-        ):
+        if is_stable(found):
             break
     return scores, found
 

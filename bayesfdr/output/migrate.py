@@ -1,8 +1,11 @@
 """Bring a result of an earlier format up to the present one."""
 
+import json
+
 import numpy as np
 import xarray as xr
 
+from bayesfdr.design.layout import renumbered
 from bayesfdr.estimators.null_record import Null, Rules
 
 
@@ -15,20 +18,36 @@ def from_format_1(tree: xr.DataTree) -> None:
     for node in tree.subtree:
         if node.attrs.get("pi0_rule") != "upper" or "null" not in node:
             continue
-        rules = Rules(upper_half=0.0)
+        record = Null(Rules(upper_half=0.0))
         if "significance" in tree.children:
             found, pooled = tree["significance"], int(node["null"].count())
-            p = np.sort(found["p_value"].dropna("gene").values)
-            half = (int(np.count_nonzero(p >= 0.5)) + 1) / p.size / found.attrs["pi0"]
-            beyond = p[p * (pooled + 1) < 1 - 1e-9] * (pooled + 1)
+            p = found["p_value"].values
+            half = (int(np.count_nonzero(p >= 0.5)) + 1) / np.isfinite(p).sum() / found.attrs["pi0"]
             estimated = found.attrs["pi0_method"] == "upper limit" and found.attrs["pi0"] < 1
-            rules = Rules(upper_half=half if estimated else 0.0, first_weights=beyond.tolist())
-        node.dataset = node.to_dataset(inherit=False).assign_coords(Null(rules).coords())
+            # A gene beyond every null score counted as less than one.
+            own = np.where(p * (pooled + 1) < 1 - 1e-9, pooled * p / (1 - p.clip(max=0.5)), 1)
+            record = Null(Rules(upper_half=half if estimated else 0.0), own_weight=own)
+        node.dataset = node.to_dataset(inherit=False).assign_coords(record.coords("null_gene"))
 
 
 def from_format_2(tree: xr.DataTree) -> None:
-    """Format 2 held an experiment's scale and normalisation in attributes alone."""
+    """Format 2 held an experiment's scale and normalisation in attributes alone, and no cells of its design.
+
+    The rules of its null gave all observed genes one weight.
+    """
     for node in tree.subtree:
         if "expression" in node.data_vars and "normalize" in node.attrs:
             held = {"input_values": node.attrs["input_values"], "normalization": node.attrs["normalize"]}
             node.dataset = node.to_dataset(inherit=False).assign(held)
+        if "expression" in node.data_vars and "group" in node.coords:
+            node.dataset = node.to_dataset(inherit=False).assign_coords(
+                cell=("sample", renumbered(node["group"].values))
+            )
+        if "rules" in node.coords and "own_weight" in (rules := json.loads(node["rules"].item())):
+            genes = "null_gene" if "null_gene" in node.dims else "gene"
+            own = np.full(node.sizes[genes], rules.pop("own_weight"))
+            rules.pop("first_weights", None)
+            record = Null(Rules(**rules), own_weight=own)
+            node.dataset = (
+                node.to_dataset(inherit=False).drop_vars("rules").assign_coords(record.coords(genes))
+            )

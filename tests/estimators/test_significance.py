@@ -89,9 +89,12 @@ def test_bad_input(given_scores, options, message):
 
 def test_weights_and_rules_by_hand():
     weight = xr.Variable(("resample", "null_gene"), [[4.0, 2, 0.5], [1, 0, 0.25]])
+    own = np.array([1, 0.25, 0.5])
     given_scores = scores([5.0, 9, 1.5], [[1.0, 2, 6], [np.nan, 8, 7]])
-    given_scores = given_scores.assign_coords(Null(Rules(False, 0.25), weight).coords("null_gene"))
-    np.testing.assert_allclose(significance(given_scores, pi0=1)["p_value"] * 7, [1, 0.25, 3])
+    given_scores = given_scores.assign_coords(Null(Rules(False), weight, own).coords("null_gene"))
+    np.testing.assert_allclose(
+        significance(given_scores, pi0=1)["p_value"], ([0.75, 0, 2.75] + own) / (6.75 + own)
+    )
 
 
 def test_the_rules_set_the_share_of_unchanged_genes_above_one_half():

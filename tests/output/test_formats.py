@@ -1,5 +1,6 @@
 """Files of each released format must open whole. The `make.sh` beside them says how they were made."""
 
+import json
 from pathlib import Path
 
 import h5py
@@ -32,7 +33,10 @@ def test_every_stored_array_and_attribute_is_loaded(name):
             assert set(item.attrs) - OF_THE_FORMAT <= set((loaded[path] if path else loaded).attrs)
         elif b"not a netCDF variable" not in item.attrs.get("NAME", b""):
             stored = item.asstr()[()] if item.dtype == object else item[()]
-            np.testing.assert_array_equal(loaded[path].values, stored)
+            if path.endswith("rules"):  # the weights among them have become a coordinate
+                assert json.loads(loaded[path].item()).items() <= json.loads(stored).items()
+            else:
+                np.testing.assert_array_equal(loaded[path].values, stored)
             arrays.append(path)
 
     with h5py.File(HERE / name) as file:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayesfdr.estimators.significance import is_stable
 from bayesfdr.notes import quoted
 from bayesfdr.output import samples
 from bayesfdr.output.findings import Findings, Result
@@ -16,7 +17,6 @@ from bayesfdr.output.text.words import counted, joined, rate
 MAX_RHAT, MIN_ESS = 1.01, 400
 NAMED_NOISE, HIGH_NOISE = 1.5, 2.0  # times the median sample's
 FEW_VALUES = 1 / 3  # times the median of the sample's group
-STEADY_RATIO, STEADY_SLACK = 1.2, 5  # by which the longest list over seeds may exceed the shortest
 _LOOK = "Look at the plots of the samples. Leave one out of the sheet only if it failed in the laboratory."
 
 
@@ -142,4 +142,4 @@ def _seed(found: Findings) -> Iterator[Check]:
     outcome = f"hold about {length}" if high else "still be empty"
     text = f"The analysis uses random numbers. With another seed, the list would {outcome}."
     advice = f"Give --resamples several times the {found.scores.sizes['resample']:,} that this run used."
-    yield Check("Repeatability", text, high > STEADY_RATIO * low + STEADY_SLACK, advice)
+    yield Check("Repeatability", text, not is_stable(found.significance), advice)
