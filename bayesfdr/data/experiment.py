@@ -24,7 +24,7 @@ from bayesfdr.files import limits
 from bayesfdr.files.matrix import parse_matrix
 from bayesfdr.files.readers import annotated
 from bayesfdr.files.sheet import Sheet, complete, parse_sheet
-from bayesfdr.notes import Notes, listed, quoted, stored
+from bayesfdr.notes import Notes, listed, quoted, recorded, stored
 
 
 def experiment(
@@ -129,7 +129,7 @@ def experiment(
     samples = _sheet_frame(matrix, samples, layer)
     if merge is None and not isinstance(matrix, pd.DataFrame):
         sparse.refuse_cells(matrix, layer)
-    notes = Notes(samples.attrs.get("notes", []))
+    notes = Notes(recorded(samples.attrs))
     counts = values == "counts"
 
     sheet, plan = make_plan(
@@ -160,7 +160,7 @@ def experiment(
         else:
             matrix = annotated.matrix_of(matrix, layer)
     limits.check_shape(len(matrix), matrix.shape[1], "The matrix")
-    notes[:0] = matrix.attrs.get("notes", [])
+    notes[:0] = recorded(matrix.attrs)
     attrs = {key: matrix.attrs[key] for key in ["feature"] if key in matrix.attrs}
     notes.feature = attrs.get("feature", "gene")
     table = parse_matrix(
@@ -185,7 +185,8 @@ def experiment(
     if some is not None:
         outliers.name_copies(some, sheet.names, notes)
         used = [*plan.defining, *plan.headers, *filter(None, [size_factors])]
-        unused.inspect(some, sheet, encoded.design, encoded.question.group, used, independent, notes)
+        options = {"--block": block, "--subject": subject, "--merge": merge, "--independent": independent}
+        unused.inspect(some, sheet, encoded.design, encoded.question.group, used, options, notes)
         swaps.inspect(some, sheet.names, encoded.design, encoded.question.group, notes)
     screened = screen(
         expression,

@@ -112,6 +112,6 @@ def _log_odds(proportions: np.ndarray, notes: Notes) -> np.ndarray:
     distance = np.minimum(proportions, 1 - proportions)
     margin = distance.min(where=distance > 0, initial=0.5) / 2
     if extreme := np.count_nonzero(distance == 0):
-        notes.append(f"{extreme:,} proportion(s) of 0 or 1 were moved inward by {margin:.2g}.")
+        notes.add("extreme proportions", count=extreme, margin=margin)
     odds = np.log2((1 - np.maximum(distance, margin)) / np.maximum(distance, margin))
     return np.copysign(odds, proportions - 0.5)

@@ -103,7 +103,7 @@ def read(
     if series and options.get("sample_column") is None and geo.named_by_title(sheet, contents.matrix):
         options["sample_column"] = "title"
     if values is None and contents.values is not None:
-        contents.note(f"The values were read as {contents.values}, as {contents.format} writes them.")
+        contents.note("scale", values=contents.values, format=contents.format)
     if decimal is not None:
         contents.matrix.attrs["decimal"] = decimal
     values = values or contents.values or ""

@@ -20,7 +20,7 @@ def convert(
     """Check a (gene, sample) matrix against its stated scale, and turn it in place into log2 or counts."""
     first = partial(_first, matrix, genes, samples)
     if gaps := np.isnan(matrix).sum():
-        notes.append(f"{gaps:,} of {matrix.size:,} cells are missing. Nothing is imputed.")
+        notes.add("missing", count=gaps, total=matrix.size)
     if values == "log2":
         _blank_undetected(matrix, notes)
     if (infinite := np.isinf(matrix)).any():
@@ -39,13 +39,13 @@ def convert(
                 "would log them twice. Use --values log2."
             )
         if (unusable := matrix <= 0).any():
-            notes.append(f"{unusable.sum():,} value(s) at or below zero are treated as missing.")
+            notes.add("not positive", count=unusable.sum())
             matrix[unusable] = np.nan
         np.log2(matrix, out=matrix)
     if values == "counts":
         check_counts(matrix, genes, samples)
         if fractional := int((matrix > np.floor(matrix)).sum()):
-            notes.append(f"{fractional:,} fractional count(s) were rounded.")
+            notes.add("rounded", count=fractional)
             np.rint(matrix, out=matrix)
     return matrix
 
@@ -73,15 +73,12 @@ def _first(matrix: np.ndarray, genes: np.ndarray, samples: Sequence[str], bad: n
 def _blank_undetected(matrix: np.ndarray, notes: Notes) -> None:
     """Among log2 values, "not detected" may be written as the log of zero, or as zero itself."""
     if (infinite := matrix == -np.inf).any():
-        notes.append(f"{infinite.sum():,} value(s) of -inf, the log of zero, are treated as missing.")
+        notes.add("log of zero", count=infinite.sum())
         matrix[infinite] = np.nan
     if (zero := matrix == 0).any() and (others := matrix[~zero & np.isfinite(matrix)]).size:
         lowest = np.quantile(others, 0.001, method="lower")  # a few stray values do not close the gap
         if lowest > _FAR_FROM_ZERO:
-            notes.append(
-                f"{zero.sum():,} zero(s) lie far below the other log2 values, which start near {lowest:.3g}. "
-                "They are taken to mean 'not detected', and treated as missing."
-            )
+            notes.add("undetected zeros", count=zero.sum(), lowest=lowest)
             matrix[zero] = np.nan
 
 

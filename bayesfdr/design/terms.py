@@ -203,5 +203,5 @@ def find_level(wanted: str, cells: Sequence[str], header: str, option: str, note
         raise InputError(
             f"No sample has the condition {quoted(wanted)} given as {option}. {tally(cells, header)}"
         )
-    notes.append(f"{option} {quoted(wanted)} was matched to the sheet's {quoted(alike[0])}.")
+    notes.add("respelt level", option=option, given=wanted, level=alike[0])
     return alike[0]

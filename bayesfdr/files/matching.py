@@ -108,10 +108,9 @@ def locate_samples(sheet: Sheet, headers: Sequence[str], notes: Notes) -> dict[s
             "In a long table, keep one value for each protein and run."
         )
     if altered := [name for name in sheet.names if headers[found[name]] != name]:
-        pairs = ", ".join(f"{quoted(name)} = {quoted(headers[found[name]])}" for name in altered)
-        notes.append(f"Sample names were matched one to one with altered column names: {pairs}.")
+        notes.add("respelt samples", altered, headers=[headers[found[name]] for name in altered])
     if absent := [name for name in sheet.others if name not in found]:
-        notes.append(f"Samples of other conditions are not in the matrix: {listed(absent)}.")
+        notes.add("absent samples", names=absent)
     return found
 
 

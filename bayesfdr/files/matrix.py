@@ -66,10 +66,10 @@ def parse_matrix(
         raise InputError("The matrix has no rows of data. It needs a row for each gene below the header.")
     headers = [label(header) for header in frame.columns.tolist()]
     if not set(sheet.names) <= set(headers) and (turned := _transposed(frame, headers, sheet)) is not None:
-        notes.append("The matrix has a row for each sample, so it was transposed.")
+        notes.add("transposed")
         frame, headers = turned, list(turned.columns)
     if not headers[-1] and _shifted(frame, headers, sheet):
-        notes.append("The header starts above the gene ids, as R writes it, and was moved one column right.")
+        notes.add("shifted header")
         headers = ["", *headers[:-1]]
         frame = frame.set_axis(headers, axis=1)
     found = locate_samples(sheet, headers, notes)
@@ -188,11 +188,9 @@ def _id_column(frame: pd.DataFrame, headers: list[str], rest: list[int], notes: 
     elif candidates := named + text + first:
         choice = candidates[0]
     else:
-        notes.append("The matrix has no column of gene ids, so genes are named by their row, from 0.")
+        notes.add("no ids")
         return None
-    notes.append(
-        f"Gene ids were taken from the column {quoted(headers[choice])}; --gene-column changes that."
-    )
+    notes.add("id column", column=headers[choice])
     return choice
 
 
@@ -215,9 +213,7 @@ def _annotations(
             name = re.sub(r"[/\s\x00-\x1f\x7f]", "_", headers[j])[:60] or f"column_{j + 1}"  # for netCDF
             annotations[f"{name}_{j + 1}" if name in annotations else name] = cells
     if dropped:
-        notes.append(
-            f"Columns of numbers that are not in the sample sheet were left out: {listed(dropped, 12)}."
-        )
+        notes.add("other columns", columns=dropped)
     return annotations
 
 
@@ -237,9 +233,7 @@ def _gene_rows(text: pa.Array, genes: np.ndarray, values: np.ndarray, notes: Not
     if last > 1 and not genes[last]:
         summary[last] = np.allclose(np.nansum(values[:last], axis=0), values[last], rtol=1e-4)
     if summary.any():
-        notes.append(
-            f"Rows that describe the samples, and are not genes, were left out: {listed(genes[summary])}."
-        )
+        notes.add("summary rows", ids=genes[summary])
     nameless = np.flatnonzero(genes == "")
     summary[nameless] |= np.isnan(values[nameless]).all(axis=1)
     return ~summary
@@ -248,19 +242,14 @@ def _gene_rows(text: pa.Array, genes: np.ndarray, values: np.ndarray, notes: Not
 def _inspect_ids(text: pa.Array, notes: Notes) -> None:
     named = text.filter(pc.not_equal(text, ""))
     if len(named) < len(text):
-        notes.append(f"{len(text) - len(named):,} row(s) have no gene id.")
+        notes.add("blank ids", count=len(text) - len(named))
     if len(pc.unique(named)) < len(named):
         repeated = [gene for gene, count in Counter(named.to_pylist()).items() if count > 1]
-        notes.append(
-            f"{len(repeated):,} gene id(s) repeat, and each row is tested by itself: {listed(repeated, 3)}."
-        )
+        notes.add("repeated ids", count=len(repeated), ids=repeated[:3])
     damaged = named.filter(pc.match_substring_regex(named, _DAMAGED)).to_pylist()
     # A date's serial number stands out only among ids that are otherwise words.
     digits = named.filter(pc.ascii_is_decimal(named))
     if 20 * len(digits) < len(named):
         damaged += [gene for gene in digits.to_pylist() if len(gene) == 5 and 36000 < int(gene) < 50000]
     if damaged:
-        notes.warn(
-            f"{len(damaged):,} gene id(s) look as if a spreadsheet made dates or numbers of them: "
-            f"{listed(damaged, 3)}. They are kept as they are, because the original cannot be told."
-        )
+        notes.add("damaged ids", count=len(damaged), ids=damaged[:3])

@@ -13,6 +13,7 @@ from bayesfdr.files import limits
 from bayesfdr.files.cells import LEVELS, MISSING, folded, is_number, label
 from bayesfdr.files.numbers import numbers
 from bayesfdr.notes import Notes, listed, quoted
+from bayesfdr.notes.of_input import blanks
 
 SAMPLE_HEADERS = ("sample", "sampleid", "samplename", "samples", "id", "name", "")
 CONDITION_HEADERS = ("condition", "group")
@@ -111,7 +112,7 @@ def sample_names(frame: pd.DataFrame, column: str | None, notes: Notes) -> list[
         if following < len(cells) and len(set(map(label, cells[following]))) == len(frame):
             position = following
     if folds[position] not in ("sample", folded(OBS_NAMES), ""):
-        notes.append(f"Sample names were taken from the sheet's column {quoted(headers[position])}.")
+        notes.add("name column", column=headers[position])
     return [label(cell) for cell in cells[position]]
 
 
@@ -123,7 +124,7 @@ def parse_sheet(frame: pd.DataFrame, sample_column: str | None, notes: Notes) ->
         rows.setdefault(name, []).append(row)
     nameless = rows.pop("", [])
     if repeats := len(frame) - len(nameless) - len(rows):
-        notes.append(f"{repeats} row(s) of the sample sheet repeat a sample and agree with it; merged.")
+        notes.add("repeated samples", count=repeats)
     rows = {name: rows[name] for name in sorted(rows, key=natural)}
 
     columns, faults = {}, {}
@@ -159,9 +160,8 @@ def complete(sheet: Sheet, headers: Iterable[str], drop: bool, notes: Notes) -> 
     gaps = {header: names for header in headers if (names := sheet.blanks(header))}
     if not gaps:
         return sheet
-    text = "; ".join(f"{quoted(h)} has no value for {listed(names, len(names))}" for h, names in gaps.items())
-    if typed := sorted({cell for cells in gaps.values() for cell in cells.values() if cell}):
-        text += f" ({listed(typed)} counts as blank)"
+    typed = sorted({cell for cells in gaps.values() for cell in cells.values() if cell})
+    names = {header: list(cells) for header, cells in gaps.items()}
     lost = set().union(*gaps.values())
     if len(lost) == len(sheet.names):
         raise InputError(
@@ -169,10 +169,10 @@ def complete(sheet: Sheet, headers: Iterable[str], drop: bool, notes: Notes) -> 
         )
     if not drop:
         raise InputError(
-            f"In the sample sheet, {text}. "
+            f"In the sample sheet, {blanks(names, typed)}. "
             f"Fill them in, or leave these {len(lost)} sample(s) out with --drop-incomplete."
         )
-    notes.append(f"{len(lost)} sample(s) were left out, because {text}.")
+    notes.add("incomplete", sorted(lost, key=natural), gaps=names, typed=typed)
     return sheet.take([name not in lost for name in sheet.names])
 
 

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, MutableMapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from bayesfdr.errors import BayesFDRWarning
 from bayesfdr.notes.quoting import listed, quoted
 from bayesfdr.notes.sentences import CAUTIONS, sentence
 
-__all__ = ["Note", "Notes", "listed", "quoted", "recorded", "stored"]
+__all__ = ["Note", "Notes", "attach", "listed", "quoted", "recorded", "stored"]
 
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -74,3 +74,8 @@ def stored(notes: Iterable[Note], feature: str = "gene") -> dict[str, str]:
 def recorded(attrs: Mapping[Hashable, Any]) -> list[Note]:
     """The notes that `stored` left in these attributes."""
     return [Note(**record) for record in json.loads(attrs.get("records", "[]"))]
+
+
+def attach(attrs: MutableMapping[Hashable, Any], *notes: Note) -> None:
+    """Store further notes with a table or a result."""
+    attrs.update(stored([*recorded(attrs), *notes], attrs.get("feature", "gene")).items())

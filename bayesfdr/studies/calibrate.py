@@ -1,6 +1,5 @@
 """Does the FDR hold? Many analyses of data like the user's, in which the truth is known."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -16,6 +15,7 @@ from bayesfdr.estimators import bh
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.significance import significance
 from bayesfdr.estimators.values import check_level
+from bayesfdr.notes import Note, Notes, stored
 from bayesfdr.nulls import generator
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies import simulate
@@ -108,7 +108,7 @@ def calibrate(
         variables[f"{name}_se"] = dims, error.filled(np.nan)
     attrs = {"repetitions": repetitions, "effect_sd": effect_sd, "min_lfc": min_lfc, "null_method": null}
     coords = {"scorer": [method.name, "limma"], "changed": shares, "fdr": rates}
-    return xr.Dataset(variables, coords, attrs | {"seed": seed, "notes": json.dumps(notes)})
+    return xr.Dataset(variables, coords, attrs | {"seed": seed} | stored(notes))
 
 
 def outcomes(q_value: np.ndarray, changed: np.ndarray, rates: Sequence[float]) -> np.ndarray:
@@ -121,7 +121,7 @@ def outcomes(q_value: np.ndarray, changed: np.ndarray, rates: Sequence[float]) -
     return np.array([(calls - true) / np.maximum(calls, 1), true / (changed.sum() or np.nan), true])
 
 
-def _source(data: Any, sizes: tuple[int, int] | None) -> tuple[Callable[..., xr.Dataset], list[str]]:
+def _source(data: Any, sizes: tuple[int, int] | None) -> tuple[Callable[..., xr.Dataset], list[Note]]:
     """Give the function that makes each data set, and what the user should know about it."""
     if callable(data):
         return (data if sizes is None else partial(data, sizes=sizes)), []
@@ -131,12 +131,9 @@ def _source(data: Any, sizes: tuple[int, int] | None) -> tuple[Callable[..., xr.
         )
     simulate.refuse_further_matrices(data)
     if sizes is None:
-        notes = ["Each data set is the experiment without its own effects, relabelled, plus known effects."]
+        notes = Notes([Note("relabelled")])
         if data.sizes["sample"] < FEW_SAMPLES:
-            notes.append(
-                f"With only {data.sizes['sample']} samples the repetitions share their noise, so the standard "
-                "errors understate the uncertainty."
-            )
+            notes.add("shared repetitions", count=data.sizes["sample"])
         return partial(simulate.relabelled, data), notes
     if "control" not in data.attrs:
         raise InputError(
@@ -145,9 +142,9 @@ def _source(data: Any, sizes: tuple[int, int] | None) -> tuple[Callable[..., xr.
     treated = data["treated"].values
     larger = int(2 * treated.sum() > len(treated))
     name = data.attrs["treatment" if larger else "control"]
-    notes = [f"Each data set is a random split of {name}, plus known effects."]
+    notes = Notes([Note.of("split", condition=name)])
     if {"block", "covariates", "subject"} & set(data):
-        notes.append("The splits ignore the blocks, covariates and subjects.")
+        notes.add("plain splits")
     replicates = data["expression"].values[:, treated == larger]
     options = {
         "values": "counts" if Experiment.of(data).counts else "log2",

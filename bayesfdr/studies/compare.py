@@ -1,6 +1,5 @@
 """Models and classical statistics side by side, on the same null data."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
@@ -13,6 +12,7 @@ from bayesfdr.estimators.null_record import Null
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.significance import significance
 from bayesfdr.estimators.values import check_level
+from bayesfdr.notes import recorded, stored
 from bayesfdr.nulls import generator
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies.methods import Choice, Method, check_name, null_for, resolve
@@ -93,7 +93,7 @@ def compare(
         result["true_curve"] = ("scorer", "list_length"), false[:, : result.sizes["list_length"]]
 
     result = result.assign_coords(other=labels, top=lengths).assign_attrs(fdr=fdr, min_lfc=min_lfc, seed=seed)
-    return annotated(result, data, null, (note for part in parts for note in json.loads(part.attrs["notes"])))
+    return annotated(result, data, null, (note for part in parts for note in recorded(part.attrs)))
 
 
 def true_fdr(score: np.ndarray, changed: np.ndarray) -> np.ndarray:
@@ -134,4 +134,4 @@ def _run(
     variables["score"] = scores.variables["observed"]
     variables |= {key: found.attrs[key] for key in ("pi0", "fdp_bound")}
     coords = {"list_length": found["list_length"].values}
-    return xr.Dataset(variables, coords, {"notes": found.attrs["notes"]})
+    return xr.Dataset(variables, coords, stored(recorded(found.attrs)))

@@ -17,6 +17,7 @@ from bayesfdr import catalog
 from bayesfdr.errors import BayesFDRError, InputError
 from bayesfdr.estimators.null_share import check_pi0
 from bayesfdr.estimators.values import check_level
+from bayesfdr.notes import recorded, stored
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.studies.record import annotated
 from bayesfdr.studies.runner import Workers, run_parts
@@ -117,7 +118,7 @@ def sensitivity(
         seed=seed,
         versions=versions(),
     )
-    return annotated(result, data, parts[0], (note for part in parts for note in part.attrs["notes"]))
+    return annotated(result, data, parts[0], (note for part in parts for note in recorded(part.attrs)))
 
 
 def _gathered(parts: list[xr.Dataset], choices: dict[str, dict], fdr: float) -> xr.Dataset:
@@ -218,4 +219,4 @@ def _analyse(
         kept = kept.assign({f"posterior_{name}": values for name, values in posterior.items()})
     attrs = result["sample_stats"].attrs | result["significance"].attrs
     kept = kept.assign({name: attrs[name] for name in RECORDED} | {"elpd": ("gene", elpd)})
-    return kept.drop_attrs().assign_attrs(scores.attrs, notes=json.loads(attrs["notes"]), flat=flat)
+    return kept.drop_attrs().assign_attrs(scores.attrs, **stored(recorded(attrs)), flat=flat)

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from bayesfdr.notes import Notes, listed
+from bayesfdr.notes import Notes
 
 
 def name_copies(values: np.ndarray, names: Sequence[str], notes: Notes) -> None:
@@ -14,13 +14,13 @@ def name_copies(values: np.ndarray, names: Sequence[str], notes: Notes) -> None:
     columns = [column.tobytes() for column in values.T]
     count = Counter(columns)
     if copies := [name for name, column in zip(names, columns, strict=True) if count[column] > 1]:
-        notes.warn(f"Samples have identical values: {listed(copies)}. A copy is no replicate; remove it.")
+        notes.add("copies", copies)
 
 
 def name_shallow(factors: np.ndarray, names: Sequence[str], notes: Notes) -> None:
     """Warn of samples that were hardly sequenced."""
     if shallow := list(compress(names, factors < 0.05 * np.median(factors))):
-        notes.warn(f"Under a twentieth of the usual depth was sequenced in {listed(shallow)}.")
+        notes.add("shallow", shallow)
 
 
 def outlier_counts(
@@ -34,5 +34,5 @@ def outlier_counts(
     scaled.partition(-2, axis=1)
     if not (far := scaled[:, -1] > 10 * (scaled[:, -2] + 5)).any():
         return None
-    notes.append(f"{far.sum():,} gene(s) have one extreme count, which is kept: see the column outlier_in.")
+    notes.add("extreme counts", count=far.sum())
     return np.where(far, np.array(names, dtype=object)[top], "")

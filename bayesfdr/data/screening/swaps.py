@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesfdr.design import Design, Hypothesis
 from bayesfdr.linear.regression import LeastSquares
-from bayesfdr.notes import Notes, quoted
+from bayesfdr.notes import Notes
 
 MOST_GROUPS = 8  # every two are compared
 
@@ -21,7 +21,7 @@ def inspect(
         return
     # A missing cell takes the gene's mean, which is blind to the labels and resembles no group.
     values = np.where(np.isnan(values), np.nanmean(values, axis=1, keepdims=True), values)
-    found: dict[str, str] = {}
+    found: dict[str, tuple[str, str]] = {}
     for pair in itertools.combinations(compared, 2):
         rows = np.flatnonzero(np.isin(group, pair))
         second = group[rows] == pair[1]
@@ -32,13 +32,9 @@ def inspect(
         if np.isnan(LeastSquares(two).unscaled).any():  # the other terms hold this very difference
             two = Design(two.hypothesis)
         for j in _misplaced(values[:, rows], two):
-            found[names[int(rows[j])]] = f"({group[rows[j]]}) resembles {pair[int(not second[j])]}"
+            found[names[int(rows[j])]] = group[rows[j]], pair[int(not second[j])]
     if found:
-        text = "; ".join(f"{quoted(name)} {words}" for name, words in sorted(found.items())[:12])
-        notes.warn(
-            f"Some labels may be wrong: {text}{'; and more' * (len(found) > 12)}. They were analysed as "
-            "labelled, which can hide true changes. Check them against your records."
-        )
+        notes.add("swapped", sorted(found), groups=[found[name] for name in sorted(found)])
 
 
 def _misplaced(values: np.ndarray, design: Design) -> np.ndarray:

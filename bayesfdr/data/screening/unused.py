@@ -3,8 +3,9 @@
 The thresholds lie above what chance gives in subsets of real experiments; benchmarks/cautions.py measures that.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -14,15 +15,10 @@ from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.files.sheet import Sheet
 from bayesfdr.linear.regression import LeastSquares
-from bayesfdr.notes import Notes, listed, quoted
+from bayesfdr.notes import Note, Notes
 
 MOST_SAMPLES = 2000  # the checks compare every sample with every other
 _OVERWHELMING = 0.6  # a share of the variation that chance does not reach, however few the samples
-
-_REMEDY = (
-    "Give {} as --subject if each individual was sampled several times, or as --merge if the repeats are "
-    "technical. If the samples are independent, say so with --independent."
-)
 
 
 def inspect(
@@ -31,10 +27,14 @@ def inspect(
     design: Design,
     group: np.ndarray | None,
     used: Collection[str],
-    independent: bool,
+    options: Mapping[str, object],
     notes: Notes,
 ) -> None:
-    """Stop at repeats that a column of the sheet shows, and warn of other structure in (gene, sample) `values`."""
+    """Stop at repeats that a column of the sheet shows, and warn of other structure in (gene, sample) `values`.
+
+    `options` holds what was given as --block, --subject, --merge and --independent. None in use is advised.
+    """
+    independent, free = options["--independent"], [option for option, given in options.items() if not given]
     if design.samples > MOST_SAMPLES or (residuals := Residuals(values, design)).df < 2:
         return
     cells = indicators(*design.hypothesis.columns.T, *([] if group is None else [group])).argmax(axis=0)
@@ -43,16 +43,11 @@ def inspect(
     repeats = {} if independent else _repeats(residuals, columns, nested, cells)
     if repeats:
         header = max(repeats, key=lambda h: repeats[h])
-        rename = "" if header in nested else " If different individuals share a name, rename them."
-        text = (
-            f"Samples of one condition that agree in {quoted(header)} are far more alike than the rest: that "
-            f"explains {repeats[header]:.0%} of their variation. Counted as replicates, they would give "
-            f"false calls.{rename} {_REMEDY.format(quoted(header))}"
-        )
+        facts = {"column": header, "share": repeats[header], "nested": header in nested, "options": free}
         # Blocks may truly differ in their response, but hardly by this much.
         if header not in used or repeats[header] > _OVERWHELMING:
-            raise InputError(text)
-        notes.warn(text)
+            raise InputError(str(Note.of("repeats", (), **facts)))
+        notes.add("repeats", (), **facts)
         return
 
     terms = {h: _terms(sheet, h) for h in columns if h not in used and not (independent and h in nested)}
@@ -60,21 +55,11 @@ def inspect(
     notable = {h: s.excess for h, s in shares.items() if s.excess > 0.15 and s.p_value < 0.02 / len(shares)}
     if notable:
         header = max(notable, key=lambda h: (h not in nested, notable[h]))
-        remedy = "If it is a batch, a pairing or a trait to adjust for, give it as --block or --covariate."
-        if header in nested:
-            remedy = _REMEDY.format("it")
-        others = f" The same holds for {listed(h for h in notable if h != header)}." * (len(notable) > 1)
-        notes.warn(
-            f"The sheet's column {quoted(header)} is not in the design, but explains much of the variation "
-            f"between replicates ({notable[header]:.0%}). {remedy}{others}"
-        )
+        facts = {"column": header, "share": notable[header], "nested": header in nested, "options": free}
+        notes.add("unused column", (), others=[other for other in notable if other != header], **facts)
     elif not independent and (sets := _alike(residuals, design, cells)):
-        named = "; ".join(listed(sheet.names[j] for j in members) for members in sets[:12])
-        notes.warn(
-            f"These samples are far more alike than the rest of their condition: {named}"
-            f"{'; and more' * (len(sets) > 12)}. If they are repeats of one individual, the list will hold "
-            f"false calls, so add a column of individuals to the sheet. {_REMEDY.format('it')}"
-        )
+        named = [[sheet.names[j] for j in members] for members in sets]
+        notes.add("alike", chain(*named), sets=named, options=free)
 
 
 def _nested(column: list[str], cells: np.ndarray) -> bool:

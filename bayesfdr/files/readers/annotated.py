@@ -12,7 +12,7 @@ from bayesfdr.errors import InputError
 from bayesfdr.files import limits
 from bayesfdr.files.readers.source import Source
 from bayesfdr.files.sheet import OBS_NAMES
-from bayesfdr.notes import listed, quoted
+from bayesfdr.notes import Note, attach, listed, quoted
 
 
 def read_h5ad(source: Source) -> Any:
@@ -77,5 +77,5 @@ def as_matrix(data: Any, layer: str | None, values: Any, names: Sequence[str]) -
     matrix = pd.DataFrame(dense(values).T, index=genes.index, columns=names, copy=False)
     matrix = pd.concat([genes.select_dtypes(exclude="bool"), matrix], axis=1)
     if layer is None and (others := list(_layers(data))[1:]):
-        matrix.attrs["notes"] = [f"The AnnData's X was read; --layer may name {listed(others)} instead."]
+        attach(matrix.attrs, Note.of("layer", others=others))
     return matrix

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bayesfdr.files.readers.source import File
+from bayesfdr.notes import Note, attach
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,9 @@ class Contents:
     anndata: Any = None
     """Stands in for the matrix, since single cells are too many to lay out before they are summed."""
 
-    def note(self, text: str) -> None:
+    def note(self, kind: str, **facts: Any) -> None:
         """Record a choice that the reader made."""
-        self.matrix.attrs.setdefault("notes", []).append(text)
+        attach(self.matrix.attrs, Note.of(kind, **facts))
 
     def release(self) -> pd.DataFrame:
         """Hand the matrix over and keep no reference, so that its text is freed once it is parsed."""

@@ -38,7 +38,7 @@ def choose_strand(files: Sequence[Contents], names: Sequence[str], strand: str |
             )
     for file, name in zip(files, names, strict=True):
         file.matrix = file.matrix.drop(columns=list(STRANDS)).assign(**{name: file.matrix[strand]})
-    files[0].note(f"STAR's {strand} counts were read. The totals are: {shown}.")
+    files[0].note("strand", strand=strand, totals=shown)
 
 
 def recognise_counts(table: pd.DataFrame, name: str) -> Contents | None:
@@ -63,9 +63,7 @@ def recognise_counts(table: pd.DataFrame, name: str) -> Contents | None:
             raise InputError(f"{name} holds gene lengths. Give the gene_counts_length_scaled file beside it.")
         contents = Contents("nf-core", table, "linear" if "gene_tpm" in file else "counts")
         if "gene_counts." in file and file.startswith(("salmon", "kallisto")):
-            contents.note(
-                "nf-core's gene_counts_length_scaled file also corrects for changes in gene length."
-            )
+            contents.note("length scaled")
         return contents
     return _htseq(table, name)
 

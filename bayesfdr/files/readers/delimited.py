@@ -17,7 +17,7 @@ from bayesfdr.errors import InputError
 from bayesfdr.files import limits
 from bayesfdr.files.readers.layout import HEAD, Layout, Row, find_layout, from_rows, is_remark, to_frame
 from bayesfdr.files.readers.source import Source
-from bayesfdr.notes import quoted
+from bayesfdr.notes import Notes, quoted
 
 _HEAD_BYTES = 4_000_000
 
@@ -57,7 +57,7 @@ def read_delimited(source: Source, expected: Collection[str] = (), start: int = 
     limits.check_shape(breaks - HEAD, len(layout.headers), source.name)
 
     start = head[layout.start - 1][0] if layout.start else start
-    notes: list[str] = []
+    notes = Notes()
     table = _regular(source, separator, start, layout)
     if table is None:
         table = from_rows(rows(source, separator, start), layout, source.name, notes)

@@ -13,7 +13,7 @@ from bayesfdr.files import limits
 from bayesfdr.files.matrix import holds_numbers
 from bayesfdr.files.readers.contents import Contents
 from bayesfdr.files.readers.source import File
-from bayesfdr.notes import listed
+from bayesfdr.notes import attach, listed, recorded
 
 # Programs leave logs, alignments and other tables beside the one that is wanted.
 _BY_GENE = ("*ReadsPerGene.out.tab", "*star_gene_counts.tsv", "*.genes.results", "quant.genes.sf")
@@ -70,8 +70,8 @@ def join(files: Sequence[Contents], names: Sequence[str]) -> Contents:
             part.columns = pd.Index([name])
         parts.append(part.reset_index(drop=True))
     matrix = pd.concat(parts, axis=1)
-    notes = [note for file in files for note in file.matrix.attrs.get("notes", [])]
-    matrix.attrs = {key: first.attrs[key] for key in first.attrs.keys() - {"decimal"}} | {"notes": notes}
+    matrix.attrs = {key: first.attrs[key] for key in first.attrs.keys() - {"decimal"}}
+    attach(matrix.attrs, *(note for file in files[1:] for note in recorded(file.matrix.attrs)))
     values = {file.values for file in files}
     return Contents(files[0].format, matrix, values.pop() if len(values) == 1 else None)
 

@@ -11,7 +11,6 @@ from bayesfdr.files.readers import annotated, counters, folders, gct, geo, progr
 from bayesfdr.files.readers.contents import Contents, Request
 from bayesfdr.files.readers.source import File, load
 from bayesfdr.files.readers.table import parse_table
-from bayesfdr.notes import listed
 
 _OPTIONS = {
     "layer": ["AnnData"],
@@ -47,7 +46,7 @@ def read_matrix(files: File | Sequence[File], request: Request, sheet: File | No
     else:
         contents = parts[0] if len(parts) == 1 else folders.join(parts, names)
     if len(names) > 1:
-        contents.note(f"{len(names):,} files were joined: {listed((Path(name).name for name in names), 2)}.")
+        contents.note("joined", count=len(names), files=[Path(name).name for name in names])
     return contents
 
 

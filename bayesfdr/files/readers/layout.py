@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from bayesfdr.errors import InputError
 from bayesfdr.files import limits
 from bayesfdr.files.cells import folded, is_number, label
-from bayesfdr.notes import listed, quoted
+from bayesfdr.notes import Note, Notes, attach, quoted
 
 HEAD = 200
 """The number of rows from which the layout is judged."""
@@ -115,7 +115,7 @@ def _first_full_row(head: list[Row], rows: list[int]) -> int:
     return full[0]
 
 
-def from_rows(rows: Iterable[tuple[int, Row]], layout: Layout, name: str, notes: list[str]) -> pa.Table:
+def from_rows(rows: Iterable[tuple[int, Row]], layout: Layout, name: str, notes: Notes) -> pa.Table:
     """Collect numbered rows into columns. One of the wrong length is refused: its cells may have shifted."""
     width = len(layout.headers)
 
@@ -137,9 +137,7 @@ def from_rows(rows: Iterable[tuple[int, Row]], layout: Layout, name: str, notes:
                 )
             yield row if len(row) == width else (row + [""] * width)[:width]
         if lone:
-            notes.append(
-                f"Lines below the table of {name} were skipped: {listed(row[0] for _, row in lone)}."
-            )
+            notes.add("lines below", file=name, lines=[row[0] for _, row in lone])
 
     schema = pa.schema([(str(j), pa.large_string()) for j in range(width)])
     batches: list[pa.RecordBatch] = []
@@ -164,7 +162,7 @@ def with_header(table: pd.DataFrame, headers: Sequence[str]) -> pd.DataFrame:
     return matrix
 
 
-def to_frame(table: pa.Table, layout: Layout, name: str, notes: Sequence[str]) -> pd.DataFrame:
+def to_frame(table: pa.Table, layout: Layout, name: str, notes: Notes) -> pd.DataFrame:
     """Name the columns, and drop empty rows and nameless empty columns."""
 
     def blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -184,6 +182,5 @@ def to_frame(table: pa.Table, layout: Layout, name: str, notes: Sequence[str]) -
     frame = table.to_pandas()
     frame.columns = pd.Index([layout.headers[j] for j in columns])
     titles = [" ".join(row).strip() for row in layout.above if not is_remark(row)]
-    skipped = [f"Lines above the header of {name} were skipped: {listed(titles, 3)}."] if titles else []
-    frame.attrs["notes"] = [*skipped, *notes]
+    attach(frame.attrs, *([Note.of("lines above", file=name, lines=titles)] if titles else []), *notes)
     return frame

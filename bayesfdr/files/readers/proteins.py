@@ -14,7 +14,7 @@ from bayesfdr.files.readers import programs
 from bayesfdr.files.readers.contents import Contents, Request
 from bayesfdr.files.readers.layout import ANNOTATION, find, with_header
 from bayesfdr.files.readers.programs import Program
-from bayesfdr.notes import listed, quoted
+from bayesfdr.notes import Note, Notes, attach, listed, quoted
 
 type Columns = dict[int, str]
 """Positions in a table, and the names that those columns are to have."""
@@ -43,7 +43,7 @@ def _flagged(table: pd.DataFrame) -> Contents | None:
         return None
     marked = np.any([_text(table, j) == "+" for j in flags], axis=0)
     contents = Contents("table", table[~marked].reset_index(drop=True))
-    contents.note(f"{marked.sum():,} row(s) marked in {listed(table.columns[flags])} were left out.")
+    contents.note("flagged rows", count=marked.sum(), columns=table.columns[flags])
     return contents
 
 
@@ -88,7 +88,7 @@ def _wide(
         return replace(contents, values=None) if program.wide else contents
     family = _chosen((named if request.intensity is None else []) or list(families), request.intensity, name)
     contents = _proteins(table, program, families[family], request)
-    contents.note(f"{program.name}'s {quoted(family)} columns were read.")
+    contents.note("quantity", program=program.name, quantity=family)
     return contents
 
 
@@ -101,7 +101,7 @@ def _long(table: pd.DataFrame, program: Program, name: str, request: Request) ->
         for j in find(table, [header]):
             doubtful = numbers(table.iloc[:, [j]], request.decimal, small=True)[:, 0] > most
             if count := np.count_nonzero(doubtful & ~unwanted):
-                notes.append(f"{count:,} row(s) with {quoted(header)} above {most} were left out.")
+                notes.add("doubtful rows", count=count, column=header, most=most)
             unwanted |= doubtful
     table = table[~unwanted].reset_index(drop=True)
     ids, runs = (_text(table, find(table, headers)[0]) for headers in (program.ids, program.runs))
@@ -129,15 +129,14 @@ def _long(table: pd.DataFrame, program: Program, name: str, request: Request) ->
     matrix = pd.concat([described, wide], axis=1)
     matrix.attrs = table.attrs
     contents = _proteins(matrix, program, dict(enumerate(wide.columns, described.shape[1])), request)
-    for note in [f"{program.name}'s {quoted(quantity)} was read for each run.", *notes]:
-        contents.note(note)
+    attach(contents.matrix.attrs, Note.of("quantity by run", program=program.name, quantity=quantity), *notes)
     for j in find(table, programs.CONDITIONS):
         sheet = pd.DataFrame({"sample": runs, "condition": _text(table, j)})
         contents.samples = sheet.drop_duplicates(ignore_index=True)
     return contents
 
 
-def _unwanted(table: pd.DataFrame, program: Program) -> tuple[np.ndarray, list[str]]:
+def _unwanted(table: pd.DataFrame, program: Program) -> tuple[np.ndarray, Notes]:
     """Mark the rows to leave out, and count the proteins that go with them."""
     ids = [_text(table, j) for j in find(table, program.ids)]
     unwanted = np.zeros(len(table), bool)
@@ -153,8 +152,8 @@ def _unwanted(table: pd.DataFrame, program: Program) -> tuple[np.ndarray, list[s
     if (nameless := (ids[0] == "").to_numpy()).any() and not nameless.all():  # totals, units and the like
         counts["without an id"] = int((nameless & ~unwanted).sum())
         unwanted |= nameless
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
-    return unwanted, [f"{sum(counts.values()):,} protein(s) were left out: {reasons}."] if reasons else []
+    counts = {reason: count for reason, count in counts.items() if count}
+    return unwanted, Notes([Note.of("unwanted proteins", counts=counts)] if counts else [])
 
 
 def _proteins(table: pd.DataFrame, program: Program, samples: Columns, request: Request) -> Contents:
@@ -170,7 +169,8 @@ def _proteins(table: pd.DataFrame, program: Program, samples: Columns, request: 
     if _text(kept, described[0]).duplicated().any():
         kept = kept[~kept.iloc[:, list(columns)].set_axis(range(len(columns)), axis=1).duplicated()]
     matrix = kept.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1).reset_index(drop=True)
-    matrix.attrs = table.attrs | {"notes": [*table.attrs.get("notes", []), *notes], "feature": "protein"}
+    matrix.attrs = table.attrs | {"feature": "protein"}
+    attach(matrix.attrs, *notes)
     contents = Contents(program.name, matrix, program.values)
     for j in counts:
         peptides = pd.to_numeric(_text(kept, j).str.replace(r",0+$", "", regex=True), errors="coerce")
@@ -178,7 +178,7 @@ def _proteins(table: pd.DataFrame, program: Program, samples: Columns, request: 
             matrix["peptides"] = peptides.to_numpy(dtype=float).clip(1)
             matrix.attrs["gene_covariates"] = ["peptides"]
         else:
-            contents.note(f"The column {quoted(table.columns[j])} has gaps, so peptide counts are not used.")
+            contents.note("no peptide counts", column=table.columns[j])
     return contents
 
 

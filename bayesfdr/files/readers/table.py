@@ -11,6 +11,7 @@ from bayesfdr.files.readers.delimited import read_delimited
 from bayesfdr.files.readers.parquet import read_parquet
 from bayesfdr.files.readers.source import File, Source, load
 from bayesfdr.files.readers.workbook import read_workbook
+from bayesfdr.notes import recorded
 
 
 def read_table(path: File, *, worksheet: str | None = None, expected: Iterable[str] = ()) -> pd.DataFrame:
@@ -34,7 +35,9 @@ def read_table(path: File, *, worksheet: str | None = None, expected: Iterable[s
     """
     source = load(path)
     table = parse_table(source, expected, worksheet)
-    return table.apply(labels).astype(str) if source.kind == "parquet" else table
+    table = table.apply(labels).astype(str) if source.kind == "parquet" else table
+    table.attrs["notes"] = list(map(str, recorded(table.attrs)))
+    return table
 
 
 def parse_table(

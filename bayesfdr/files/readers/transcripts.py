@@ -14,7 +14,7 @@ from bayesfdr.files.readers.folders import same_rows
 from bayesfdr.files.readers.layout import find, with_header
 from bayesfdr.files.readers.source import File
 from bayesfdr.files.readers.table import read_table
-from bayesfdr.notes import listed
+from bayesfdr.notes import Note, Notes, attach, listed
 
 # The headers of the id, the reads, the TPM and the effective length.
 FORMATS = {
@@ -51,10 +51,11 @@ def by_gene(files: Sequence[Contents], names: Sequence[str], tx2gene: File | pd.
     A gene's count is its TPM times its length averaged over the samples, scaled to the sample's reads.
     """
     ids = files[0].matrix["id"]
+    notes = Notes()
     if tx2gene is not None:
-        genes, notes = _genes(ids, tx2gene if isinstance(tx2gene, pd.DataFrame) else read_table(tx2gene))
+        genes = _genes(ids, tx2gene if isinstance(tx2gene, pd.DataFrame) else read_table(tx2gene), notes)
     elif all("quant.genes." in Path(name).name for name in names):
-        genes, notes = ids, []
+        genes = ids
     else:
         raise InputError(
             f"{names[0]} holds estimates by transcript. Give --tx2gene, a table of each transcript and its gene."
@@ -76,10 +77,7 @@ def by_gene(files: Sequence[Contents], names: Sequence[str], tx2gene: File | pd.
             f"{listed(ids[~known], 3)}. Make it from the annotation that the reads were quantified against."
         )
     if not known.all():
-        notes.append(
-            f"{(~known).sum():,} transcript(s), with up to {max(lost):.1%} of a sample's reads, are not in "
-            f"--tx2gene and were left out: {listed(ids[~known], 3)}."
-        )
+        notes.add("unknown transcripts", count=(~known).sum(), share=max(lost), ids=ids[~known][:3])
 
     # Where a gene is not expressed, its length is the geometric mean of its other lengths.
     seen = (tpm > 0) & (length > 0)
@@ -90,14 +88,11 @@ def by_gene(files: Sequence[Contents], names: Sequence[str], tx2gene: File | pd.
 
     matrix = pd.DataFrame(counts, columns=list(names))
     matrix.insert(0, "gene", unique)
-    matrix.attrs["notes"] = [
-        f"The estimates were summed into {len(unique):,} genes, as lengthScaledTPM.",
-        *notes,
-    ]
+    attach(matrix.attrs, Note.of("summed transcripts", count=len(unique)), *notes)
     return Contents(files[0].format, matrix, "counts")
 
 
-def _genes(ids: pd.Series, table: pd.DataFrame) -> tuple[pd.Series, list[str]]:
+def _genes(ids: pd.Series, table: pd.DataFrame, notes: Notes) -> pd.Series:
     """Look up each transcript's gene. The table may have a header or not, and its columns any order."""
     folds = [folded(str(header)) for header in table.columns]
     rows = with_header(table, [str(j) for j in range(len(folds))])
@@ -123,8 +118,6 @@ def _genes(ids: pd.Series, table: pd.DataFrame) -> tuple[pd.Series, list[str]]:
     pairs = pd.DataFrame({"transcript": cut(columns[own], ending), "gene": columns[gene]})
     pairs = pairs[~pairs["gene"].isin(["", "NA"])].drop_duplicates()
     repeated = pairs["transcript"].duplicated()
-    notes = [
-        f"--tx2gene gives several genes for {listed(pairs['transcript'][repeated], 3)}; the first was taken."
-    ]
-    genes = cut(ids, ending).map(pairs[~repeated].set_index("transcript")["gene"])
-    return genes, notes if repeated.any() else []
+    if repeated.any():
+        notes.add("ambiguous transcripts", count=repeated.sum(), ids=pairs["transcript"][repeated][:3])
+    return cut(ids, ending).map(pairs[~repeated].set_index("transcript")["gene"])

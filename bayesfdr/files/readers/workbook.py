@@ -15,7 +15,7 @@ from bayesfdr.files import limits
 from bayesfdr.files.cells import label
 from bayesfdr.files.readers.layout import HEAD, Row, filled, find_layout, from_rows, matches, to_frame
 from bayesfdr.files.readers.source import Source
-from bayesfdr.notes import listed, quoted
+from bayesfdr.notes import Note, Notes, listed, quoted
 
 _CORNER = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>\s*<(?!/)')
@@ -46,7 +46,7 @@ def read_workbook(
 
     fractions = any(type(cell) is float and not cell.is_integer() for row in cells[:HEAD] for cell in row)
     layout = find_layout([_text(row) for row in cells[:HEAD]], source.name, expected)
-    notes = [f"The worksheet {quoted(name)} of {source.name} was read."] if len(names) > 1 else []
+    notes = Notes([Note.of("worksheet", name=name, file=source.name)] if len(names) > 1 else [])
     body = enumerate(map(_text, islice(cells, layout.start, None)), layout.start + 1)
     frame = to_frame(from_rows(body, layout, source.name, notes), layout, source.name, notes)
     if fractions:
