@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from bayesfdr.errors import BayesFDRWarning, InputError
 from bayesfdr.estimators.splosh import lowest_density
 from bayesfdr.estimators.values import probabilities
+from bayesfdr.notes import Note
 
 # Computed as R's seq() does: the last bit decides on which side a permutation p-value falls.
 LAMBDAS = np.minimum(0.05 + 0.05 * np.arange(19), 0.95)
@@ -23,7 +24,7 @@ class Pi0(NamedTuple):
 
     value: float
     method: str
-    note: str = ""
+    note: Note | None = None
 
 
 def _root(increasing: Callable[[float], float], low: float, high: float) -> float:
@@ -117,29 +118,22 @@ def estimate_pi0(p: ArrayLike, pi0: float | str | None = None, *, lambdas: Array
     known = probabilities(p).known
 
     if known.size < MIN_TESTS:
-        reason = f"an estimate from fewer than {MIN_TESTS} p-values is unstable, and there are {known.size}"
+        note = Note.of("few p-values", needed=MIN_TESTS, count=known.size)
     elif known.max() < (LAMBDAS[-1] if lambdas is None else grid[-1]):
-        reason = (
-            f"the largest p-value is only {known.max():.3g}. If the list was filtered by significance, "
-            "no FDR computed from it is valid: supply every test"
-        )
+        note = Note.of("truncated p-values", largest=known.max())
     elif (value := PI0_METHODS[method](known, grid)) is None:
-        note = (
-            "SPLOSH cannot fit these p-values: too few are distinct, or too many round to 0. "
-            "pi0 is twice their mean instead."
-        )
-        return estimate_pi0(known, "mean")._replace(note=note)
+        return estimate_pi0(known, "mean")._replace(note=Note("no splosh"))
     elif value <= 0:
-        reason = f"the {method} estimate, {value:.3g}, is not positive"
+        note = Note.of("pi0 not positive", method=method, value=value)
     else:
         return Pi0(min(float(value), 1.0), method)
-    return Pi0(1.0, "fallback", f"pi0 was set to 1 because {reason}.")
+    return Pi0(1.0, "fallback", note)
 
 
 def announced(estimate: Pi0) -> float:
     """The value of an estimate. Its fallback, if any, becomes a warning to the caller's caller."""
     if estimate.note:
-        warnings.warn(estimate.note, BayesFDRWarning, stacklevel=3)
+        warnings.warn(str(estimate.note), BayesFDRWarning, stacklevel=3)
     return estimate.value
 
 

@@ -1,6 +1,5 @@
 """From observed and null scores to p-values, the predictive FDR and a gene list."""
 
-import json
 import math
 
 import numpy as np
@@ -12,6 +11,7 @@ from bayesfdr.estimators.null_record import Null, Rules
 from bayesfdr.estimators.null_share import MIN_TESTS, Pi0, check_pi0, estimate_pi0
 from bayesfdr.estimators.rates import bayesian_fdr, step_up
 from bayesfdr.estimators.values import check_level, numbers, tie_ends, unsort
+from bayesfdr.notes import Notes, stored
 
 BLOCK = 1 << 18  # null scores that are copied at a time
 TIE = 1e-9  # relative distance within which two scores differ only by rounding
@@ -168,19 +168,13 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
         error = np.maximum(error, pool.shares(cuts[last]).std(ddof=1) / math.sqrt(resamples) / p[last])
     low, high = (int(np.count_nonzero(step_up(curve * np.exp(side * error)) <= fdr)) for side in (2, -2))
 
-    notes = [share.note] if share.note else []
+    notes = Notes([share.note] if share.note else [])
     shortest = math.ceil(share.value * genes * smallest_p / fdr)
     if not calls and shortest > 1:
-        notes.append(
-            f"With {resamples} resamples no p-value can be below {smallest_p:.2g}, so a list of fewer than "
-            f"{shortest} genes cannot reach an FDR of {fdr:g}."
-        )
+        notes.add("out of reach", resamples=resamples, smallest=smallest_p, shortest=shortest, fdr=fdr)
     bound = float(np.minimum(_most_false(pool, rules, cuts[last], p[last], genes) / max(calls, 1), calls > 0))
     if math.isnan(bound):
-        notes.append(
-            f"How far this one list may stray from its FDR cannot be told from {resamples} resamples; that takes "
-            f"{BOUND_RESAMPLES}. The default null can tell."
-        )
+        notes.add("no bound", resamples=resamples, needed=BOUND_RESAMPLES)
 
     q_value = values.restore(unsort(q, order), "q_value")
     variables = {
@@ -202,7 +196,7 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
         "fdp_bound": bound,
         "calls_low": low,
         "calls_high": high,
-        "notes": json.dumps(notes),
+        **stored(notes),
     }
     result = xr.Dataset(variables, coords=scores["observed"].coords, attrs=attrs)
     return result.drop_vars("rules", errors="ignore").assign_coords(list_length=np.arange(1, genes + 1))

@@ -1,12 +1,15 @@
 """Bring a result of an earlier format up to the present one."""
 
 import json
+import re
+from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
 
 from bayesfdr.design.layout import renumbered
 from bayesfdr.estimators.null_record import Null, Rules
+from bayesfdr.notes import Note, quoted, stored
 
 
 def from_format_1(tree: xr.DataTree) -> None:
@@ -33,9 +36,18 @@ def from_format_1(tree: xr.DataTree) -> None:
 def from_format_2(tree: xr.DataTree) -> None:
     """Format 2 held an experiment's scale and normalisation in attributes alone, and no cells of its design.
 
-    The rules of its null gave all observed genes one weight.
+    The rules of its null gave all observed genes one weight, and its notes were sentences.
     """
+    data = next((node for node in tree.subtree if "expression" in node.data_vars), xr.DataTree())
+    names, feature = (
+        data["sample"].values if "sample" in data.coords else [],
+        data.attrs.get("feature", "gene"),
+    )
     for node in tree.subtree:
+        if "notes" in node.attrs:
+            texts, cautions = (json.loads(node.attrs.get(name, "[]")) for name in ("notes", "cautions"))
+            notes = (_record(text, text in cautions, names, feature) for text in texts)
+            node.attrs["records"] = stored(notes, feature)["records"]
         if "expression" in node.data_vars and "normalize" in node.attrs:
             held = {"input_values": node.attrs["input_values"], "normalization": node.attrs["normalize"]}
             node.dataset = node.to_dataset(inherit=False).assign(held)
@@ -51,3 +63,12 @@ def from_format_2(tree: xr.DataTree) -> None:
             node.dataset = (
                 node.to_dataset(inherit=False).drop_vars("rules").assign_coords(record.coords(genes))
             )
+
+
+def _record(text: str, caution: bool, names: Iterable[str], feature: str) -> Note:
+    if match := re.fullmatch(r"([\d,]+) of ([\d,]+) \w+ are not tested: (.*)\.", text):
+        count, total = (int(number.replace(",", "")) for number in match.groups()[:2])
+        return Note.of("untested", count=count, total=total, tally=match[3])
+    samples = [name for name in names if quoted(name) in text]
+    text = re.sub(r"(?<= )gene(?=s?\b)", feature, text)
+    return Note.of("worded caution" if caution else "worded", samples, text=text)

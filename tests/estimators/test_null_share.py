@@ -45,13 +45,13 @@ def test_short_or_truncated_lists_get_one(method, p, reason):
 def test_an_estimate_below_zero_gets_one():
     estimate = estimate_pi0(np.append(np.full(5000, 0.52), 0.99))
     assert (estimate.value, estimate.method) == (1, "fallback")
-    assert "not positive" in estimate.note
+    assert "not positive" in str(estimate.note)
 
 
 def test_splosh_falls_back_on_few_distinct_values():
     estimate = estimate_pi0(np.repeat([0.01, 0.2, 1], [100, 50, 50]), "splosh")
     assert estimate[:2] == (pytest.approx(0.61), "mean")
-    assert "distinct" in estimate.note
+    assert "distinct" in str(estimate.note)
 
 
 def test_splosh_does_not_collapse_under_strong_effects():
