@@ -9,6 +9,10 @@ class InputError(BayesFDRError, ValueError):
     """The data, a file or an option cannot be used."""
 
 
+class TooFewSamples(InputError):
+    """The samples at hand cannot answer the question, although more of the same kind might."""
+
+
 class ModelError(BayesFDRError, ValueError):
     """The model is not of the two-condition form, or does not suit the data."""
 

@@ -1,6 +1,5 @@
 """Comparisons of the sheet's conditions: a control and a treatment, or any contrast."""
 
-import difflib
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -10,11 +9,13 @@ import numpy as np
 from bayesfdr.design import Wording
 from bayesfdr.design.layout import renumbered
 from bayesfdr.design.question import Question
-from bayesfdr.design.terms import Coded, check_replicates, find_level, spelling, tally
+from bayesfdr.design.terms import Coded, check_replicates, find_level, misspelt, spelling, tally
 from bayesfdr.errors import InputError
 from bayesfdr.files.cells import LEVELS, MISSING, folded, is_number, label
 from bayesfdr.files.sheet import Sheet
 from bayesfdr.notes import Notes, listed, quoted
+
+_NAME = r"(?:^|(?<=,))\s*(\w[\w .+-]*)="
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class Comparison:
     levels: list[str]  # those that the contrasts name; a control comes first
     weights: np.ndarray  # (contrast, level)
     texts: list[str]
+    names: list[str]  # the user's, or else empty
+
+    @property
+    def labels(self) -> list[str]:
+        return [name or text for name, text in zip(self.names, self.texts, strict=True)]
 
 
 def two_groups(
@@ -47,22 +53,29 @@ def two_groups(
             f"--control and --treatment are both {quoted(levels[0])}; they must differ. {tally(cells, header)}"
         )
     _check_levels(levels, cells, header, "is left out", notes)
-    if rest := [f"{quoted(c)} ({size})" for c, size in sorted(Counter(cells).items()) if c not in levels]:
-        notes.append(f"Samples of other conditions were left out: {', '.join(rest[:10])}.")
-    comparison = Comparison(header, levels, np.array([[-1.0, 1.0]]), [f"{levels[1]} - {levels[0]}"])
+    if rest := {cell: size for cell, size in sorted(Counter(cells).items()) if cell not in levels}:
+        notes.add("conditions left out", sizes=rest)
+    comparison = Comparison(header, levels, np.array([[-1.0, 1.0]]), [f"{levels[1]} - {levels[0]}"], [""])
     return sheet.take([cell in levels for cell in cells]), comparison
 
 
 def contrast(sheet: Sheet, text: str, column: str | None, notes: Notes) -> tuple[Sheet, Comparison]:
-    """Read a linear expression in the conditions, or several between commas, and keep every condition."""
+    """Read a linear expression in the conditions, or several between commas, and keep every condition.
+
+    Each may have a name, as in ``late = day7 - day0``.
+    """
     text = label(text).replace("\N{MINUS SIGN}", "-").replace(" \N{EN DASH} ", " - ")
-    header = _header(sheet, column, set(re.findall(r"[^\W\d][\w.]*", text)), notes)
+    header = _header(sheet, column, set(re.findall(r"[^\W\d][\w.]*", re.sub(_NAME, "", text))), notes)
     sheet = _without_blanks(sheet, header, [], notes)
     cells = sheet.columns[header]
     levels: list[str] = []
     typed: list[str] = []
+    names: list[str] = []
 
     def placeholder(match: re.Match) -> str:
+        if match[1]:
+            names.append(match[1].strip())
+            return f"={len(names) - 1}="
         typed.append(match[0])
         levels.append(find_level(match[0].strip("`"), cells, header, "--contrast", notes))
         return f" c{len(levels) - 1} "
@@ -70,8 +83,13 @@ def contrast(sheet: Sheet, text: str, column: str | None, notes: Notes) -> tuple
     # Conditions such as CD4+ or 'wild type' need no quotes. Numbers do, if some number may be a weight.
     bare = [c for c in set(cells) if c in text and not (is_number(c) and re.search(r"[*/]", text))]
     known = "".join(rf"(?<![\w.]){re.escape(c)}(?![\w.])|" for c in sorted(bare, key=len, reverse=True))
-    algebra = re.sub(rf"`[^`]+`|{known}[\w.]*[^\W\d][\w.]*", placeholder, text)
-    texts = [re.sub(r" c(\d+) ", lambda m: typed[int(m[1])], part).strip() for part in algebra.split(",")]
+    name = _NAME + r"(?=\s)" * any("=" in c for c in bare)  # a condition may be called dose=5
+    marked = re.sub(rf"{name}|`[^`]+`|{known}[\w.]*[^\W\d][\w.]*", placeholder, text)
+    parts = [re.findall(r"(?s)^(?:=(\d+)=)?(.*)", part)[0] for part in marked.split(",")]
+    algebra = ",".join(part for _, part in parts)
+    texts = [re.sub(r" c(\d+) ", lambda m: typed[int(m[1])], part).strip() for _, part in parts]
+    if len(set(names)) < len(names):
+        raise InputError(f"The contrasts in {quoted(text)} share a name. Give each its own.")
     named = list(dict.fromkeys(levels))
     weights = _weights(algebra, len(levels), text) @ np.equal.outer(levels, named)
     for row, part in zip(weights, texts, strict=True):
@@ -85,8 +103,8 @@ def contrast(sheet: Sheet, text: str, column: str | None, notes: Notes) -> tuple
         raise InputError(f"Of the contrasts {listed(texts)}, one follows from the others. Leave it out.")
     _check_levels(named, cells, header, "stands alone", notes)
     if others := sorted(set(cells) - set(named)):
-        notes.append(f"The other conditions inform the variances: {listed(others, 12)}.")
-    return sheet, Comparison(header, named, weights, texts)
+        notes.add("other conditions", levels=others)
+    return sheet, Comparison(header, named, weights, texts, [names[int(k)] if k else "" for k, _ in parts])
 
 
 def _weights(algebra: str, count: int, text: str) -> np.ndarray:
@@ -117,7 +135,7 @@ def _header(sheet: Sheet, column: str | None, levels: set[str], notes: Notes) ->
                 f"The sample sheet starts with {listed(sheet.columns)}. Add a header: sample, condition."
             )
         column = "group" if "group" in folds else holding[0] if len(holding) == 1 else "condition"
-        notes.append(f"Conditions were taken from the sheet's column {quoted(column)}.")
+        notes.add("condition column", column=column)
     return sheet.header("condition" if column is None else column, "--condition-column")
 
 
@@ -125,12 +143,12 @@ def _without_blanks(sheet: Sheet, header: str, named: list[str], notes: Notes) -
     gaps = MISSING - LEVELS
     keep = [bool(cell) and (cell in named or cell.lower() not in gaps) for cell in sheet.columns[header]]
     if blank := [name for name, kept in zip(sheet.names, keep, strict=True) if not kept]:
-        notes.warn(f"Samples with a blank condition were left out: {listed(blank)}.")
+        notes.add("blank conditions", blank)
     return sheet.take(keep)
 
 
 def _check_levels(levels: list[str], cells: list[str], header: str, fate: str, notes: Notes) -> None:
-    """Check that the compared conditions have replicates, and lose no sample to another spelling."""
+    """Check that the compared conditions lose no sample to another spelling."""
     sizes = Counter(cells)
     others = sorted(sizes.keys() - set(levels))
     for level in levels:
@@ -139,21 +157,19 @@ def _check_levels(levels: list[str], cells: list[str], header: str, fate: str, n
                 f"The condition {quoted(level)} is also spelt {listed(variants)}. {tally(cells, header)} "
                 "Spell it one way, or give different conditions clearly different names."
             )
-    check_replicates(levels, cells, header)
-    for other in (other for other in others if sizes[other] == 1):
-        close = [level for level in levels if len(level) > 1 and level in other]
-        if close := close or difflib.get_close_matches(other[:200], [c[:200] for c in levels], 1, 0.75):
-            notes.warn(f"One sample {fate} for its condition {quoted(other)}. Is that {quoted(close[0])}?")
+    for other in others:
+        if sizes[other] == 1 and (close := misspelt(other, levels)):
+            notes.add("misspelt level", fate=fate, level=other, close=close)
 
 
-def question(comparison: Comparison, sheet: Sheet) -> Question:
+def question(comparison: Comparison, sheet: Sheet, notes: Notes) -> Question:
     """Split the conditions' means into the contrasts and all that is orthogonal to them.
 
     With weights W, means of ``pinv(W) @ theta`` plus anything that W annuls have the contrasts ``theta``.
     """
     header, levels, weights = comparison.header, comparison.levels, comparison.weights
     cells = sheet.columns[header]
-    check_replicates(levels, cells, header)  # some may have been merged or left out since
+    check_replicates(levels, sheet, header, notes)
     group = np.array(cells, dtype=object)
     members = (group[:, None] == np.array(levels, dtype=object)) * 1.0
     tested = (members @ np.linalg.pinv(weights)).round(14)
@@ -167,14 +183,16 @@ def question(comparison: Comparison, sheet: Sheet) -> Question:
     free = np.linalg.svd(np.vstack([weights, np.ones(len(levels))]))[2][len(weights) + 1 :]
     if len(free):
         rest.append(Coded(header, {f"{header}[{k}]": members @ row for k, row in enumerate(free, 1)}))
-    columns = dict(zip(comparison.texts, tested.T, strict=True))
+    columns = dict(zip(comparison.labels, tested.T, strict=True))
     return Question("The condition", columns, _wording(comparison), group, renumbered(group), rest)
 
 
 def _wording(comparison: Comparison) -> Wording:
     levels, texts = np.array(comparison.levels, dtype=object), comparison.texts
     if len(texts) > 1:
-        return Wording(f"in any of {', '.join(texts)}", "each contrast of mean log2 values", "", "")
+        return Wording(
+            f"in any of {', '.join(comparison.labels)}", "each contrast of mean log2 values", "", ""
+        )
     weights = comparison.weights[0]
     sides = weights < 0, weights > 0
     if all(np.allclose(np.abs(weights[side]), 1 / side.sum()) for side in sides):
@@ -182,5 +200,8 @@ def _wording(comparison: Comparison) -> Wording:
         return Wording.between(*(s[0] if len(s) == 1 else f"the mean of {' and '.join(s)}" for s in named))
     text = texts[0]
     return Wording(
-        f"in the contrast {text}", f"{text}, in log2", f"with {text} above 0", f"with {text} below 0"
+        f"in the contrast {comparison.labels[0]}",
+        f"{text}, in log2",
+        f"with {text} above 0",
+        f"with {text} below 0",
     )

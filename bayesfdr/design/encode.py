@@ -22,10 +22,10 @@ from bayesfdr.design.terms import (
     name_of,
     rebased,
 )
-from bayesfdr.errors import BayesFDRWarning, InputError
+from bayesfdr.errors import BayesFDRWarning, InputError, TooFewSamples
 from bayesfdr.files import limits
 from bayesfdr.files.sheet import Sheet
-from bayesfdr.notes import Notes, listed, quoted
+from bayesfdr.notes import Note, Notes, listed, quoted
 
 type Departing = Callable[[Design, dict[str, np.ndarray]], list[str]]
 """Names the columns of numbers from whose slope in a design the genes depart."""
@@ -69,7 +69,7 @@ def encode(sheet: Sheet, plan: Plan, departing: Departing | None, notes: Notes) 
     except InputError as error:
         if not names:
             raise
-        raise InputError(
+        raise type(error)(
             f"{error}\nThe numbers in {listed(names)} were read as the names of batches. "
             f"For a quantity with one slope, write {quoted(f'numeric({names[0]})')}."
         ) from None
@@ -78,9 +78,9 @@ def encode(sheet: Sheet, plan: Plan, departing: Departing | None, notes: Notes) 
 def _encode(sheet: Sheet, plan: Plan, categories: list[str], notes: Notes) -> Encoded:
     coded = _variables(sheet, plan, categories, notes)
     if plan.comparison:
-        question = conditions.question(plan.comparison, sheet)
+        question = conditions.question(plan.comparison, sheet, notes)
     else:
-        question = formula.question(plan.tested, plan.formula, coded)
+        question = formula.question(plan.tested, plan.terms, coded, sheet, notes)
     terms = _nuisance(plan, question, coded)
     # The factor with most levels is kept as codes, which cost nothing however many there are.
     factors = [term for term in terms[: 1 if plan.block else None] if term.codes is not None and term.columns]
@@ -97,13 +97,13 @@ def _encode(sheet: Sheet, plan: Plan, categories: list[str], notes: Notes) -> En
         condition=question.cells,
     )
     if design.samples <= (size := design.nuisance.shape[1] + tested.shape[1]):
-        raise InputError(
+        raise TooFewSamples(
             f"The design has {size} terms for {design.samples} samples, which leaves nothing to "
             "estimate the noise from. Use fewer blocks or covariates, or add samples."
         )
     if plan.subject is not None:
         design = replace(design, subject=_subjects(sheet, plan.subject, design, question, notes))
-    _report_overlap(design, question, kept, notes)
+    _report_overlap(design, question, [t.name for t in kept if t.shown], terms, notes)
     adjusted = [term.name for term in kept[bool(block) :] if term.shown]
     return Encoded(
         design, question, list(covariates), block.name if block and block.shown else None, adjusted
@@ -121,28 +121,21 @@ def _variables(sheet: Sheet, plan: Plan, categories: list[str], notes: Notes) ->
         )
         found = code(replace(variable, function=variable.function or "factor" * named), sheet)
         if alike := look_alike(found.levels):
-            text = (
-                f"Column {quoted(header)} has levels that look alike and count as different: {listed(alike)}."
-            )
             if any(variable in term for term in plan.tested):
+                text = Note.of("similar levels", column=header, levels=alike)
                 raise InputError(f"{text} Spell each one way, or give them clearly different names.")
-            notes.warn(text)
+            notes.add("similar levels", column=header, levels=alike)
         if header in plan.reference and found.levels:
             found = rebased(found, find_level(plan.reference[header], cells, header, "--reference", notes))
         elif variable in involved and found.levels:
             found = rebased(found, None)
-            notes.append(
-                f"{quoted(header)} is measured from {quoted(found.levels[0])}; --reference changes that."
-            )
+            notes.add("reference", column=header, level=found.levels[0])
+        elif not variable.function and found.levels:
+            kind = "numbered levels" if header in categories else "categorical"
+            notes.add(kind, column=header, levels=found.levels, other=f"numeric({header})")
         elif not variable.function:
-            reading = f"categorical, with levels {listed(found.levels)}"
-            if not found.levels:
-                reading = "numeric: it enters as one slope"
-                if numbered.doubtful(sheet, [header]):
-                    reading += f"; {quoted(f'factor({header})')} would give each value a level"
-            elif header in categories:
-                reading += f"; {quoted(f'numeric({header})')} would give it one slope"
-            notes.append(f"The column {quoted(header)} is {reading}.")
+            kind = "whole numbers" if numbered.doubtful(sheet, [header]) else "numeric"
+            notes.add(kind, column=header, other=f"factor({header})")
         coded[variable] = found
     return coded
 
@@ -194,25 +187,25 @@ def _estimable(
         if columns := {key: column for key, column in term.columns.items() if next(new)}:
             kept.append(replace(term, columns=columns))
         elif not any(map(np.ptp, term.columns.values())):
-            notes.append(f"{quoted(term.name)} adds nothing, as it never varies here, and was left out.")
+            notes.add("constant term", term=term.name)
         elif term.shown:
-            others = listed(_colliding(kept, np.column_stack(list(term.columns.values()))))
+            others = _colliding(kept, np.column_stack(list(term.columns.values())))
             if term.required:
-                raise InputError(
-                    f"The term {quoted(term.name)} cannot be estimated, because it follows from {others}. "
+                raise TooFewSamples(
+                    f"The term {quoted(term.name)} cannot be estimated, because it follows from {listed(others)}. "
                     "Take it out of the formula."
                 )
-            notes.append(f"The covariate {quoted(term.name)} adds nothing to {others} and was left out.")
+            notes.add("redundant term", term=term.name, others=others)
     if not all(new):
         raise _confounded(question, _colliding(kept, tested), sheet)
     return kept
 
 
 def _confounded(question: Question, names: list[str], sheet: Sheet) -> InputError:
-    if question.empty:
-        return InputError(
-            f"{question.name} cannot be estimated, because no sample has {listed(question.empty)}. "
-            "Test a smaller term, or give each combination a condition of its own and use --contrast."
+    if question.obstacle:
+        return TooFewSamples(
+            f"{question.name} cannot be estimated, because {question.obstacle}. Test a smaller term, keep the "
+            "other samples with --where, or give each combination a condition of its own and use --contrast."
         )
     if not names:
         return InputError(
@@ -224,7 +217,7 @@ def _confounded(question: Question, names: list[str], sheet: Sheet) -> InputErro
     text += f" together with {listed(before)}" * bool(before) + ", so their effects cannot be told apart"
     remedy = "Leave that column out only if it has no effect of its own, or add samples that mix the two."
     if question.group is None or last not in sheet.columns:
-        return InputError(f"{text}. {remedy}")
+        return TooFewSamples(f"{text}. {remedy}")
     table = pd.crosstab(
         pd.Series(sheet.columns[last], name=last), pd.Series(question.group, name="condition")
     )
@@ -233,7 +226,7 @@ def _confounded(question: Question, names: list[str], sheet: Sheet) -> InputErro
             f"If {quoted(last)} names individuals that were sampled repeatedly, give it as --subject instead, "
             f"or as --merge if the repeats are technical. {remedy}"
         )
-    return InputError(f"{text}:\n{table.to_string(max_rows=12)}\n{remedy}")
+    return TooFewSamples(f"{text}:\n{table.to_string(max_rows=12)}\n{remedy}")
 
 
 def _standard(column: np.ndarray) -> np.ndarray:
@@ -247,7 +240,7 @@ def _subjects(
     """Number the subjects, if the design leaves any variance between them to learn."""
     codes, subjects = pd.factorize(np.array(sheet.columns[header], dtype=object))
     if len(subjects) == design.samples:
-        notes.append(f"Every sample has its own {quoted(header)}, so the samples are independent.")
+        notes.add("one sample a subject", column=header)
         return None
 
     def between(matrix: np.ndarray) -> int:
@@ -257,24 +250,28 @@ def _subjects(
         return len(subjects) + np.linalg.matrix_rank(within, tol=1e-7) - matrix.shape[1]
 
     if not between(design.nuisance):
-        notes.append(f"The other terms already give each {quoted(header)} a level of its own.")
+        notes.add("subjects absorbed", column=header)
         return None
     if not between(np.column_stack([design.nuisance, design.hypothesis.columns])):
-        raise InputError(
+        raise TooFewSamples(
             f"{question.name} cannot be told from the differences between the {len(subjects)} subjects in "
             f"{quoted(header)}, however often each was sampled. Each condition needs at least 2 subjects."
         )
-    text = f"The {design.samples} samples come from {len(subjects)} subjects in {quoted(header)}"
-    if question.group is not None:
-        spanning = (pd.Series(question.group).groupby(codes).nunique() > 1).sum()
-        text += f", of which {spanning or 'none'} are in more than one condition"
-    notes.append(text + ".")
+    spanning = (
+        None if question.group is None else (pd.Series(question.group).groupby(codes).nunique() > 1).sum()
+    )
+    notes.add("subjects", count=design.samples, subjects=len(subjects), column=header, spanning=spanning)
     return codes.astype(np.int64)
 
 
-def _report_overlap(design: Design, question: Question, terms: list[_Nuisance], notes: Notes) -> None:
-    """Warn if adjusting loses a tenth or more of the information on the tested columns."""
-    if not (names := [term.name for term in terms if term.shown]):
+def _report_overlap(
+    design: Design, question: Question, names: list[str], terms: list[_Nuisance], notes: Notes
+) -> None:
+    """Warn if adjusting for `names` loses a tenth or more of the information on the tested columns.
+
+    The terms that are part of the question count in both fits, even where a block has absorbed them.
+    """
+    if not names:
         return
     tested = design.hypothesis.columns
 
@@ -285,11 +282,8 @@ def _report_overlap(design: Design, question: Question, terms: list[_Nuisance], 
     lost = 1 - np.mean(information(design.nuisance) / information(unadjusted))
     if lost < 0.1:
         return
-    notes.warn(
-        f"{question.name} is partly confounded with {listed(names)}: adjusting costs {lost:.0%} of the "
-        "information on it. The list is valid, but shorter than more evenly mixed samples would give."
-    )
+    notes.add("partly confounded", question=question.name, terms=names, share=lost)
     if design.block is not None and (treated := design.hypothesis.groups) is not None:
         sizes = np.bincount(design.block).tolist(), np.bincount(design.block, treated).astype(int).tolist()
         if (ways := math.prod(map(math.comb, *sizes))) < 1000:
-            notes.append(f"Within the blocks, the samples can be labelled in {ways} ways.")
+            notes.add("few labellings", count=ways)

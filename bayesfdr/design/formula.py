@@ -11,13 +11,16 @@ from bayesfdr.design import Wording
 from bayesfdr.design.layout import renumbered
 from bayesfdr.design.question import Question
 from bayesfdr.design.terms import Coded, Term, Variable, check_replicates, expand, name_of
-from bayesfdr.errors import InputError
+from bayesfdr.errors import InputError, TooFewSamples
 from bayesfdr.files.cells import is_number, label
 from bayesfdr.files.sheet import Sheet
-from bayesfdr.notes import listed, quoted
+from bayesfdr.notes import Notes, listed, quoted
 
 MOST_CROSSED = 8  # each * can double the number of terms
 HIGHEST_POWER = 3
+
+_CALL = re.compile(r"`[^`]*`|(?<![\w.])[^\W\d][\w.]*\((?:`[^`]*`|[^()`]|\([^()]*\))*\)")
+_POWER = re.compile(r"(?:\^|\*\*)[\s(]*(?:(\d{1,9})(?![\w.]))?")
 
 
 def parse(text: str, sheet: Sheet, option: str) -> list[Term]:
@@ -28,17 +31,26 @@ def parse(text: str, sheet: Sheet, option: str) -> list[Term]:
     advice = (
         "Write it like '~ batch + genotype * drug', with backticks around a name that has spaces or signs."
     )
+    calls: dict[str, str] = {}
+
+    def placeholder(match: re.Match) -> str:
+        """The parser would read a call as Python, in which factor(class) is an error."""
+        calls[key := f"call_{len(calls)}_"] = match[0]
+        return key
+
+    plain = _CALL.sub(lambda m: m[0] if m[0][0] == "`" else placeholder(m), label(text).removeprefix("~"))
     if "|" in text:
         raise InputError(
             f"{option} {quoted(text)} has a random effect. Name its column with --subject instead."
         )
-    powers = [int(power) for power in re.findall(r"(?:\^|\*\*)\s*(\d{1,9})", text)]
+    written = _POWER.findall(re.sub("`[^`]*`", "", plain))
+    powers = [max(int(power), 1) if power else math.inf for power in written]
     if text.count("*") > MOST_CROSSED or math.prod(powers) > HIGHEST_POWER:
         raise InputError(
             f"{option} is past the limit of {MOST_CROSSED} signs * or a power of {HIGHEST_POWER}. Cross fewer terms."
         )
     try:
-        formula = Formula(label(text).removeprefix("~"))
+        formula = Formula(plain)
     except (FormulaicError, SyntaxError, ValueError, RecursionError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{option} {quoted(text)} is not a formula: {cause} {advice}") from None
@@ -46,7 +58,7 @@ def parse(text: str, sheet: Sheet, option: str) -> list[Term]:
         raise InputError(f"{option} {quoted(text)} must have nothing before the ~. {advice}")
     terms: list[Term] = []
     for term in formula:
-        names = [factor.expr for factor in term.factors if factor.expr != "1"]
+        names = [calls.get(factor.expr, factor.expr) for factor in term.factors if factor.expr != "1"]
         variables = tuple(dict.fromkeys(Variable.find(name, sheet, option) for name in names))
         if variables and set(variables) not in map(set, terms):
             terms.append(variables)
@@ -79,37 +91,39 @@ def involved(tested: Sequence[Term], terms: Sequence[Term]) -> list[Variable]:
     return list(dict.fromkeys(v for term in terms for v in term if any(set(t) <= set(term) for t in tested)))
 
 
-def question(tested: Sequence[Term], terms: Sequence[Term], coded: dict[Variable, Coded]) -> Question:
+def question(
+    tested: Sequence[Term], terms: Sequence[Term], coded: dict[Variable, Coded], sheet: Sheet, notes: Notes
+) -> Question:
     """Give the columns of the tested terms."""
-    name = " + ".join(map(name_of, tested))
-    own = [coded[variable] for variable in dict.fromkeys(v for term in tested for v in term)]
-    for variable in own:
-        if not any(np.ptp(column) for column in variable.columns.values()):
-            raise InputError(f"{quoted(variable.name)} is the same in every sample, so it cannot be tested.")
-        check_replicates(variable.levels, variable.cells, variable.name)
+    own = {variable: coded[variable] for term in tested for variable in term}
+    for variable, values in own.items():
+        if not any(np.ptp(column) for column in values.columns.values()):
+            raise TooFewSamples(
+                f"{quoted(variable.name)} is the same in every sample, so it cannot be tested."
+            )
+        check_replicates(values.levels, sheet, variable.header, notes)
     columns = {key: column for term in tested for key, column in expand(term, terms, coded).items()}
-    context = [coded[variable] for variable in involved(tested, terms)]
-    if not (len(context) == 1 and len(context[0].levels) == 2):  # anything but two groups
+    context = {variable: coded[variable] for variable in involved(tested, terms)}
+    factors = [values for values in context.values() if values.levels]
+    if not (len(context) == len(factors) == 1 and len(factors[0].levels) == 2):  # anything but two groups
         columns = {key: column - column.mean() for key, column in columns.items()}
 
-    wording = _joint(name, own) if len(columns) > 1 else _single(own)
-    if held := [c for c in context if c.name not in [variable.name for variable in own]]:
-        where = " and ".join(f"{c.name} is {c.levels[0] if c.levels else 0}" for c in held)
+    wording = _joint(tested, own, len(columns)) if len(columns) > 1 else _single(list(own.values()))
+    if held := [_origin(variable, values) for variable, values in context.items() if variable not in own]:
+        where = " and ".join(held)
         wording = replace(
             wording, question=f"{wording.question} where {where}", effect=f"{wording.effect} where {where}"
         )
-    cells = [[_level(c, k) for k in c.codes] for c in context if c.levels]
-    group = np.array([", ".join(cell) for cell in zip(*cells, strict=True)], dtype=object) if cells else None
-    predictor = tested[0][0].header if len(own) == 1 and not own[0].levels else None
+    cells = [[_level(factor, k) for k in factor.codes] for factor in factors]
+    numbers = {variable.header for variable, values in own.items() if not values.levels}
     return Question(
-        f"The term {quoted(name)}",
+        f"The term {quoted(' + '.join(map(name_of, tested)))}",
         columns,
         wording,
-        group,
-        _cells(context),
-        [],
-        predictor,
-        _empty(tested, coded),
+        np.array([", ".join(cell) for cell in zip(*cells, strict=True)], dtype=object) if cells else None,
+        _cells(list(context.values())),
+        predictor=numbers.pop() if len(numbers) == 1 else None,
+        obstacle=next(filter(None, (_obstacle(term, coded) for term in tested)), ""),
     )
 
 
@@ -120,10 +134,33 @@ def _cells(variables: list[Coded]) -> np.ndarray:
     return every if np.bincount(every).min() > 1 else factors
 
 
-def _empty(tested: Sequence[Term], coded: dict[Variable, Coded]) -> list[str]:
-    factors = [tuple(variable for variable in term if coded[variable].levels) for term in tested]
-    cells = (cell for term in factors if len(term) > 1 for cell in expand(term, [], coded).items())
-    return [name.replace(":", " with ") for name, members in cells if not members.any()]
+def _obstacle(term: Term, coded: dict[Variable, Coded]) -> str:
+    """Say which combinations of an interaction's levels have no samples, or too few values of its numbers."""
+    factors = tuple(variable for variable in term if coded[variable].levels)
+    if len(term) == 1 or not factors:
+        return ""
+    cells = {name.replace(":", " with "): rows > 0 for name, rows in expand(factors, [], coded).items()}
+    if empty := [name for name, rows in cells.items() if not rows.any()]:
+        return f"no sample has {listed(empty)}"
+    for variable in (variable for variable in term if variable not in factors):
+        numbers = np.column_stack(list(coded[variable].columns.values()))
+        if few := [
+            name for name, rows in cells.items() if len(np.unique(numbers[rows], axis=0)) <= numbers.shape[1]
+        ]:
+            lack = (
+                "too few values of {} for the curve"
+                if numbers.shape[1] > 1
+                else "one {} only, and so no slope"
+            )
+            return f"the samples with {listed(few)} have {lack.format(quoted(variable.header))}"
+    return ""
+
+
+def _origin(variable: Variable, values: Coded) -> str:
+    """Where a variable's columns are all zero."""
+    if variable.function in ("bs", "ns"):
+        return f"{variable.header} is lowest"
+    return f"{values.name} is {values.levels[0] if values.levels else 0}"
 
 
 def _level(factor: Coded, position: int) -> str:
@@ -140,7 +177,7 @@ def _single(variables: list[Coded]) -> Wording:
     if last.levels:
         wording = Wording.between(_level(last, 0), _level(last, 1))
     else:
-        slope = f"the change in log2 for each unit of {last.name}"
+        slope = f"the change in log2 per unit of {last.name}"
         wording = Wording(f"with {last.name}", slope, f"rising with {last.name}", f"falling with {last.name}")
     for other in reversed(others):
         effect = wording.effect if other is others[-1] else f"[{wording.effect}]"
@@ -149,17 +186,24 @@ def _single(variables: list[Coded]) -> Wording:
             change = f"{effect} in {level} minus that in {base}"
             up, down = (f"with {effect} {way} in {level} than in {base}" for way in ("higher", "lower"))
         else:
-            change = f"the change in {effect} for each unit of {other.name}"
+            change = f"the change in {effect} per unit of {other.name}"
             up, down = (f"with {effect} {way} with {other.name}" for way in ("rising", "falling"))
         names = " and ".join(variable.name for variable in others)
         wording = Wording(f"in how the effect of {last.name} depends on {names}", change, up, down)
     return wording
 
 
-def _joint(name: str, variables: list[Coded]) -> Wording:
-    first = variables[0]
-    if len(variables) == 1 and first.levels:
-        return Wording(f"among the levels of {name}", f"log2(each level / {_level(first, 0)})", "", "")
-    bases = " and ".join(_level(variable, 0) for variable in variables if variable.levels)
-    effect = f"each coefficient of {name}, in log2" + (f", measured from {bases}" if bases else "")
-    return Wording(f"with {name}", effect, "", "")
+def _joint(tested: Sequence[Term], own: dict[Variable, Coded], size: int) -> Wording:
+    """A curve is named by its column alone."""
+    *others, last = own
+    if not others and own[last].levels:
+        return Wording(
+            f"among the levels of {last.name}", f"log2(each level / {_level(own[last], 0)})", "", ""
+        )
+    name = " or ".join(":".join(variable.header for variable in term) for term in tested)
+    question = f"with {name}"
+    if others and len(tested) == 1 and size == math.prod(len(values.contrasts) for values in own.values()):
+        question = f"in how the effect of {last.header} depends on {' and '.join(v.header for v in others)}"
+    bases = " and ".join(_level(values, 0) for values in own.values() if values.levels)
+    effect = f"each coefficient of {'the curve in ' * (not others)}{name}, in log2"
+    return Wording(question, effect + f", measured from {bases}" * bool(bases), "", "")

@@ -21,5 +21,5 @@ class Question:
     group: np.ndarray | None  # each sample's condition, or its combination of levels, in words
     cells: np.ndarray  # as in `Design.cells`
     rest: list[Coded] = field(default_factory=list)  # the differences between conditions that are not tested
-    predictor: str | None = None  # the sheet's column, if one column of numbers is tested
-    empty: list[str] = field(default_factory=list)  # combinations of the tested factors that no sample has
+    predictor: str | None = None  # the sheet's column, if the tested terms have just one of numbers
+    obstacle: str = ""  # completes "It cannot be estimated, because", if the samples lack what it needs

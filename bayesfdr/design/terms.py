@@ -1,5 +1,6 @@
 """Columns of the sheet as columns of a design. Blocks, covariates and formulas are all coded here."""
 
+import difflib
 import itertools
 import math
 import re
@@ -10,7 +11,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesfdr.errors import InputError
+from bayesfdr.design import curves
+from bayesfdr.errors import InputError, TooFewSamples
 from bayesfdr.files import limits
 from bayesfdr.files.cells import is_number, label
 from bayesfdr.files.sheet import Sheet, natural
@@ -26,11 +28,10 @@ _TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "sqrt": np.sqrt,
 }
 _PLAIN = ("factor", *_TRANSFORMS)
-_CURVES = {"poly": 1, "bs": 3}  # the fewest terms of each
+_CURVES = {"poly": ["degree"], "ns": ["df"], "bs": ["df", "degree"]}  # the first argument needs no name
 _SYNONYMS = {"C": "factor", "as.factor": "factor", "as.numeric": "numeric"}
-_CALL = re.compile(
-    r"([\w.]+)\(\s*(?:`([^`]+)`|([\w. ]+?))\s*(?:,\s*(?:(?:df|degree)\s*=\s*)?(\d{1,2})\s*)?\)"
-)
+_ARGUMENT = re.compile(r",\s*(?:(\w+)\s*=\s*)?([1-9]\d?)\s*")
+_CALL = re.compile(rf"([\w.]+)\(\s*(?:`([^`]+)`|([\w. ]+?))\s*((?:{_ARGUMENT.pattern})*)\)")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Variable:
     header: str
     function: str = ""
     size: int = 0  # the number of columns of a curve
+    degree: int = 0  # of the pieces of bs()
 
     @classmethod
     def find(cls, text: str, sheet: Sheet, option: str) -> "Variable":
@@ -48,19 +50,31 @@ class Variable:
         if not re.fullmatch(r"[\w.]+\(.*\)", text) or text in sheet.columns:
             return cls(sheet.header(text, option))
         if call := _CALL.fullmatch(text):
-            function, size = _SYNONYMS.get(call[1], call[1]), int(call[4] or 0)
-            if size >= _CURVES[function] if function in _CURVES else not size and function in _PLAIN:
-                return cls(sheet.header(call[2] or call[3], option), function, size)
+            function = _SYNONYMS.get(call[1], call[1])
+            if (shape := _shape(function, _ARGUMENT.findall(call[4]))) is not None:
+                return cls(sheet.header(call[2] or call[3], option), function, *shape)
         raise InputError(
             f"{quoted(text)} is not a column of the sample sheet. A column x may also be written as "
-            f"{', '.join(f'{name}(x)' for name in _PLAIN)}, poly(x, 2) or bs(x, df=3). "
-            "For anything else, add a column to the sheet."
+            f"{', '.join(f'{name}(x)' for name in _PLAIN)}, poly(x, 2), ns(x, df=4) or "
+            "bs(x, df=4, degree=3). For anything else, add a column to the sheet."
         )
 
     @property
     def name(self) -> str:
         bare = self.function in ("", "factor", "numeric")
         return self.header if bare else f"{self.function}({self.header})"
+
+
+def _shape(function: str, arguments: list[tuple[str, str]]) -> tuple[int, int] | None:
+    """The size and degree of a curve, with R's defaults. None if there is no such call."""
+    known = _CURVES.get(function, [])
+    given = {name or "".join(known[:1]): int(number) for name, number in arguments}
+    if len(given) < len(arguments) or given.keys() - known or not (known or function in _PLAIN):
+        return None
+    if function == "bs":
+        degree = given.get("degree", 3)
+        return (size, degree) if (size := given.get("df", degree)) >= degree else None
+    return (given.get(known[0], 1) if known else 0), 0
 
 
 type Term = tuple[Variable, ...]
@@ -127,19 +141,16 @@ def code(variable: Variable, sheet: Sheet) -> Coded:
 
 
 def _curve(variable: Variable, values: np.ndarray) -> Columns:
-    """Orthogonal polynomials or cubic B-splines, as R's functions of the same names give them."""
-    from formulaic.transforms import basis_spline, poly
-
     if (distinct := np.unique(values).size) <= variable.size:
-        raise InputError(
+        raise TooFewSamples(
             f"{quoted(variable.name)} asks for a curve of {variable.size} terms through {distinct} distinct "
             f"values. Ask for fewer, or write factor({variable.header})."
         )
-    if variable.function == "poly":
-        columns = np.asarray(poly(values, degree=variable.size)).T
+    if variable.function == "bs":
+        basis = curves.bs(values, variable.size, variable.degree)
     else:
-        columns = basis_spline(values, df=variable.size).values()
-    return {f"{variable.name}[{k}]": np.asarray(column) for k, column in enumerate(columns, 1)}
+        basis = (curves.ns if variable.function == "ns" else curves.poly)(values, variable.size)
+    return {f"{variable.name}[{k}]": column for k, column in enumerate(basis.T, 1)}
 
 
 def rebased(coded: Coded, reference: str | None) -> Coded:
@@ -149,11 +160,11 @@ def rebased(coded: Coded, reference: str | None) -> Coded:
 
 
 def expand(term: Term, terms: Sequence[Term], coded: dict[Variable, Coded]) -> Columns:
-    """Multiply out a term. As in R, a factor loses its reference where `terms` hold the term without it."""
-    parts = []
+    """Multiply out a term. As in R, a factor loses its reference if an earlier term holds the other variables."""
+    parts, earlier = [], list(itertools.takewhile(lambda other: other != term, terms))
     for variable in term:
         margin = set(term) - {variable}
-        spanned = not margin or any(margin == set(other) for other in terms)
+        spanned = not margin or any(margin <= set(other) for other in earlier)
         parts.append(coded[variable].contrasts if spanned else coded[variable].columns)
     limits.check(
         "blocks and covariate levels", math.prod(map(len, parts)), f"The term {quoted(name_of(term))}"
@@ -184,14 +195,35 @@ def tally(cells: Sequence[str], header: str) -> str:
     return f"Column {quoted(header)} of the sample sheet holds {found or 'nothing'}."
 
 
-def check_replicates(levels: list[str], cells: list[str], header: str) -> None:
-    """Refuse a compared level that has a single sample."""
-    for level in levels:
-        if (size := cells.count(level)) < 2:
-            raise InputError(
-                f"The condition {quoted(level)} has {size} sample and needs at least 2 to estimate the noise. "
-                f"{tally(cells, header)} Add replicates, or look for a misspelt label."
+def check_replicates(levels: list[str], sheet: Sheet, header: str, notes: Notes) -> None:
+    """Refuse a level with one sample if it is one of two, or may be one of two misspelt. Otherwise name it."""
+    cells = sheet.columns[header]
+    sizes = Counter(cells)
+    replicated = [level for level in levels if sizes[level] > 1]
+    single = [level for level in levels if sizes[level] < 2]
+    for level in single:
+        close = misspelt(level, replicated)
+        if len(levels) == 2 or not sizes[level] or (close and len(replicated) == 2):
+            raise TooFewSamples(
+                f"The condition {quoted(level)} has {sizes[level]} sample and needs at least 2 to estimate the "
+                f"noise. {tally(cells, header)} Add replicates, or look for a misspelt label."
             )
+        if close:
+            notes.add("misspelt level", fate="stands alone", level=level, close=close)
+    if single:
+        samples = (sheet.names[cells.index(level)] for level in single)
+        notes.add("single samples", samples, column=header, levels=single)
+
+
+def misspelt(typed: str, levels: Sequence[str]) -> str | None:
+    """The one level, if any, that a text contains or nearly spells. Another number makes another level."""
+    likeness = {
+        level: (level in typed) + difflib.SequenceMatcher(None, level[:200], typed[:200]).ratio()
+        for level in levels
+        if min(len(level), len(typed)) > 1 and re.sub(r"\d+", "0", level) != re.sub(r"\d+", "0", typed)
+    }
+    best = [level for level, value in likeness.items() if value == max(likeness.values())]
+    return best[0] if len(best) == 1 and likeness[best[0]] > min(0.75, 1 - 1 / len(typed)) - 1e-9 else None
 
 
 def find_level(wanted: str, cells: Sequence[str], header: str, option: str, notes: Notes) -> str:
@@ -200,8 +232,9 @@ def find_level(wanted: str, cells: Sequence[str], header: str, option: str, note
         return wanted
     alike = [level for level in set(cells) if spelling(level) == spelling(wanted)]
     if len(alike) != 1:
-        raise InputError(
-            f"No sample has the condition {quoted(wanted)} given as {option}. {tally(cells, header)}"
+        raise TooFewSamples(
+            f"No sample has the {'value' if option == '--where' else 'condition'} {quoted(wanted)} given as "
+            f"{option}. {tally(cells, header)}"
         )
     notes.add("respelt level", option=option, given=wanted, level=alike[0])
     return alike[0]

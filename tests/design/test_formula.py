@@ -82,6 +82,9 @@ def test_several_contrasts_between_commas_are_tested_jointly():
     means = MATRIX.T.groupby(SHEET["condition"].values).mean()
     np.testing.assert_allclose(estimates(data), means.loc[["KO_dex", "WT_dex"]] - means.loc["WT_none"])
     assert data["coefficient"].values.tolist() == ["KO_dex - WT_none", "WT_dex - WT_none"]
+    named = make(contrast="both = KO_dex - WT_none, WT_dex - WT_none")
+    assert named["coefficient"].values.tolist() == ["both", "WT_dex - WT_none"]
+    np.testing.assert_array_equal(named["tested"], data["tested"])
 
 
 @pytest.mark.parametrize(
@@ -105,6 +108,9 @@ def test_every_spelling_of_two_groups_is_the_same_experiment(options):
         (["0", "24"], "24 - 0"),
         (["1", "2"], "2 * (`2` - `1`) / 2"),
         (["c1", "c0"], "c0\N{MINUS SIGN}c1"),
+        (["dose=0", "dose=5"], "dose=5 - dose=0"),
+        (["dose=0", "dose=5"], "high dose = dose=5 - dose=0"),
+        (["WT", "KO"], "KO=KO-WT"),
         (["a, b", "1/0"], "`1/0` - a, b"),
     ],
 )
@@ -119,6 +125,14 @@ def test_any_condition_can_be_named(names, text):
         ({"contrast": "WT_none - (KO_dex + WT_dex)/2"}, "down", "higher in the mean of KO_dex and WT_dex"),
         ({"design": "~ genotype"}, "effect", "log2(WT / KO)"),
         ({"design": "~ age"}, "up", "rising with age"),
+        ({"design": "~ age"}, "effect", "the change in log2 per unit of age"),
+        ({"design": "~ bs(age, df=4)"}, "question", "with age"),
+        (
+            {"design": "~ drug * ns(age, 2)", "test": "drug:age"},
+            "question",
+            "in how the effect of age depends on drug",
+        ),
+        ({"design": "~ drug * ns(age, 2)", "test": "drug"}, "effect", "log2(none / dex) where age is lowest"),
         ({"design": "~ batch"}, "question", "among the levels of batch"),
         (
             {"design": "~ genotype * drug", "test": "genotype", "reference": BASE},
@@ -176,6 +190,12 @@ def test_pairs_stay_codes_although_they_absorb_a_main_effect():
         ({"design": "~ genotype +"}, "not a formula"),
         ({"design": "y ~ genotype"}, "nothing before the ~"),
         ({"design": "~ (batch + age + drug + mouse)^40"}, "past the limit"),
+        ({"design": "~ (batch + age + drug + mouse)^(12)"}, "past the limit"),
+        ({"design": "~ (batch + age + drug + mouse)^1_2 + age^0"}, "past the limit"),
+        ({"design": "~ bs(age, df=2)"}, r"'bs\(age, df=2\)' is not a column"),
+        ({"design": "~ ns(age, degree=2)"}, "is not a column"),
+        ({"design": "~ I(age^4)"}, "add a column"),
+        ({"contrast": "a = KO_dex - WT_dex, a = KO_none - WT_dex"}, "share a name"),
         ({"design": "~ 1"}, "names no column"),
         ({"design": "~ drug + (1 | mouse)"}, "--subject"),
         ({"design": "~ log(genotype)"}, "plain numbers"),
@@ -219,3 +239,24 @@ def test_no_text_is_evaluated(tmp_path):
         with pytest.raises(bf.InputError):
             make(**options)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("options", [{"design": "~ decade"}, {"contrast": "30s - 20s, 40s - 20s, 70s - 20s"}])
+def test_one_of_several_levels_may_have_a_single_sample(options, notes):
+    decade = np.repeat(["20s", "30s", "40s", "70s"], [6, 6, 5, 1])
+    data = make(SHEET.assign(decade=decade, condition=decade), **options)
+    means = MATRIX.T.groupby(decade).mean()
+    np.testing.assert_allclose(estimates(data), means[1:] - means.iloc[0])
+    assert "only one sample has '70s'. The noise of 's17'" in notes(data)
+
+
+@pytest.mark.filterwarnings("error")
+def test_blocks_that_absorb_a_main_effect_cost_an_interaction_nothing():
+    sheet = SHEET.assign(patient=np.repeat(list("abcdef"), 3), arm=np.repeat(["R", "N"], 9))
+    assert make(sheet, design="~ arm * batch", test="arm:batch", block="patient").attrs["cautions"] == "[]"
+
+
+def test_a_level_that_has_no_slope_is_named():
+    sheet = SHEET.assign(arm=np.repeat(["naive", "mock", "lesion"], 6), day=[0] * 6 + [1, 4, 12] * 4)
+    with pytest.raises(bf.InputError, match="'arm=naive' have one 'day' only, and so no slope"):
+        make(sheet, design="~ arm * day", test="arm:day")
