@@ -169,10 +169,7 @@ def name_noisy_samples(
     for group in groups == np.unique(groups)[:, None]:
         times = noise_level / np.quantile(noise_level[group], 0.5, method="lower")
         for j in np.flatnonzero(group & (times >= _NOISY)).tolist():
-            notes.warn(
-                f"The sample {listed([names[j]])} is {times[j]:.1f} times as noisy as the rest of its group. It was "
-                "kept, and the default models give it less weight. Check it."
-            )
+            notes.add("noisy sample", [names[j]], times=noise_level[j] / np.median(noise_level))
 
 
 def point_to_spike_ins(

@@ -2,7 +2,9 @@
 
 import json
 import re
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,14 +14,15 @@ from bayesfdr.data.view import Experiment
 from bayesfdr.design import Wording
 from bayesfdr.linear.unshrunk import raw_effects
 from bayesfdr.linear.values import levels, log_counts
+from bayesfdr.notes import Note, recorded
 from bayesfdr.output import samples
+from bayesfdr.output.measure import Measure, span
 from bayesfdr.output.text import words
 from bayesfdr.output.tree import group
 
 type Result = xr.DataTree | Findings
 
 _SYMBOL = re.compile(r"symbol|gene.?name|^(pg\.)?genes?$", re.IGNORECASE)
-_GENE = re.compile(r"(?<= )gene(?=s?\b)")  # the word, but not an option or a quoted name
 
 
 class Findings:
@@ -36,11 +39,19 @@ class Findings:
         self.min_lfc = float(self.scores.attrs.get("min_lfc", 0))
         self.experiment = Experiment.of(self.data)
         self.design, self.wording = self.experiment.design, Wording.of(self.data)
-        self.noun = words.noun(self.data)
+        self.noun, self.nouns = words.noun(self.data), words.nouns(self.data)
         self.main = "log2fc" if "log2fc" in self.effects else "log2fc_raw"  # the best estimate there is
-        self.joint = "tested" in self.data
+        self.joint = self.design.hypothesis.size > 1
         self.coefficients = list(map(str, self.data["coefficient"].values)) if self.joint else [""]
         self.coefficient_words = list(map(words.readable, self.coefficients))
+        self.parts = self.coefficients  # of the model's effect, which may have a dim of its own, or none
+        if self.effects and "coefficient" not in self.effects.dims:
+            own = [self.effects[dim].values for dim in self.effects.dims if dim != "gene"]
+            self.parts = list(map(str, own[0])) if own else [""]
+        # What the model calls its effect, if that is no shift in the mean.
+        self.own = result.attrs.get("effect") or "the model's effect" * (
+            len(self.parts) != len(self.coefficients)
+        )
 
     @classmethod
     def of(cls, result: "Result") -> "Findings":
@@ -51,21 +62,30 @@ class Findings:
         """A number of genes, or of proteins."""
         return words.counted(count, self.noun)
 
-    def renamed(self, text: str) -> str:
-        """A text about genes, said of proteins if that is what they are."""
-        return _GENE.sub(self.noun, text)
+    def recorded(self, step: str | None = None) -> list[Note]:
+        """The notes of one group, or of all."""
+        notes = (
+            note for node in self.result.subtree if step in (None, node.name) for note in recorded(node.attrs)
+        )
+        return list({repr(note): note for note in notes}.values())
 
-    def recorded(self, kind: str, step: str | None = None) -> list[str]:
-        """The "notes", or the "cautions" among them, of one group or of all; once each, and with the right noun."""
-        nodes = (node for node in self.result.subtree if step in (None, node.name))
-        texts = (text for node in nodes for text in json.loads(node.attrs.get(kind, "[]")))
-        return list(dict.fromkeys(map(self.renamed, texts)))
+    def said(self, note: Note) -> str:
+        """A note in words."""
+        return note.sentence(self.noun)
 
     @property
-    def settings(self) -> str:
-        """The model's settings that have a value, as text."""
+    def settings(self) -> dict[str, Any]:
+        """The model's settings that have a value."""
         settings = json.loads(self.result.attrs.get("settings", "{}"))
-        return ", ".join(f"{key} = {value}" for key, value in settings.items() if value is not None)
+        return {key: value for key, value in settings.items() if value is not None}
+
+    @cached_property
+    def measure(self) -> Measure:
+        """What `change` is."""
+        if self.own and self.effects:
+            return Measure.own(self.own, len(self.parts) == 1)
+        shift = Measure.of(self.data)
+        return replace(shift, up="", down="") if self.own else shift  # the model does not test the shift
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -102,25 +122,39 @@ class Findings:
     def decimals(self) -> int:
         """How many a fold change is shown with: two, unless that would hide its error, as for a slope per year."""
         errors = self.estimates["log2fc_raw_se"]
+        if self.measure.kind == "own":
+            errors = (self.estimates["log2fc_high"] - self.estimates["log2fc_low"]) / 4
         typical = np.median(errors[errors > 0]) if (errors > 0).any() else 1
         return 2 if typical >= 0.02 else min(1 - int(np.floor(np.log10(typical))), 12)
 
     @cached_property
+    def span(self) -> np.ndarray:
+        """How far each gene's fitted log2 values range, over the levels or the observed range."""
+        effects = self.estimates[self.main]
+        return (
+            span(effects, self.design.hypothesis)
+            if self.joint
+            else np.abs(effects[:, 0]) * self.measure.reach
+        )
+
+    @cached_property
     def change(self) -> np.ndarray:
-        """Each gene's log2 fold change: the model's, or else the raw one. Of several, the largest."""
-        return _largest(self.estimates[self.main])
+        """Each gene's `measure`, from the model or else raw. Of several effects of the model's own, the largest."""
+        return self.span if self.measure.kind == "span" else _largest(self.estimates[self.main])
 
     @cached_property
     def raw_change(self) -> np.ndarray:
-        """As `change`, but unshrunk wherever the values allow an estimate."""
-        raw = _largest(self.estimates["log2fc_raw"])
+        """As `change`, but unshrunk wherever the values allow an estimate of a ratio or a slope."""
+        if self.measure.kind in ("span", "own"):
+            return self.change
+        raw = self.estimates["log2fc_raw"][:, 0]
         return np.where(np.isnan(raw), self.change, raw)
 
     @cached_property
     def signed_score(self) -> np.ndarray:
         """-log10 of the probability of no change, which is free of ties where ``prob_de`` has rounded to 1."""
         strength = np.logaddexp(0, self.score) / np.log(10) if "prob_de" in self.scores else self.score
-        return strength if self.joint else np.copysign(strength, np.nan_to_num(self.change))
+        return np.copysign(strength, np.nan_to_num(self.change)) if self.measure.up else strength
 
     @cached_property
     def unseen(self) -> dict[str, np.ndarray]:
@@ -128,15 +162,26 @@ class Findings:
         labels, counts = samples.groups(self.data), self.experiment.counts
         if labels is None or not (counts or not self.experiment.complete):
             return {}
-        design, values = self.design, self.experiment.expression
-        tested = design.hypothesis.columns
-        weight = np.abs(tested - design.nuisance @ np.linalg.lstsq(design.nuisance, tested)[0]).sum(axis=1)
+        values, weight = self.experiment.expression, np.abs(self.design.adjusted).sum(axis=1)
         seen = values > 0 if counts else ~np.isnan(values)
         return {
             label: ~seen[:, labels == label].any(axis=1)
             for label in labels.categories
             if weight[labels == label].mean() > 0.2 * weight.mean()
         }
+
+    @cached_property
+    def flags(self) -> np.ndarray:
+        """For each gene, the name of a group in `unseen` that lacks it, or an empty text."""
+        flags = np.full(self.score.size, "", dtype=object)
+        for label, genes in self.unseen.items():
+            flags[genes] = label
+        return flags
+
+    @property
+    def value(self) -> str:
+        """What a group in `unseen` has none of."""
+        return "read" if self.experiment.counts else "value"
 
     @cached_property
     def symbol_column(self) -> str | None:

@@ -21,17 +21,20 @@ def groups(data: xr.Dataset) -> pd.Categorical | None:
     """Each sample's condition or cell of the design, with any control first. A numeric predictor has none."""
     hypothesis = Design.of(data).hypothesis
     if "group" in data.coords and "control" not in data.attrs:
-        labels = data["group"].values.tolist()
+        labels, formula = data["group"].values, terms(data).get("formula") or ""
         place = pd.Series(hypothesis.columns @ np.arange(1, hypothesis.size + 1))
-        # A cell is named after its level of each factor. A level goes where the tested columns put its samples.
-        factors = pd.Series(labels).str.split(", ", expand=True).fillna("")
-        places = [place.groupby(factors[column]).mean().round(6) for column in factors]
-
-        def key(label: str) -> list:
-            cell = zip(places, label.split(", "), strict=False)
-            return [(known[level], _natural(level)) for known, level in cell]
-
-        return pd.Categorical(labels, sorted(dict.fromkeys(labels), key=key))
+        # Cells are ordered by each factor in turn. A level goes where the tested columns put its samples.
+        columns = _columns(data)
+        named = sorted((name for name in columns if name in formula), key=formula.index)
+        factors = [
+            columns[name] for name in named if pd.Series(columns[name]).groupby(labels).nunique().max() == 1
+        ]
+        keys = [
+            zip(place.groupby(levels).transform("mean").round(6), map(_natural, levels), strict=True)
+            for levels in (*factors, labels)
+        ]
+        key = dict(zip(labels, zip(*keys, strict=True), strict=True))
+        return pd.Categorical(labels, sorted(key, key=key.__getitem__))
     if hypothesis.groups is None:
         return None
     return pd.Categorical.from_codes(
@@ -58,13 +61,9 @@ def predictor(data: xr.Dataset) -> tuple[str, pd.Categorical] | None:
 
 def sheet(data: xr.Dataset) -> dict[str, pd.Categorical]:
     """The sheet's columns, as text. A result of format 1 kept no sheet, so its blocks stand in."""
-    columns = {
-        name.removeprefix("sheet_"): data[name].values
-        for name in map(str, data.coords)
-        if name.startswith("sheet_")
-    }
-    if not columns and "block" in data:
-        columns["block"] = data["block"].values + 1
+    columns = _columns(data)
+    if not columns and (block := Design.of(data).block) is not None:
+        columns["block"] = block + 1
     found = {name: _categories(cells) for name, cells in columns.items()}
     if (labels := groups(data)) is None:
         return found
@@ -83,10 +82,10 @@ def numbers(cells: pd.Categorical) -> np.ndarray | None:
 
 
 def noise(data: xr.Dataset) -> np.ndarray:
-    """Each sample's noise, relative to the others: as the analysis learned it, or else from the stronger genes."""
-    if "noise_level" in data:
-        return data["noise_level"].values
-    return noise_levels(_stronger(data), Design.of(data))
+    """Each sample's noise over the median sample's. A result of format 1 learned none, so it is measured now."""
+    level = Experiment.of(data).noise_level
+    level = level if "noise_level" in data else noise_levels(_stronger(data), Design.of(data))
+    return level / np.median(level)
 
 
 def scatter(data: xr.Dataset) -> np.ndarray:
@@ -99,17 +98,24 @@ def scatter(data: xr.Dataset) -> np.ndarray:
 
 def quality(data: xr.Dataset) -> pd.DataFrame:
     """A row for each sample. Reads and missing values are counted among the tested genes."""
-    values = data["expression"].transpose("gene", "sample").values
+    experiment = Experiment.of(data)
+    values = experiment.expression
     columns = {"sample": data["sample"].values, "group": groups(data)}
     columns |= {"noise_level": noise(data), "scatter": scatter(data)}
-    if Experiment.of(data).counts:
-        columns |= {"reads": np.nansum(values, axis=0), "size_factor": data["size_factor"].values}
+    if experiment.depth is not None:
+        factors = np.exp(np.log(np.atleast_2d(experiment.depth)).mean(axis=0))  # they may differ by gene
+        columns |= {"reads": np.nansum(values, axis=0), "size_factor": factors}
         columns["zeros"] = (values == 0).mean(axis=0)
-    if "present" in data:
+    if not experiment.complete:
         columns["missing"] = np.isnan(values).mean(axis=0)
-    if "detection_limit" in data:
-        columns["detection_limit"] = data["detection_limit"].values
+    if experiment.detection:
+        columns["detection_limit"] = experiment.detection.limit
     return pd.DataFrame({name: column for name, column in columns.items() if column is not None})
+
+
+def _columns(data: xr.Dataset) -> dict[str, np.ndarray]:
+    names = (name for name in map(str, data.coords) if name.startswith("sheet_"))
+    return {name.removeprefix("sheet_"): data[name].values for name in names}
 
 
 def _stronger(data: xr.Dataset) -> np.ndarray:

@@ -26,7 +26,7 @@ def test_a_result_comes_back_whole_and_can_replace_its_own_file(result, saved):
 def test_arviz_reads_the_file_and_its_copy_still_loads(result, saved, tmp_path):
     with az.from_netcdf(saved) as opened:
         np.testing.assert_array_equal(opened.posterior["p_r"], result["posterior"]["p_r"])
-        assert opened.attrs["bayesfdr_format"] == 2
+        assert opened.attrs["bayesfdr_format"] == 3
         opened.to_netcdf(tmp_path / "copy.nc")
     xr.testing.assert_identical(bf.load(tmp_path / "copy.nc"), result)
 
@@ -56,7 +56,7 @@ def test_a_damaged_file_is_refused(saved, tmp_path, damage):
         bf.load(tmp_path / "bad.nc")
 
 
-@pytest.mark.parametrize(("attrs", "message"), [({}, "not written by"), ({"bayesfdr_format": 3}, "format 3")])
+@pytest.mark.parametrize(("attrs", "message"), [({}, "not written by"), ({"bayesfdr_format": 4}, "format 4")])
 def test_other_formats_are_refused(tmp_path, attrs, message):
     xr.Dataset(attrs=attrs).to_netcdf(tmp_path / "other.nc")
     with pytest.raises(bf.InputError, match=message):

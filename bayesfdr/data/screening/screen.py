@@ -81,7 +81,7 @@ def screen(
         if (far := outliers.outlier_counts(expression, factors, groups, names, notes)) is not None:
             annotations["outlier_in"] = far
     if untested := np.count_nonzero(codes):
-        notes.append(f"{untested:,} of {codes.size:,} {feature}s are not tested: {status.tally(codes)}.")
+        notes.add("untested", count=untested, total=codes.size, tally=status.tally(codes))
     if (tested := codes.size - untested) < 50:
         notes.append(f"Only {tested} {feature}(s) are tested, so the priors are weak and the null is coarse.")
     return Screened(codes, rule, by_sample, method, annotations)

@@ -10,7 +10,7 @@ from bayesfdr.linear.values import levels
 from bayesfdr.output.figures.parts import BLUE, GREY, INK, RED, Chart, Layer, Look, Names, Rule, span
 from bayesfdr.output.figures.samples import Series, arrangement
 from bayesfdr.output.findings import Findings
-from bayesfdr.output.text.words import effect_name, fold, level_name, score_name, short
+from bayesfdr.output.text.words import axis_name, fold, level_name, score_name, short
 
 type Chosen = int | str | Sequence[str]
 
@@ -30,16 +30,23 @@ class Heatmap(NamedTuple):
 
 
 def volcano(found: Findings, label: Chosen = 10, lfc: float | None = None) -> Chart:
-    """Each gene's evidence against its raw fold change, with lines at the list's cut and at ±``lfc``."""
+    """Each gene's evidence against its change, with lines at the list's cut and at ±``lfc``."""
     x, y, named = found.raw_change, found.score, positions(found, label)
     if not np.isfinite(y).all():
         y = y.clip(*span(y))
     rules = []
     if found.calls:
         rules.append(Rule("y", y[found.called].min(), Look(INK, "Cut of the list", dashed=True)))
-    size = (found.min_lfc or 1) if lfc is None else abs(lfc)
+    measure = found.measure
+    twofold = 0 if found.own else 1 / measure.reach
+    size = (found.min_lfc or twofold) if lfc is None else abs(lfc)
     if size and (lfc or found.min_lfc or size < np.nanmax(np.abs(x), initial=0)):
-        rules += [Rule("x", -size), Rule("x", size, Look(GREY, fold(size)))]
+        said = (
+            f"±{size:g}"
+            if found.own
+            else fold(size * measure.reach) + " over the range" * (measure.kind == "slope")
+        )
+        rules += [Rule("x", -size)] * (measure.kind != "span") + [Rule("x", size, Look(GREY, said))]
     return Chart(
         _raw_name(found),
         score_name(found.scores),
@@ -48,12 +55,12 @@ def volcano(found: Findings, label: Chosen = 10, lfc: float | None = None) -> Ch
         ylim=span(y, margin=0.08),
         of="gene",
         rules=rules,
-        names=Names(x[named], y[named], [short(name, 20) for name in found.names[named]]),
+        names=Names(x[named], y[named], [short(name, 20) for name in found.names[named]], named),
     )
 
 
 def ma(found: Findings) -> Chart:
-    """Each gene's raw fold change against its level."""
+    """Each gene's change against its level."""
     x, y = found.level, found.raw_change
     return Chart(
         f"Mean {level_name(found.data)}",
@@ -75,7 +82,7 @@ def heatmap(found: Findings, genes: Chosen = 40) -> Heatmap:
     values = centred / np.sqrt(levels(centred**2)).clip(1e-12)[:, None]
     if isinstance(genes, int | np.integer):
         means = [levels(np.nan_to_num(values[:, items], nan=-HEAT_LIMIT)) for _, items in layout.series]
-        highest = np.argmax(means, axis=0) if found.joint else found.change[chosen] < 0
+        highest = found.change[chosen] < 0 if found.measure.up else np.argmax(means, axis=0)
         order = np.argsort(highest, kind="stable")
         chosen, values = chosen[order], values[order]
     columns = np.argsort(layout.x, kind="stable")
@@ -105,17 +112,28 @@ def rows_named(found: Findings, name: str) -> list[int]:
     raise InputError(f"Gene {name!r} is not among those tested. See its status in bf.table.")
 
 
+def effect_name(found: Findings) -> str:
+    """What the estimates of one gene measure, for an axis."""
+    return "log₂ fold change" if found.measure.kind == "span" else axis_name(found.measure.meaning)
+
+
 def _raw_name(found: Findings) -> str:
-    return "Largest raw log₂ fold change" if found.joint else effect_name(found.data, "Raw ")
+    measure = found.measure
+    if measure.kind == "span":
+        return "log₂ span: highest less lowest fitted value"
+    if measure.kind == "own":
+        return axis_name(measure.meaning, "Largest " * (not measure.up))
+    return axis_name(measure.meaning, "Raw ")
 
 
 def _by_call(found: Findings, x: np.ndarray, y: np.ndarray) -> list[Layer]:
     called, up = found.called, found.change > 0
     kinds = [("Not called", ~called, GREY, "o")]
-    if found.joint:
-        kinds.append(("Called", called, RED, "D"))
+    if found.measure.up:
+        fell, rose = ("Below 0", "Above 0") if found.own else ("Down", "Up")
+        kinds += [(fell, called & ~up, BLUE, "v"), (rose, called & up, RED, "^")]
     else:
-        kinds += [("Down", called & ~up, BLUE, "v"), ("Up", called & up, RED, "^")]
+        kinds.append(("Called", called, RED, "D"))
     return [
         Layer("cloud", x, y, Look(colour, f"{name} ({chosen.sum():,})", marker), np.flatnonzero(chosen))
         for name, chosen, colour, marker in kinds

@@ -10,12 +10,14 @@ from bayesfdr.output.figures.parts import Chart
 STEP = 3  # between the places that are tried, in the units of the frame
 CLEARANCE = 5  # around a named point
 _CROWD_COST = 0.25  # covering only other points is as bad as straying by this share of the frame
+_SIDE_COST = 30  # and each step across zero, as this many steps
 
 
 def place(chart: Chart, widths: np.ndarray, height: float, frame: tuple[float, float]) -> np.ndarray:
     """The centre of each of the chart's names, as (name, 2) in the units of the data.
 
     Each in turn takes the nearest place that is free of the others and of the named points, and shuns other points.
+    Among genes, a name stays on its point's side of zero if there is room, since the other side means the opposite.
     Once the frame is full, a name goes on its point. Names that are apart stay so in any larger frame.
 
     Parameters
@@ -52,6 +54,11 @@ def place(chart: Chart, widths: np.ndarray, height: float, frame: tuple[float, f
         across, up = np.abs(x - points[i, 0])[:, None], np.abs(y - points[i, 1])
         gap = np.sqrt((across - width / 2).clip(0) ** 2 + (up - height / 2).clip(0) ** 2)
         cost = gap + 0.1 * np.sqrt(across**2 + up**2) + crowding(wide, tall)
+        if chart.of == "gene" and low[0] < 0 < high[0]:
+            cost += (
+                _SIDE_COST
+                * (width / 2 - np.sign(chart.names.x[i]) * (x + low[0] * scale[0])).clip(0)[:, None]
+            )
         for left, right, bottom, top in taken:
             cost[max(left - wide, 0) : right + wide + 1, max(bottom - tall, 0) : top + tall + 1] = np.inf
         a, b = divmod(int(cost.argmin()), y.size)

@@ -23,12 +23,12 @@ class Look(NamedTuple):
 
 
 class Layer(NamedTuple):
-    """One series. A cloud is of many small points; bars and steps have the bins' edges as ``x``.
+    """One series. A cloud is of many small points, and rings mark points. Bars and steps have bins' edges as ``x``.
 
     In a chart of genes or samples, ``x`` and ``y`` hold them all, and ``items`` picks those of this series.
     """
 
-    kind: Literal["cloud", "points", "line", "bars", "steps"]
+    kind: Literal["cloud", "points", "rings", "line", "bars", "steps"]
     x: np.ndarray
     y: np.ndarray
     look: Look
@@ -44,11 +44,12 @@ class Rule(NamedTuple):
 
 
 class Names(NamedTuple):
-    """Texts to be written near these points."""
+    """Texts to be written near these points, which are these ``items`` of the chart."""
 
     x: np.ndarray
     y: np.ndarray
     texts: list[str]
+    items: np.ndarray
 
 
 @dataclass(frozen=True)

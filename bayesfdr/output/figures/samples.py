@@ -12,9 +12,21 @@ from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.linear.values import levels
 from bayesfdr.output import samples
-from bayesfdr.output.figures.parts import COLOURS, GREY, INK, Chart, Layer, Limits, Look, Names, Rule, span
-from bayesfdr.output.text.checks import NAMED_NOISE
-from bayesfdr.output.text.words import has_blocks, level_name, noun, short
+from bayesfdr.output.figures.parts import (
+    COLOURS,
+    GREY,
+    INK,
+    RED,
+    Chart,
+    Layer,
+    Limits,
+    Look,
+    Names,
+    Rule,
+    span,
+)
+from bayesfdr.output.text.checks import NAMED_NOISE, suspects
+from bayesfdr.output.text.words import has_blocks, level_name, nouns, short
 
 PCA_GENES = 2000
 MARKERS = "o^sDv"
@@ -104,49 +116,59 @@ def pca(data: xr.Dataset, column: str | None = None) -> Chart:
     return Chart(
         xlabel,
         ylabel,
-        [Layer("points", x, y, look, items) for look, items in series],
+        [Layer("points", x, y, look, items) for look, items in series] + _rings(data, x, y),
         xlim=span(x, margin=0.12),
         ylim=span(y, margin=0.12),
         of="sample",
-        names=Names(x, y, [short(name, 24) for name in data["sample"].values]),
+        names=Names(x, y, [short(name, 24) for name in data["sample"].values], np.arange(x.size)),
     )
+
+
+def _rings(data: xr.Dataset, x: np.ndarray, y: np.ndarray) -> list[Layer]:
+    """Mark the samples that a caution names."""
+    items = np.flatnonzero(np.isin(data["sample"].values, list(suspects(data))))
+    return [Layer("rings", x, y, Look(RED, "Named in a caution"), items)] if items.size else []
 
 
 def noise(data: xr.Dataset) -> Chart:
     """Each sample's noise level, with the noisy ones named."""
     layout, y = arrangement(data), samples.noise(data)
-    noisy = np.argsort(-y)[: min(6, np.count_nonzero(y > NAMED_NOISE * np.median(y)))]
+    names = data["sample"].values
+    noisy = np.flatnonzero((y >= NAMED_NOISE) | np.isin(names, list(suspects(data))))
+    noisy = noisy[np.argsort(-y[noisy])[:8]]
     return Chart(
         layout.xlabel,
-        "Noise level",
-        [Layer("points", layout.x, y, look, items) for look, items in layout.series],
+        "Noise, times the typical sample's",
+        [Layer("points", layout.x, y, look, items) for look, items in layout.series]
+        + _rings(data, layout.x, y),
         xlim=layout.xlim,
         ylim=(0, 1.15 * max(y.max(), NAMED_NOISE)),
         of="sample",
         rules=[Rule("y", 1)],
-        names=Names(layout.x[noisy], y[noisy], [short(name, 24) for name in data["sample"].values[noisy]]),
+        names=Names(layout.x[noisy], y[noisy], [f"{short(names[j], 24)} ({y[j]:.1f})" for j in noisy], noisy),
         xticks=layout.xticks,
     )
 
 
 def missingness(data: xr.Dataset) -> Chart:
     """The share of values that are missing, in bins of the genes' levels, over each sample's learned curve."""
-    values = Experiment.of(data).log2
+    experiment = Experiment.of(data)
+    values = experiment.log2
     level, missing = levels(values), np.isnan(values).mean(axis=1)
     bins = np.searchsorted(np.histogram_bin_edges(level, int(np.clip(level.size**0.5, 1, 25)))[1:-1], level)
     sizes = np.bincount(bins)
     enough = sizes >= min(4, int(sizes.max()))
     x, y = (np.bincount(bins, column)[enough] / sizes[enough] for column in (level, missing))
     xlim, layers = span(x), []
-    if "detection_limit" in data:
-        names = ("detection_limit", "detection_width", "missing_at_random")
-        limit, width, at_random = (np.broadcast_to(data[name], values.shape[1])[:, None] for name in names)
+    if curve := experiment.detection:
+        parts = (curve.limit, curve.width, curve.at_random)
+        limit, width, at_random = (np.broadcast_to(part, values.shape[1])[:, None] for part in parts)
         xlim = span(x, np.median(limit - width))
         grid = np.append(np.linspace(*xlim, 50), np.nan)  # a gap parts one curve from the next
         curves = 1 - (1 - at_random) * ndtr((grid - limit) / width)
         for look, items in arrangement(data).series:
             layers.append(Layer("line", np.tile(grid, items.size), curves[items].ravel(), look))
-    layers.append(Layer("points", x, y, Look(INK, f"Observed, in bins of {noun(data)}s")))
+    layers.append(Layer("points", x, y, Look(INK, f"Observed, in bins of {nouns(data)}")))
     top = max(0.01, *(np.nanmax(layer.y) for layer in layers))
     return Chart(
         f"Mean {level_name(data)}",

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from bayesfdr.output.figures.parts import BLUE, INK, RED, SKY, Chart, Layer, Look, Rule
-from bayesfdr.output.text.words import capital, noun, score_name
+from bayesfdr.output.text.words import capital, nouns, score_name
 from bayesfdr.output.tree import group
 
 NULL_SHOWN = 500_000  # null scores that a histogram reads
@@ -24,7 +24,7 @@ def fdr_curve(result: xr.DataTree, longest: int | None = None) -> Chart:
             Layer("points", length[[calls - 1]], curve[[calls - 1]], Look(INK, f"{calls:,} called"))
         )
     return Chart(
-        f"{capital(noun(group(result, 'experiment')))}s in the list",
+        f"{capital(nouns(group(result, 'experiment')))} in the list",
         "Estimated FDR",
         layers,
         xlim=(0, length.size),
@@ -50,7 +50,7 @@ def scores(result: xr.DataTree) -> Chart:
     expected *= seen.sum() / expected.sum()
     return Chart(
         f"{score_name(scored)} (end bins hold all beyond)",
-        f"{capital(noun(group(result, 'experiment')))}s",
+        capital(nouns(group(result, "experiment"))),
         [
             Layer("bars", edges, seen, Look(SKY, "Observed")),
             Layer("steps", edges, expected, Look(INK, "If nothing changed")),

@@ -2,13 +2,32 @@
 const $ = (selector, within = document) => within.querySelector(selector);
 const range = (length) => Array.from({ length }, (_, i) => i);
 const whole = (count) => count.toLocaleString("en");
-const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+const counted = (count, noun, nouns = `${noun}s`) => `${whole(count)} ${count === 1 ? noun : nouns}`;
+const cut = (text, limit) => (text.length > limit ? `${text.slice(0, limit - 1)}…` : text);
 const pause = () => new Promise((resume) => setTimeout(resume));
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
+}
+
+// Let a table's row answer to a click, and to Enter. Every other key keeps its meaning.
+function choosable(line, act) {
+  line.tabIndex = 0;
+  line.addEventListener("click", () => act());
+  line.addEventListener("keydown", ({ key }) => key === "Enter" && act());
+  return line;
+}
+
+// Copy a text, and say in the element `status` how that went.
+async function copy(text, status, done) {
+  try {
+    await navigator.clipboard.writeText(text);
+    status.textContent = done;
+  } catch {
+    status.textContent = "This browser does not allow copying.";
+  }
 }
 
 const decimals = (digits) => (value) => value.toFixed(digits).replace(/^-(?=[0.]+$)/, "");

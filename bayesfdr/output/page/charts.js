@@ -1,4 +1,4 @@
-// Draw the charts of output/charts with BokehJS, and let their points answer to the pointer.
+// Draw the charts of output/figures with BokehJS, and let their points answer to the pointer.
 const [INK, GREY] = ["#222222", "#B4B4B4"];
 // By matplotlib's name: Bokeh's, the legend's sign, and the size that makes it look as large as a circle.
 const MARKERS = {
@@ -59,8 +59,8 @@ function frame({ xlabel, ylabel, xlim, ylim, xticks, yticks, yscale, height = 30
 function legend(figure, entries) {
   const labelled = entries.filter(({ look }) => look.label);
   $(".legend", figure)?.replaceChildren(...labelled.map(({ kind, look }) => {
-    const marks = kind === "cloud" || kind === "points";
-    const key = element("i", { textContent: marks ? MARKERS[look.marker][1] : kind === "bars" ? "■" : look.dashed ? "╌" : "—" });
+    const marker = MARKERS[look.marker]?.[1];
+    const key = element("i", { textContent: { cloud: marker, points: marker, rings: "◯", bars: "■" }[kind] ?? (look.dashed ? "╌" : "—") });
     key.style.color = look.colour;
     return element("span", {}, key, look.label);
   }));
@@ -94,8 +94,8 @@ async function mount(figure, plot, { onpoint, ontap } = {}) {
   return view;
 }
 
-// `describe` gives an item's text for the pointer, and `choose` is told of a click on one.
-async function drawChart(figure, chart, { describe, choose } = {}) {
+// `describe` gives an item's text for the pointer, `name` its label once it is marked, and `choose` is told of a click.
+async function drawChart(figure, chart, { describe, name, choose } = {}) {
   const plot = frame({ zoom: Boolean(choose), ...chart });
   const line = ({ colour, dashed }) => ({ line_color: colour, line_dash: dashed ? "dashed" : "solid" });
   const xy = { x: field("x"), y: field("y") };
@@ -114,6 +114,8 @@ async function drawChart(figure, chart, { describe, choose } = {}) {
       const data = source(items ? { x: pick(x, items), y: pick(y, items) } : { x, y });
       const edge = look.marker === "x" ? { line_color: look.colour, line_width: 2 } : { line_color: "white", line_width: 0.7 };
       plot.scatter({ ...marker, ...edge, source: data, size: size * (items && x.length > 60 ? 7 : 10) });
+    } else if (kind === "rings") {
+      plot.scatter({ ...xy, source: source({ x: pick(x, items), y: pick(y, items) }), size: 20, fill_color: null, line_color: look.colour, line_width: 1.5 });
     } else if (kind === "line") {
       plot.line({ ...xy, source: source({ x, y }), line_width: 1.5, ...line(look) });
     } else {
@@ -125,23 +127,14 @@ async function drawChart(figure, chart, { describe, choose } = {}) {
   for (const { axis, at, look } of chart.rules ?? []) {
     plot.add_layout(new Bokeh.Span({ location: at, dimension: axis === "x" ? "height" : "width", ...line(look) }));
   }
-  if (chart.names) {
-    const { places, ...named } = chart.names;
-    const placed = () => ({ ...named, ...(places.findLast(({ width }) => width <= (plot.properties.inner_width.is_unset ? 0 : plot.inner_width)) ?? places[0]).at });
-    const data = source(placed());
-    plot.properties.inner_width.change.connect(() => setTimeout(() => (data.data = placed())));
-    plot.segment({ x0: field("x"), y0: field("y"), x1: field("across"), y1: field("up"), source: data, line_color: "#999999", line_width: 0.6 });
-    plot.text({
-      x: field("across"), y: field("up"), text: field("texts"), source: data, text_align: "center", text_baseline: "middle",
-      text_font: FONT, text_font_size: "10px", text_color: INK, background_fill_color: "white", background_fill_alpha: 0.85,
-    });
-  }
+  const writeNames = chart.names || name ? namer(plot, chart, name) : () => {};
+  plot.properties.inner_width.change.connect(() => setTimeout(() => writeNames(chosen, kept)));
   const ring = empty();
   plot.scatter({ ...xy, source: ring, size: 16, fill_color: null, line_color: INK, line_width: 2, level: "overlay" });
   legend(figure, [...(chart.xticks && !chart.keyed ? [] : chart.layers), ...(chart.rules ?? [])]);
 
   const marked = chart.layers.filter((layer) => layer.items);
-  let kept = null;
+  let [kept, chosen] = [null, undefined];
 
   // Of points that would cover each other, one is drawn. The pointer still finds each.
   function fill() {
@@ -158,6 +151,7 @@ async function drawChart(figure, chart, { describe, choose } = {}) {
     };
     for (const { x, y, items, data } of clouds) data.data = thinned(x, y, kept ? items.filter((item) => kept[item]) : items);
     if (clouds.length) faded.data = thinned(clouds[0].x, clouds[0].y, kept ? range(kept.length) : []);
+    writeNames(chosen, kept);
   }
 
   function nearest(atX, atY) {
@@ -194,6 +188,7 @@ async function drawChart(figure, chart, { describe, choose } = {}) {
     mark(item) {
       const items = item === undefined ? [] : [item];
       ring.data = { x: pick(marked[0].x, items), y: pick(marked[0].y, items) };
+      writeNames((chosen = item), kept);
     },
     // Fade the items that are not in `mask`, once the typing has stopped.
     keep(mask) {

@@ -13,7 +13,7 @@ from bayesfdr.errors import BayesFDRError
 from bayesfdr.output.atomic import PathLike, replacing
 
 HERE = Path(__file__).parent
-SCRIPTS = ("base", "search", "table", "charts")  # that every page has, before its own
+SCRIPTS = ("base", "address", "search", "table", "charts", "names")  # that every page has, before its own
 
 
 def write_page(name: str, path: PathLike, **content: Any) -> None:

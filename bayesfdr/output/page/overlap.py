@@ -14,7 +14,7 @@ from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.page import payload
 from bayesfdr.output.page.document import write_page
 from bayesfdr.output.tables.columns import Column, described
-from bayesfdr.output.tables.table import annotation_columns
+from bayesfdr.output.tables.table import annotation_columns, flag_column
 from bayesfdr.output.text import summary, words
 from bayesfdr.output.text.checks import checks
 
@@ -22,7 +22,7 @@ MOST_PATTERNS = 15
 
 
 class Pair(NamedTuple):
-    """The calls that two contrasts share. A joint test has no direction, so ``opposite`` is then None."""
+    """The calls that two contrasts share. If one has no direction, as a joint test, ``opposite`` is None."""
 
     first: str
     second: str
@@ -55,12 +55,14 @@ class Overlap:
         self.q, self.change, self.called = q[self.rows], change[self.rows], called[self.rows]
 
     def table(self) -> pd.DataFrame:
-        """Every input gene, with its fold change, q-value and call in each contrast."""
+        """Every input gene, with its fold change, q-value, call and any flag in each contrast."""
         data = self.first.data
         columns = {"gene": data["input_gene"].values[self.rows], "called_in": self.called.sum(axis=1)}
         for j, name in enumerate(self.names):
             parts = {"log2fc": self.change, "q_value": self.q, "called": self.called}
             columns |= {f"{kind}[{name}]": values[:, j] for kind, values in parts.items()}
+            if (self.found[name].flags != "").any():
+                columns[f"flag[{name}]"] = flag_column(self.found[name], {})[self.rows]
         for coord, name in annotation_columns(data, columns).items():
             columns[name] = data[coord].values[self.rows]
         return pd.DataFrame(columns)
@@ -85,7 +87,7 @@ class Overlap:
         for (i, a), (j, b) in itertools.combinations(enumerate(self.names), 2):
             both = self.called[:, i] & self.called[:, j]
             opposite = int((self.change[both, i] * self.change[both, j] < 0).sum())
-            directed = not (self.found[a].joint or self.found[b].joint)
+            directed = self.found[a].measure.up and self.found[b].measure.up
             found.append(Pair(a, b, int(both.sum()), opposite if directed else None))
         return found
 
@@ -108,28 +110,36 @@ def overlap_report(results: Mapping[str, Result], path: PathLike, *, linked: boo
         {"name": "called_in"} | Column("Called in", "whole", "The lists that hold it.")._asdict()
     ]
     for contrast, found in overlap.found.items():
-        effect = "The largest of its coefficients" if found.joint else f"Estimate of {found.wording.effect}"
-        for kind in ("q_value", "log2fc"):
-            column = described(kind, first.noun, found.decimals)
-            meaning = f"{effect}." if kind == "log2fc" else column.meaning
-            column = column._replace(title=f"{column.title}: {contrast}", meaning=meaning)
+        measure, flag = found.measure, f"flag[{contrast}]"
+        effect = Column(
+            measure.title, 2 if measure.kind == "span" else found.decimals, f"Estimate of {measure.meaning}."
+        )
+        for kind, column in (("q_value", described("q_value", found)), ("log2fc", effect)):
+            column = column._replace(title=f"{column.title}: {contrast}")
             shown.append(column._asdict() | {"name": f"{kind}[{contrast}]", "marked": f"called[{contrast}]"})
-    saved = list(frame.columns[1 : 2 + 3 * len(results)])
+        shown[-1] |= {"flagged": flag} if flag in frame else {}
+    kinds = ("log2fc", "q_value", "called", "flag")
+    saved = [
+        "called_in",
+        *filter(frame.__contains__, (f"{kind}[{name}]" for name in overlap.names for kind in kinds)),
+    ]
+    links = {name: f"./{quote(name, safe='')}/report.html" if linked else None for name in overlap.names}
     table = payload.gene_table(first, frame, overlap.rows, shown, saved)
     content = {
-        "noun": first.noun,
         "table": table,
         "contrasts": [
-            {"name": name, "label": words.short(name, 28), "decimals": found.decimals}
+            {"name": name, "label": words.short(name, 28), "link": links[name]}
+            | {"title": found.measure.title, "decimals": found.decimals}
             for name, found in overlap.found.items()
         ],
     }
     contrasts = [
         {
             "name": name,
-            "link": f"./{quote(name, safe='')}/report.html" if linked else None,
+            "link": links[name],
+            "flagged": f"flag[{name}]" in frame,
             "headline": summary.headline(found),
-            "answer": summary.answer(found)[0],
+            "answer": " ".join([summary.answer(found)[0], *summary.unseen(found)]),
             "cautions": [check for check in checks(found) if check.caution],
             "found": found,
         }
@@ -144,8 +154,8 @@ def overlap_report(results: Mapping[str, Result], path: PathLike, *, linked: boo
         patterns=patterns[:MOST_PATTERNS],
         other_patterns=sum(count for _, count in patterns[MOST_PATTERNS:]),
         pairs=overlap.pairs(),
-        columns=table["shown"],
+        Nouns=words.capital(first.nouns),
+        table=table,
         rows=len(frame),
-        max_rows=payload.MAX_ROWS,
         payloads={"data": payload.pack(content)},
     )

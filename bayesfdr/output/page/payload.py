@@ -17,9 +17,11 @@ from bayesfdr.output.findings import Findings
 from bayesfdr.output.tables.columns import Column, described
 from bayesfdr.output.tables.table import annotation_columns
 from bayesfdr.output.tables.tsv import FORMULA, HARMLESS
+from bayesfdr.output.text.words import joined
 
 MAX_ROWS = 100_000
-MAX_ANNOTATIONS, MAX_TEXT, MAX_ID = 3, 60, 240
+MAX_ANNOTATIONS = 3
+COLUMN_LETTERS = 10_000_000  # an annotation with more has its longest cells cut
 NAME, OUTCOME = " name", " outcome"  # columns of the page alone; no annotation starts with a space
 MOST_NAMES = 24
 FRAME_WIDTHS, FRAME_HEIGHT = (260, 360, 540), 235  # pixels of the plotting area, from phone to desktop
@@ -85,7 +87,7 @@ def gene_table(
         columns, key=lambda name: (name != found.symbol_column, not re.search("name|desc", name, re.I))
     )
     texts = ["gene", *(columns[name] for name in liked[:MAX_ANNOTATIONS])]
-    first = {"name": "gene"} | described("gene", found.noun)._asdict()
+    first = {"name": "gene"} | described("gene", found)._asdict()
     last = [{"name": name} | Column(name, "text", "")._asdict() for name in texts[1:]]
     if found.symbol_column:
         frame = frame.assign(**{NAME: found.input_names[rows]})
@@ -93,8 +95,13 @@ def gene_table(
         first |= {"name": NAME, "meaning": "Its symbol, or else its id."}
     shown = [first, *middle, *last]
     names = dict.fromkeys([*texts, *saved, *(column["name"] for column in shown)])
+    cuttable = texts[1 + bool(found.symbol_column) :]
     return {
-        "columns": [(name, _cells(frame[name].head(MAX_ROWS))) for name in names],
+        "noun": found.noun,
+        "nouns": found.nouns,
+        "inputRows": rows[:MAX_ROWS],
+        "left_out": joined((columns[name] for name in liked[MAX_ANNOTATIONS:]), 6),
+        "columns": [(name, _cells(frame[name].head(MAX_ROWS), name in cuttable)) for name in names],
         "shown": shown,
         "searched": texts,
         "saved": [*texts, *saved],
@@ -103,8 +110,11 @@ def gene_table(
     }
 
 
-def _cells(column: pd.Series) -> np.ndarray:
+def _cells(column: pd.Series, cuttable: bool) -> np.ndarray:
     if column.dtype.kind in "fiub":
         return column.to_numpy()
-    limit = MAX_ID if column.name in ("gene", NAME, OUTCOME) else MAX_TEXT
-    return column.astype("str").fillna("").str.slice(0, limit).to_numpy(object)
+    texts = column.astype("str").fillna("")
+    if cuttable and (lengths := texts.str.len()).sum() > COLUMN_LETTERS:
+        limit = COLUMN_LETTERS // len(texts)
+        texts = texts.mask(lengths > limit, texts.str.slice(0, limit - 1) + "…")
+    return texts.to_numpy(object)

@@ -1,5 +1,7 @@
 """One HTML file, needing no network, that gives the answer, says whether to trust it, and lets one work with it."""
 
+from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,27 +13,29 @@ from bayesfdr.output.atomic import PathLike
 from bayesfdr.output.figures import genes as gene_charts
 from bayesfdr.output.figures import samples as sample_charts
 from bayesfdr.output.figures import significance
+from bayesfdr.output.figures.curves import Curves, curves
 from bayesfdr.output.figures.parts import Chart
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.page import payload
 from bayesfdr.output.page.document import write_page
 from bayesfdr.output.tables.columns import described
-from bayesfdr.output.tables.table import input_order, table
+from bayesfdr.output.tables.table import effect_columns, input_order, table
 from bayesfdr.output.text import methods, summary, words
-from bayesfdr.output.text.checks import checks
+from bayesfdr.output.text.checks import checks, suspects
 
 DATA_BYTES = 9_400_000  # which, with the scripts, make a page of under 12 MB
 FEWEST_PROFILES = 1000
 NO_VALUE = -(2**15)
 # The table's columns between a gene's name and its annotations. A narrow window shows the first few.
 _SHOWN = (
-    *("q_value", "log2fc", "log2fc_low", "log2fc_high", "status"),
+    *("q_value", "log2fc", "log2fc_low", "log2fc_high", "log2fc_span", "status"),
+    *("n_control", "n_treatment", "n_present"),
     *("log2fc_raw", "prob_de", "p_value", "mean_log2"),
 )
 _ESTIMATES = ("log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "prob_up", "prob_down")
 
 
-def report(result: Result, path: PathLike) -> None:
+def report(result: Result, path: PathLike, *, linked: bool = False) -> None:
     """Write a result as one offline HTML page, in one atomic step.
 
     The page gives the answer and its checks, plots that are linked to a table of the best 100,000 genes, a heat
@@ -43,13 +47,17 @@ def report(result: Result, path: PathLike) -> None:
         From `analyze` or `load`.
     path
         The file to write.
+    linked
+        Whether the folder above `path` holds the ``report.html`` of `overlap_report`, to which the page then leads.
     """
     found = Findings.of(result)
     frame, looked = table(found), checks(found)
     rows = input_order(found.data, found.order)
     names = found.input_names[rows]
-    genes, statuses = _gene_table(found, frame, rows), summary.status_words(found)
-    packed = payload.pack(_data(found) | (about := _samples(found)) | {"table": genes})
+    fitted = curves(found)
+    curved = bool(fitted and found.joint)  # the coefficients of a curve say nothing to a reader
+    genes = _gene_table(found, frame, rows, curved)
+    packed = payload.pack(_data(found, fitted) | (about := _samples(found)) | {"table": genes})
     apart = zip(samples.two_groups(found.data).values(), ONLY_IN, strict=False)
     write_page(
         "report",
@@ -66,37 +74,53 @@ def report(result: Result, path: PathLike) -> None:
         methods=methods.methods(found),
         references=methods.REFERENCES,
         noun=found.noun,
-        columns=genes["shown"],
+        Nouns=words.capital(found.nouns),
+        table=genes,
         rows=len(frame),
-        max_rows=payload.MAX_ROWS,
-        statuses={status: statuses.get(status, status) for status in frame["status"].unique()},
-        flagged="flag" in frame and (frame["flag"] != "").any(),
-        without_raw=np.isnan(found.estimates["log2fc_raw"]).any() and "log2fc" in found.estimates,
+        statuses=_statuses(found, frame),
+        curved=curved,
+        linked=linked,
+        without_raw=found.measure.kind in ("ratio", "slope")
+        and np.isnan(found.estimates["log2fc_raw"]).any()
+        and found.effects,
         apart={label: names[frame["status"] == status] for label, status in apart},
         sheet=about["sheet"],
         sample_columns=about["samples"],
-        payloads={"data": packed, "profiles": _profiles(found, DATA_BYTES - len(packed))},
+        payloads={"data": packed, "profiles": _profiles(found, fitted, DATA_BYTES - len(packed))},
     )
 
 
-def _data(found: Findings) -> dict[str, Any]:
+def _statuses(found: Findings, frame: pd.DataFrame) -> dict[str, str]:
+    """The choices of the filter by status: each status and flag in plain words, with its number of rows."""
+    said, counts = summary.status_words(found), Counter(frame["status"]) + Counter(frame.get("flag", []))
+    return {status: f"{said.get(status, status)} ({count:,})" for status, count in counts.items() if status}
+
+
+def _data(found: Findings, fitted: Curves | None) -> dict[str, Any]:
     """What report.js needs to know of the genes, beside their table."""
     return {
-        "noun": found.noun,
+        "measure": found.measure,
+        "curves": fitted and {"basis": fitted.basis, "series": fitted.series},
         "decimals": found.decimals,
         "tested": found.score.size,
         "change": _by_row(found, found.change),
         "charts": _charts(found),
         "heatmap": _heatmap(found),
-        "coefficients": [words.short(name, 22) for name in found.coefficient_words],
-        "effect": "log₂ fold change" if found.joint else words.effect_name(found.data),
+        "coefficients": [words.short(words.readable(name), 22) for name in found.parts],
+        "effect": gene_charts.effect_name(found),
     }
 
 
 def _samples(found: Findings) -> dict[str, Any]:
     """And of the samples: their layout, their quality and the sheet."""
     data, quality = found.data, samples.quality(found.data)
+    if named := suspects(data):
+        quality.insert(1, "caution", [named.get(name, "") for name in quality["sample"]])
+    labels = samples.groups(data)
+    if labels is None or len(labels.categories) > sample_charts.MOST_IN_LEGEND:
+        labels = pd.Categorical([""] * len(quality))
     return {
+        "groups": [(label, np.flatnonzero(labels == label)) for label in labels.categories],
         "arrangement": sample_charts.arrangement(data)._asdict() | {"ylabel": words.level_name(data)},
         "samples": [_column(found, name) | {"values": np.asarray(quality[name])} for name in quality.columns],
         "sheet": [
@@ -107,20 +131,31 @@ def _samples(found: Findings) -> dict[str, Any]:
 
 
 def _column(found: Findings, name: str) -> dict[str, Any]:
-    return {"name": name} | described(name, found.noun, found.decimals)._asdict()
+    return {"name": name} | described(name, found)._asdict()
 
 
-def _gene_table(found: Findings, frame: pd.DataFrame, rows: np.ndarray) -> dict[str, Any]:
-    shown = [name for name in _SHOWN if name in frame]
-    if found.joint:
-        shown[1:1] = [f"{found.main}[{coefficient}]" for coefficient in found.coefficients]
+def _gene_table(found: Findings, frame: pd.DataFrame, rows: np.ndarray, curved: bool) -> dict[str, Any]:
+    shown = [
+        name for name in _SHOWN if name in frame and not (name.startswith("n_") and found.experiment.complete)
+    ]
+    if found.joint and not curved:
+        after = shown.index("status") + 1
+        shown[after:after] = [name for name in effect_columns(found, found.main) if name not in shown]
     said = summary.status_words(found)
     outcome = frame["status"].replace(said)
     outcome = outcome.mask(frame["status"] == TESTED, np.where(frame["called"], "called", "not called"))
     if "flag" in frame:
         flag = frame["flag"].replace(said)
-        outcome = outcome.mask(flag != "", outcome + "; " + flag + ", so the change is a bound")
+        outcome = outcome.mask(flag != "", outcome + "; " + flag)
     middle = [_column(found, name) for name in shown]
+    titles = {
+        f"n_{role}": f"Values in {words.short(name, 16)}"
+        for role, name in samples.two_groups(found.data).items()
+    }
+    for column in middle:
+        column["title"] = titles.get(column["name"], column["title"])
+        if column["name"] in ("log2fc", "log2fc_span") and (found.flags != "").any():
+            column["flagged"] = "flag"
     middle[shown.index("status")]["name"] = payload.OUTCOME
     saved = [name for name in frame.columns if name in (*shown, "called", "flag")]
     return payload.gene_table(found, frame.assign(**{payload.OUTCOME: outcome}), rows, middle, saved)
@@ -140,7 +175,8 @@ def _charts(found: Findings) -> dict[str, Any]:
         for layer in chart.layers:
             x, y, rows = _by_row(found, layer.x), _by_row(found, layer.y), np.sort(rank[layer.items])
             layers.append(layer._replace(x=x, y=y, items=rows[rows < payload.MAX_ROWS]))
-        return payload.named(chart) | {"layers": layers}
+        names = chart.names and chart.names._replace(items=rank[chart.names.items])
+        return payload.named(replace(chart, names=names)) | {"layers": layers}
 
     charts = {
         "volcano": by_row(gene_charts.volcano(found, min(found.calls, 8))),
@@ -150,7 +186,7 @@ def _charts(found: Findings) -> dict[str, Any]:
     }
     plots = (significance.fdr_curve, significance.scores, significance.p_values)
     charts |= {plot.__name__: vars(plot(found.result)) for plot in plots}
-    if "present" in found.data:
+    if not found.experiment.complete:
         charts["missingness"] = vars(sample_charts.missingness(found.data))
     return charts
 
@@ -165,14 +201,16 @@ def _heatmap(found: Findings) -> dict[str, Any]:
     }
 
 
-def _profiles(found: Findings, room: int) -> str:
+def _profiles(found: Findings, fitted: Curves | None, room: int) -> str:
     """What a chosen gene shows, as two-byte multiples of a step, for as many of the best genes as fit."""
-    arrays = {"values": found.values} | {
-        name: found.estimates[name] for name in _ESTIMATES if name in found.estimates
+    unused = _ESTIMATES if fitted and found.joint else ("log2fc_raw",) if found.measure.kind == "own" else ()
+    arrays = {
+        name: found.estimates[name] for name in _ESTIMATES if name in found.estimates and name not in unused
     }
-    steps = dict.fromkeys(arrays, 0.01)  # these are also printed, and the fold changes only drawn
-    for name in filter(lambda name: name.startswith("log2fc"), arrays):
-        steps[name] = np.nanmax(np.abs(arrays[name]), initial=1e-12) / 4000
+    arrays |= {"values": found.values} | ({"curve": fitted.coefficients} if fitted else {})
+    steps = dict.fromkeys(arrays, 0.01)  # these are also printed, and the others only drawn
+    for name in filter(lambda name: name.startswith(("log2fc", "curve")), arrays):
+        steps[name] = np.nanmax(np.abs(arrays[name]), initial=1e-12) / (30_000 if name == "curve" else 4000)
     parts = [{"name": name, "size": array.shape[1], "step": steps[name]} for name, array in arrays.items()]
     width = sum(array.shape[1] for array in arrays.values())
     count = min(found.score.size, payload.MAX_ROWS, max(FEWEST_PROFILES, room // width))

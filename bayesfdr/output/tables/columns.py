@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from bayesfdr.output.text.words import readable
+from bayesfdr.output.findings import Findings
+from bayesfdr.output.text.words import capital, readable
 
 
 class Column(NamedTuple):
@@ -17,16 +18,17 @@ class Column(NamedTuple):
 GENE_COLUMNS = {
     "gene": Column("{Noun}", "text", "The id, as in your matrix."),
     "q_value": Column("q-value", "small", "Share of false calls if the list ended here."),
-    "log2fc": Column("log₂ FC", "fixed", "Best estimate; drawn toward 0 if the data are weak."),
+    "log2fc_span": Column("log₂ span", "fixed", "The highest fitted value less the lowest."),
+    "log2fc": Column("log₂ FC{per}", "fixed", "Best estimate; drawn toward 0 if the data are weak."),
     "log2fc_low": Column("Low", "fixed", "The lower end of the 95% interval."),
     "log2fc_high": Column("High", "fixed", "The upper end of the 95% interval."),
-    "log2fc_raw": Column("Raw log₂ FC", "fixed", "Not drawn toward 0: limma's logFC."),
+    "log2fc_raw": Column("Raw log₂ FC{per}", "fixed", "Not drawn toward 0: limma's logFC."),
     "log2fc_raw_se": Column("Standard error", "fixed", "The standard error of the raw fold change."),
     "prob_de": Column("P(changed)", "fixed", "The model's probability of a real change."),
     "prob_up": Column("P(up)", "fixed", "The model's probability of a rise."),
     "prob_down": Column("P(down)", "fixed", "The model's probability of a fall."),
-    "log_odds": Column("Log-odds", "fixed", "The natural log of the odds of a change. It ranks the {noun}s."),
-    "score": Column("Score", "fixed", "The statistic that ranks the {noun}s."),
+    "log_odds": Column("Log-odds", "fixed", "The natural log of the odds of a change. It ranks the {nouns}."),
+    "score": Column("Score", "fixed", "The statistic that ranks the {nouns}."),
     "signed_score": Column("Signed score", "fixed", "Strength of evidence, with the sign of the change."),
     "bfdr": Column(
         "Bayesian FDR", "small", "The FDR if the priors were exactly right. The calls do not use it."
@@ -39,30 +41,39 @@ GENE_COLUMNS = {
     "n_treatment": Column("Treatment values", "whole", "The treated samples that have a value."),
     "n_present": Column("Values", "whole", "The samples that have a value."),
     "flag": Column(
-        "Flag", "text", "A group without any value or read. The fold change is then only a bound."
+        "Flag", "text", "A group without any value or read. The size of the change is then not measured."
     ),
+}
+# Where the model's change is no shift in the mean, and it has named its {effect}.
+OWN_COLUMNS = {
+    "log2fc": Column("Effect", "fixed", "Best estimate of {effect}."),
+    "log2fc_raw": Column("Raw shift in the mean", "fixed", "In log₂. The model tests something else."),
+    "log2fc_raw_se": Column("Standard error", "fixed", "The standard error of the raw shift."),
+    "prob_up": Column("P(above 0)", "fixed", "The model's probability of an effect above 0."),
+    "prob_down": Column("P(below 0)", "fixed", "The model's probability of an effect below 0."),
 }
 SAMPLE_COLUMNS = {
     "sample": Column("Sample", "text", "As in your sheet."),
+    "caution": Column("Caution", "text", "Why the checks name it."),
     "group": Column("Group", "text", "Its place in the design."),
-    "noise_level": Column("Noise", "fixed", "As the analysis learned it. 1 is typical."),
+    "noise_level": Column("Noise", 1, "Times that of the typical sample."),
     "scatter": Column("Scatter", "fixed", "Its usual distance from its replicates, in log₂."),
-    "reads": Column("Reads", "whole", "In the tested {noun}s."),
+    "reads": Column("Reads", "whole", "In the tested {nouns}."),
     "size_factor": Column("Size factor", "fixed", "Its counts are divided by this."),
-    "zeros": Column("Zeros", "percent", "Tested {noun}s without a read."),
-    "missing": Column("Missing", "percent", "Tested {noun}s without a value."),
+    "zeros": Column("Zeros", "percent", "Tested {nouns} without a read."),
+    "missing": Column("Missing", "percent", "Tested {nouns} without a value."),
     "detection_limit": Column(
         "Detection limit", "fixed", "The log₂ level at which half the values are lost."
     ),
 }
 
 
-def described(name: str, noun: str, decimals: int = 2) -> Column:
+def described(name: str, found: Findings) -> Column:
     """A column's words. In a joint test, ``log2fc[x]`` is the column ``log2fc`` of the coefficient x."""
     base, _, coefficient = name.partition("[")
-    column = (GENE_COLUMNS | SAMPLE_COLUMNS)[base]
-    said = {"noun": noun, "Noun": noun.capitalize()}
+    column = (GENE_COLUMNS | SAMPLE_COLUMNS | (OWN_COLUMNS if found.own else {}))[base]
+    said = {"noun": found.noun, "nouns": found.nouns, "Noun": capital(found.noun), "effect": found.own}
+    said["per"] = " per unit" * (found.measure.kind == "slope")
     title = column.title.format(**said) + (f": {readable(coefficient[:-1])}" if coefficient else "")
-    return Column(
-        title, decimals if base.startswith("log2fc") else column.style, column.meaning.format(**said)
-    )
+    style = found.decimals if base.startswith("log2fc") and base != "log2fc_span" else column.style
+    return Column(title, style, column.meaning.format(**said))

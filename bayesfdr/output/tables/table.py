@@ -1,6 +1,6 @@
 """A result as one table, with a row for every input gene."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from bayesfdr.output.tables.sweep import gene_columns
 
 COLUMNS = [
     "gene",
-    *("log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "log2fc_raw_se"),
+    *("log2fc_span", "log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "log2fc_raw_se"),
     *("prob_de", "prob_up", "prob_down", "log_odds", "score", "signed_score", "bfdr"),
     *("p_value", "q_value", "called", "status"),
     *("mean_log2", "n_control", "n_treatment", "n_present", "flag"),
@@ -38,8 +38,9 @@ def table(result: Result | xr.Dataset) -> pd.DataFrame:
         ``p_value``; ``q_value`` (the predictive FDR); ``called``; ``status``; ``mean_log2``; ``n_control``
         and ``n_treatment``, or in other designs ``n_present`` (cells present); ``flag`` (a group without any
         value or read); then the input's annotations. A joint test has each effect's column once for each
-        coefficient, as ``log2fc[name]``. A model without ``effect`` gives no posterior effect columns. Genes that
-        were not tested come last, with the reason in ``status``.
+        coefficient, as ``log2fc[name]``. It and a slope also have ``log2fc_span``, the highest fitted value less the
+        lowest. A model without ``effect`` gives no posterior effect columns. Genes that were not tested come last,
+        with the reason in ``status``.
     """
     if isinstance(result, xr.Dataset) and "swept" in result.attrs:
         return _input_rows(result, *gene_columns(result), {})
@@ -47,8 +48,9 @@ def table(result: Result | xr.Dataset) -> pd.DataFrame:
     data, sources = found.data, (found.scores, found.significance)
     columns = {name: source[name].values for source in sources for name in COLUMNS[1:] if name in source}
     for name, effects in found.estimates.items():
-        keys = [f"{name}[{coefficient}]" for coefficient in found.coefficients] if found.joint else [name]
-        columns |= dict(zip(keys, effects.T, strict=True))
+        columns |= dict(zip(effect_columns(found, name), effects.T, strict=True))
+    if found.measure.kind in ("span", "slope"):
+        columns["log2fc_span"] = found.span
     columns |= {
         "log_odds" if "prob_de" in found.scores else "score": found.score,
         "signed_score": found.signed_score,
@@ -61,14 +63,24 @@ def table(result: Result | xr.Dataset) -> pd.DataFrame:
         for role, members in zip(samples.ROLES, (~treated, treated), strict=True):
             present = data.coords.get(f"present_{role}", members.sum())
             by_row[f"n_{role}"] = np.broadcast_to(present, data.sizes["input_row"])
-    counts = found.experiment.counts
-    if counts or np.any([*found.unseen.values()]):
-        roles = {label: role for role, label in samples.two_groups(data).items()}
-        by_row["flag"] = flag = np.full(data.sizes["input_row"], "", dtype=object)
-        lack = "all zero" if counts else "no value"
-        for label, genes in found.unseen.items():
-            flag[data["row"].values[genes]] = f"{lack} in {roles.get(label, label)}"
+    if found.experiment.counts or (found.flags != "").any():
+        by_row["flag"] = flag_column(found, {label: role for role, label in samples.two_groups(data).items()})
     return _input_rows(data, found.order, columns, by_row)
+
+
+def effect_columns(found: Findings, name: str) -> list[str]:
+    """The columns of one of the `estimates`: one, or one for each coefficient."""
+    parts = found.coefficients if name.startswith("log2fc_raw") else found.parts
+    return [f"{name}[{part}]" if part else name for part in parts]
+
+
+def flag_column(found: Findings, names: Mapping[str, str]) -> np.ndarray:
+    """For each input row, any compared group without a value, under its name in `names` if it has one."""
+    flag = np.full(found.data.sizes["input_row"], "", dtype=object)
+    lack = "all zero" if found.experiment.counts else "no value"
+    for label, genes in found.unseen.items():
+        flag[found.data["row"].values[genes]] = f"{lack} in {names.get(label, label)}"
+    return flag
 
 
 def comparison_table(study: xr.Dataset) -> pd.DataFrame:

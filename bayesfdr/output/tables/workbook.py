@@ -43,9 +43,7 @@ def workbook(result: Result, path: PathLike) -> None:
             f"{MOST_ROWS:,} by {MOST_COLUMNS:,}. Use results.tsv instead."
         )
     columns = {
-        name: described(name, found.noun, found.decimals)
-        for name in frame.columns
-        if name.partition("[")[0] in GENE_COLUMNS
+        name: described(name, found) for name in frame.columns if name.partition("[")[0] in GENE_COLUMNS
     }
     about = [("Answer", line) for line in [f"{summary.headline(found)}.", *summary.answer(found)]]
     about += [(check.name, str(check)) for check in checks(found)]

@@ -3,6 +3,7 @@
 import json
 
 from bayesfdr.output.findings import Findings
+from bayesfdr.output.samples import predictor
 from bayesfdr.output.text.summary import change_size, sample_sizes
 from bayesfdr.output.text.words import adjustments, capital, joined, rate, terms
 
@@ -22,14 +23,14 @@ MODELS = {
     "normal": f"normal errors, {_TREND}, and {_WIDTHS}",
     "weighted_counts": f"normal errors on the log counts, weighted by their precision, {_TREND}, and {_WIDTHS}",
     "dropout": f"normal errors, {_TREND}, {_TAILS}, and a probability of detection that rises with the level "
-    "in all but a learned share of the {noun}s (missing values were not imputed)",
+    "in all but a learned share of the {nouns} (missing values were not imputed)",
     "adaptive": "normal errors, shrunken variances and a learned mixture of normal distributions for the effects",
     "student": f"Student t errors, shrunken variances and {_TAILS}",
     "negative_binomial": "negative binomial counts, dispersions shrunk toward a trend in the mean count, "
     f"and {_TAILS}",
     "gamma_gamma": "gamma-distributed intensities whose rates are also gamma-distributed",
     "three_way": "normal errors, shrunken variances and separate gamma distributions for rises and falls",
-    "cao": "normal errors, normal effects, and a variance that is either common to many {noun}s or a {noun}'s own",
+    "cao": "normal errors, normal effects, and a variance that is either common to many {nouns} or a {noun}'s own",
 }
 WITHOUT_NOISE_LEVELS = ("cao", "gamma_gamma", "negative_binomial")
 # Each completes "These were made by ...".
@@ -45,9 +46,9 @@ NULLS = {
 # Each completes "Counts were ...".
 NORMALISATIONS = {
     "none": "not normalised further",
-    "unchanged": "normalised between samples on the {noun}s that appeared unchanged",
-    "control_genes": "normalised between samples on a set of control {noun}s",
-    "median": "normalised by each sample's median deviation from the {noun}s' means",
+    "unchanged": "normalised between samples on the {nouns} that appeared unchanged",
+    "control_genes": "normalised between samples on a set of control {nouns}",
+    "median": "normalised by each sample's median deviation from the {nouns}' means",
     "given": "normalised by size factors supplied with the samples",
     "tmm": "normalised by the trimmed mean of M-values (TMM)",
     "median_of_ratios": "normalised by the median of ratios",
@@ -71,11 +72,13 @@ def _design(found: Findings) -> list[str]:
     software = " ".join(filter(None, ["bayesfdr", versions.get("bayesfdr")]))
     software += f" (PyMC {versions['pymc']})" if "pymc" in versions else ""
     said = [
-        f"{capital(found.noun)}s that differ {found.wording.question} were identified with {software}, "
+        f"{capital(found.nouns)} that differ {found.wording.question} were identified with {software}, "
         f"from {sample_sizes(found)}."
     ]
     said += adjustments(found.result)
-    if found.joint:
+    if found.joint and predictor(found.data):
+        said.append(f"The {len(found.coefficients)} coefficients of the curve were tested jointly.")
+    elif found.joint:
         every = joined(found.coefficient_words, len(found.coefficients))
         said.append(f"The coefficients for {every} were tested jointly.")
     return said
@@ -87,33 +90,48 @@ def _preparation(found: Findings) -> list[str]:
         how = "summed" if found.experiment.counts else "averaged"
         said.append(f"Technical replicates were {how} by {named['merge']}.")
     method = found.experiment.normalization
-    normalised = NORMALISATIONS.get(method, "normalised ({method})").format(noun=found.noun, method=method)
+    normalised = NORMALISATIONS.get(method, "normalised ({method})").format(nouns=found.nouns, method=method)
     said.append(f"{SCALES[data.attrs['input_values']]} {normalised}.")
     tested, total = data.sizes["gene"], data.sizes["input_row"]
     if tested == total:
         return [*said, f"All {found.genes(total)} were tested."]
-    rule = named.get("filter") or f"enough {'reads' if 'size_factor' in data else 'values'}"
-    return [*said, f"{capital(found.noun)}s were tested if they had {rule} ({tested:,} of {total:,})."]
+    rule = named.get("filter") or f"enough {'reads' if found.experiment.counts else 'values'}"
+    return [*said, f"{capital(found.nouns)} were tested if they had {rule} ({tested:,} of {total:,})."]
 
 
 def _model(found: Findings) -> list[str]:
-    name, noun = found.result.attrs.get("model", ""), found.noun
+    name, noun, nouns = found.result.attrs.get("model", ""), found.noun, found.nouns
     # A user's model may bear the name of the shipped one that it was copied from.
     shipped = name in MODELS and found.result.attrs.get("model_module", SHIPPED).startswith(SHIPPED)
-    named = "; ".join(filter(None, [name and f"“{name}”", found.settings]))
-    model = f"a {'hierarchical' if shipped else 'custom'} Bayesian model" + (f" ({named})" if named else "")
-    model += f" with {MODELS[name].format(noun=noun, trend=_trend(found))}" if shipped else ""
+    model = f"a {'hierarchical' if shipped else 'custom'} Bayesian model" + (f" (“{name}”)" if name else "")
+    model += f" with {MODELS[name].format(noun=noun, nouns=nouns, trend=_trend(found))}" if shipped else ""
     change = f"a change of more than {change_size(found, found.min_lfc)}" if found.min_lfc else "a change"
     said = [f"Each {noun} was modelled as either changed or unchanged in {model}."]
+    said += _settings(found, shipped)
     if shipped and "p_r_slope" in _learned(found):
         said.append(f"The prior probability of a change depended on the {noun}'s mean level.")
     if "noise_level" in found.data:
         use = ", and noisier samples were given less weight" * (shipped and name not in WITHOUT_NOISE_LEVELS)
-        said.append(f"A relative noise level was estimated for each sample across all {noun}s{use}.")
-    said.append(f"{capital(noun)}s were ranked by their posterior odds of {change}.")
+        said.append(f"A relative noise level was estimated for each sample across all {nouns}{use}.")
+    said.append(f"{capital(nouns)} were ranked by their posterior odds of {change}.")
     if "log2fc" in found.effects:
-        said.append("Fold changes are posterior means, with 95% credible intervals.")
+        effects = f"Effects ({found.own})" if found.own else "Fold changes"
+        per = " per unit" * (found.measure.kind == "slope")
+        said.append(f"{effects}{per} are posterior means, with 95% credible intervals.")
+    if found.measure.kind == "span" and not found.own:
+        said.append(f"The size of a change is {found.measure.meaning}.")
     return said
+
+
+def _settings(found: Findings, shipped: bool) -> list[str]:
+    """The settings that have a value. A shipped model's switches show in its description."""
+    said = [
+        f"{key.replace('_', ' ')} "
+        + (("on" if value else "off") if isinstance(value, bool) else f"set to {value}")
+        for key, value in found.settings.items()
+        if not (shipped and isinstance(value, bool))
+    ]
+    return [f"The model had {joined(said, len(said))}."] if said else []
 
 
 def _learned(found: Findings) -> set[str]:
@@ -131,10 +149,10 @@ def _trend(found: Findings) -> str:
 def _calls(found: Findings) -> list[str]:
     null = NULLS.get(found.scores.attrs.get("null_method", ""))
     return [
-        f"The false discovery rate (FDR) was estimated by scoring {found.scores.sizes['resample']:,} null "
-        f"resamples of each {found.noun} under the posterior from the observed data (Cao and Zhang 2010).",
+        f"The false discovery rate (FDR) was estimated by scoring {int(found.scores['null'].count()):,} artificial "
+        f"unchanged {found.nouns} under the posterior from the observed data (Cao and Zhang 2010).",
         *([f"These were made by {null}."] if null else []),
         *(["Their true changes were drawn from within the threshold."] if found.min_lfc else []),
-        f"{capital(found.noun)}s with a q-value (Storey and Tibshirani 2003) of at most {found.fdr:g} were called "
+        f"{capital(found.nouns)} with a q-value (Storey and Tibshirani 2003) of at most {found.fdr:g} were called "
         f"significant, for an FDR of {rate(found.fdr)}.",
     ]

@@ -6,14 +6,13 @@ import textwrap
 from collections import Counter
 
 import numpy as np
-import pandas as pd
 
-from bayesfdr.data.screening.status import ONLY_IN, STATUSES, TESTED, tally
+from bayesfdr.data.screening.status import ONLY_IN, TESTED
 from bayesfdr.output import samples
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.text import power
 from bayesfdr.output.text.checks import Check, checks, sampling
-from bayesfdr.output.text.words import adjustments, capital, counted, fold, joined, rate, terms
+from bayesfdr.output.text.words import adjustments, capital, counted, fold, joined, rate
 
 SHORT_LIST = 50
 HUGE_FOLD = 100  # beyond this, the change that could have been found is only a sign of too few values
@@ -59,7 +58,7 @@ def answer(result: Result) -> list[str]:
     found = Findings.of(result)
     calls, q = found.calls, found.significance["q_value"].values
     if calls:
-        lines = [_directions(found), _expected_false(calls, q[found.called].max())]
+        lines = [*_directions(found), _expected_false(calls, q[found.called].max()), *unseen(found)]
     else:
         lines = [f"The smallest q-value is {np.nanmin(q):.2g}. This does not show that nothing has changed."]
     if calls < SHORT_LIST:
@@ -80,13 +79,7 @@ def verdict(looked: list[Check]) -> str:
 
 def facts(found: Findings) -> list[tuple[str, str]]:
     """What was compared and tested, and how to read the fold changes."""
-    data, wording = found.data, found.wording
-    if found.joint:
-        meaning = (
-            f"They are {wording.effect}, for {joined(found.coefficient_words)}, and are tested together."
-        )
-    else:
-        meaning = f"Each is {wording.effect}. A positive value means {wording.up.removeprefix('with ')}."
+    data, meaning = found.data, _meaning(found)
     if found.min_lfc:
         meaning += f" A call is false unless the true value lies beyond ±{found.min_lfc:g}."
     tested = f"{data.sizes['gene']:,} of {found.genes(data.sizes['input_row'])}."
@@ -96,15 +89,17 @@ def facts(found: Findings) -> list[tuple[str, str]]:
     lines = [
         ("Design", " ".join([f"{sample_sizes(found)}.", *adjustments(found.result)])),
         ("Tested", tested),
-        ("Fold changes", meaning),
+        ("Effects" if found.own else "Fold changes", meaning),
     ]
-    return lines + _intervals(found) + _bounds(found)
+    return lines + _intervals(found)
 
 
 def change_size(found: Findings, log2: float) -> str:
-    """The size of an effect in words: a ratio, or a slope."""
-    if slope := terms(found.data).get("predictor"):
-        return f"{log2:.3g} in log2 for each unit of {slope}"
+    """The size of an effect in words: a ratio, a slope, or a number on the model's own scale."""
+    if found.own:
+        return f"{log2:.3g} in {found.own}"
+    if found.measure.kind == "slope":
+        return f"{log2:.3g} in log2 per unit"
     return fold(log2) if log2 < 20 else f"{log2:.3g} in log2"
 
 
@@ -133,19 +128,19 @@ def status_words(found: Findings) -> dict[str, str]:
 def notes(result: Result) -> list[str]:
     """Each default applied and fallback taken, but for those that `checks`, `facts` or `details` give."""
     found = Findings.of(result)
-    elsewhere = {*found.recorded("cautions"), *found.recorded("notes", "significance")}
-    untested = tally(pd.Index(STATUSES).get_indexer(found.data["status"].values))
+    elsewhere = found.recorded("significance")
     return [
-        note
-        for note in found.recorded("notes")
-        if note not in elsewhere and not (untested and untested in note)
+        found.said(note)
+        for note in found.recorded()
+        if not (note.caution or note.kind == "untested" or note in elsewhere)
     ]
 
 
 def details(found: Findings) -> list[tuple[str, str]]:
     """What a statistician would ask."""
     root, scores, attrs = found.result.attrs, found.scores, found.significance.attrs
-    lines = [("Model", root.get("model", "unnamed") + (f" ({found.settings})" if found.settings else ""))]
+    settings = ", ".join(f"{key} = {value}" for key, value in found.settings.items())
+    lines = [("Model", root.get("model", "unnamed") + (f" ({settings})" if settings else ""))]
     if fit := sampling(found.result):
         said = f"largest R-hat {fit.rhat:.3f}, smallest effective sample size {fit.ess:,.0f}"
         lines.append(
@@ -156,15 +151,15 @@ def details(found: Findings) -> list[tuple[str, str]]:
         lines.append(("Integration", f"{nested:,} scores needed nested MCMC; prob_de is within {error:.2g}."))
     null = scores.attrs.get("null_notes", f"{scores.sizes['resample']} resamples, supplied by the user.")
     share = (
-        f"The FDR allows for up to {attrs['pi0']:.0%} of the {found.noun}s being unchanged (pi0; method: "
+        f"The FDR allows for up to {attrs['pi0']:.0%} of the {found.nouns} being unchanged (pi0; method: "
         f"{attrs['pi0_method']}). A cautious figure here shortens the list. It does not count the changes."
     )
-    lines += [("Null data", capital(found.renamed(null).removeprefix("Null data: "))), ("Unchanged", share)]
+    lines += [("Null data", capital(null.removeprefix("Null data: "))), ("Unchanged", share)]
     if "bfdr" in found.significance:
         count = found.genes(int((found.significance["bfdr"] <= found.fdr).sum()))
         said = f"It would call {count}. It trusts the priors, so the list does not use it."
         lines.append(("Bayesian FDR", said))
-    lines += [("Note", note) for note in found.recorded("notes", "significance")]
+    lines += [("Note", found.said(note)) for note in found.recorded("significance")]
     for name in ("inputs", "versions"):
         if items := json.loads(root.get(name, "{}")):
             lines.append((capital(name), "; ".join(f"{key} {value}" for key, value in items.items())))
@@ -179,22 +174,56 @@ def _expected_false(calls: int, q: float) -> str:
     return f"{expected} of these calls {'are' if false >= 1.5 else 'is'} expected to be false."
 
 
-def _directions(found: Findings) -> str:
-    """How many calls rose and fell or, in a joint test, which coefficient is the largest in how many."""
-    if found.joint:
-        effects = found.estimates[found.main][found.called]
-        counts = Counter(np.nan_to_num(np.abs(effects)).argmax(axis=1).tolist()).most_common()
-        parts = (f"{found.coefficient_words[k]} in {n:,}" for k, n in counts)
-        return f"The largest change is that of {joined(parts, 6)}."
+def _meaning(found: Findings) -> str:
+    """How to read the effects."""
+    measure = found.measure
+    if found.own:
+        said = f"The column log2fc holds {found.own}. " * bool(found.effects)
+        return f"{said}The model does not test the shift in the mean, which is in log2fc_raw."
+    if measure.kind == "span":
+        said = f"The span (log2fc_span) is {measure.meaning}."
+        if samples.predictor(found.data):
+            return f"{said} The curve's {len(found.coefficients)} coefficients are tested together."
+        return f"{said} The coefficients are {found.wording.effect}, for {joined(found.coefficient_words)}."
+    said = f"Each is {measure.meaning}. A positive value means {measure.up.removeprefix('with ')}."
+    if measure.kind == "slope":
+        said += f" The span (log2fc_span) is the change over the whole range of {measure.reach:.4g} units."
+    return said
+
+
+def _directions(found: Findings) -> list[str]:
+    """How many calls rose and fell, and how many move far over a range or among several levels."""
+    measure, lines = found.measure, []
     up = int((found.change[found.called] > 0).sum())
-    return f"{capital(found.wording.up)}: {up:,}. {capital(found.wording.down)}: {found.calls - up:,}."
+    if measure.kind == "own" and measure.up:
+        lines.append(
+            f"The effect, {measure.meaning}, is above 0 in {up:,} and below it in {found.calls - up:,}."
+        )
+    elif measure.up:
+        lines.append(f"{capital(measure.up)}: {up:,}. {capital(measure.down)}: {found.calls - up:,}.")
+    if measure.kind in ("span", "slope") and not found.own:
+        far = int((found.span[found.called] >= 1).sum())
+        lines.append(f"From the lowest fitted value to the highest, {far:,} of them change at least twofold.")
+    return lines
+
+
+def unseen(found: Findings) -> list[str]:
+    """The calls for which a whole group has nothing to measure a change from."""
+    counts = Counter(found.flags[found.called]).most_common()
+    if not (parts := [f"{n:,} in {label}" for label, n in counts if label]):
+        return []
+    return [
+        f"Calls without any {found.value} in one group: {joined(parts, 6)}. "
+        "The size of their change cannot be measured, and the number shown is the model's guess."
+    ]
 
 
 def _reach(found: Findings) -> list[str]:
     """Why a list may be short."""
     lines, attrs = [], found.significance.attrs
-    change = power.detectable(found)
-    if change - found.min_lfc > math.log2(HUGE_FOLD) and not terms(found.data).get("predictor"):
+    curved = found.joint and samples.predictor(found.data)  # one coefficient of a curve means nothing
+    change = math.nan if found.own or curved else power.detectable(found)
+    if change - found.min_lfc > math.log2(HUGE_FOLD) and found.measure.kind != "slope":
         lines.append(
             f"With these samples and their noise, even a {HUGE_FOLD}-fold change would often be missed. "
             "More replicates would show more."
@@ -202,7 +231,7 @@ def _reach(found: Findings) -> list[str]:
     elif math.isfinite(change):
         lines.append(
             f"With these samples and their noise, a change of about {change_size(found, change)} would be found in "
-            f"most {found.noun}s. Smaller changes may well have been missed; more replicates would show them."
+            f"most {found.nouns}. Smaller changes may well have been missed; more replicates would show them."
         )
     shortest = math.ceil(attrs["pi0"] * found.score.size * attrs["smallest_p"] / found.fdr)
     if not found.calls and shortest > 1:
@@ -226,17 +255,6 @@ def _intervals(found: Findings) -> list[tuple[str, str]]:
         "whole list, whose last entries are less sure than that."
     )
     return [("Intervals", said)]
-
-
-def _bounds(found: Findings) -> list[tuple[str, str]]:
-    """The calls whose size the data limit on one side only."""
-    if not (count := int((np.any([*found.unseen.values()], axis=0) & found.called).sum())):
-        return []
-    said = (
-        f"One group has no {'read' if found.experiment.counts else 'value'} at all for {count:,} of the calls. "
-        "The data then give only a bound, and the size of the estimate rests on the prior. The table flags them."
-    )
-    return [("Bounds", said)]
 
 
 def _wrapped(line: str, name: str = "") -> str:

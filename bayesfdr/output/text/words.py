@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 
 from bayesfdr.data.view import Experiment
-from bayesfdr.design import Wording
+from bayesfdr.design import Design
+from bayesfdr.notes.features import plural
 
 
 def rate(value: float) -> str:
@@ -21,9 +22,14 @@ def noun(data: xr.Dataset) -> str:
     return data.attrs.get("feature", "gene")
 
 
+def nouns(data: xr.Dataset) -> str:
+    """The plural of `noun`."""
+    return plural(noun(data))
+
+
 def counted(count: int, thing: str) -> str:
     """A number of things."""
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+    return f"{count:,} {thing if count == 1 else plural(thing)}"
 
 
 def capital(text: str) -> str:
@@ -62,22 +68,15 @@ def score_name(scores: xr.Dataset) -> str:
     return "Log-odds of change" if "prob_de" in scores else "Score"
 
 
-def effect_name(data: xr.Dataset, prefix: str = "") -> str:
-    """What a fold change measures, for an axis."""
-    text = short(prefix + Wording.of(data).effect.removeprefix("the ").replace("log2", "log₂"), 72)
-    return textwrap.fill(text, 38)
-
-
-def is_odds(data: xr.Dataset) -> bool:
-    """Whether the values are proportions, or counts out of totals."""
-    return Experiment.of(data).odds
+def axis_name(meaning: str, prefix: str = "") -> str:
+    """What an effect measures, for an axis."""
+    return textwrap.fill(short(prefix + meaning.removeprefix("the ").replace("log2", "log₂"), 72), 38)
 
 
 def level_name(data: xr.Dataset) -> str:
     """What a normalised value is, for an axis."""
-    if is_odds(data):
-        return "log₂ odds"
-    return "log₂ normalised count" if Experiment.of(data).counts else "log₂ level"
+    experiment = Experiment.of(data)
+    return "log₂ odds" if experiment.odds else "log₂ normalised count" if experiment.counts else "log₂ level"
 
 
 def terms(data: xr.Dataset) -> dict:
@@ -89,27 +88,27 @@ def terms(data: xr.Dataset) -> dict:
 
 def has_blocks(data: xr.Dataset) -> bool:
     """Whether the blocks are pairs or batches, and not just conditions that the contrast leaves out."""
-    return "block" in data and terms(data).get("block", "") is not None
+    return Design.of(data).block is not None and terms(data).get("block", "") is not None
 
 
 def adjustments(result: xr.DataTree) -> list[str]:
     """Sentences on what the comparison allows for, by the sheet's column names."""
     data = result["experiment"].to_dataset()
-    named, found = terms(data), []
+    named, design, found = terms(data), Design.of(data), []
     if named.get("formula"):
         found.append(f"made under the design {named['formula']}")
     else:
         columns = list(named.get("covariates") or [])
         if has_blocks(data):
             column = named.get("block") or json.loads(result.attrs.get("inputs", "{}")).get("block")
-            if (np.unique(data["block"], return_counts=True)[1] == 2).all():
+            if (np.unique_counts(np.asarray(design.block)).counts == 2).all():
                 found.append(f"paired by {column}" if column else "made within pairs of samples")
             else:
                 columns.insert(0, column or "the batches of samples")
         if columns:
             found.append(f"adjusted for {joined(columns, len(columns))}")
     said = [f"The comparison was {joined(found)}."] if found else []
-    if "subject" in data:
-        subjects = counted(np.unique(data["subject"]).size, "subject")
+    if design.subject is not None:
+        subjects = counted(np.unique(design.subject).size, "subject")
         said.append(f"The model had a random effect for {named.get('subject') or 'subject'} ({subjects}).")
     return said

@@ -145,7 +145,7 @@ def test_missing_values_are_drawn_with_each_samples_curve(proteins):
 
 def test_other_designs_are_drawn_along_their_own_axes(slope, joint, paired, study):
     data, _ = drawn(bf.plots.gene(slope, "Sym55"))
-    points = sorted(np.vstack([line.get_xydata() for line in data.lines]).tolist())
+    points = sorted(np.vstack([line.get_xydata() for line in data.lines[:-1]]).tolist())
     assert points == sorted(map(list, zip(study[1]["age"], study[0].iloc[55, :12], strict=True)))
     data, effects = drawn(bf.plots.gene(joint, "Sym25"))
     assert [label.get_text() for label in data.get_xticklabels()] == ["WT", "drug", "KO"]
@@ -153,7 +153,39 @@ def test_other_designs_are_drawn_along_their_own_axes(slope, joint, paired, stud
     np.testing.assert_array_equal(effects.lines[0].get_xdata(), joint["effects"]["log2fc"][25])
     assert bf.plots.volcano(joint, label=0).axes[0].lines[-1].get_label().startswith("Called")
     noise = np.concatenate([line.get_ydata() for line in bf.plots.noise(paired).axes[0].lines[:2]])
-    assert sorted(noise) == sorted(paired["experiment"]["noise_level"].values)
+    levels = paired["experiment"]["noise_level"].values
+    assert sorted(noise) == sorted(levels / np.median(levels))
+
+
+@pytest.mark.filterwarnings("ignore:.*is not in the design")
+@pytest.mark.parametrize(
+    "design", [{"design": "~ poly(age, 2)"}, {"design": "~ condition * poly(age, 2)", "test": "poly(age, 2)"}]
+)
+def test_a_curve_is_drawn_as_fitted_and_measured_by_its_span(study, result_for, design):
+    matrix, sheet = study[0].iloc[:, :12].copy(), study[1]
+    matrix.iloc[0] = (
+        8 + (sheet["age"].to_numpy() - 45) ** 2 / 100 + np.tile([0, 1, 2], 4) * ("test" in design)
+    )
+    result = result_for(bf.experiment(matrix, sheet, values="log2", normalize="none", **design))
+    result = result.drop_nodes("effects")  # least squares then passes through every point
+    (ax,) = drawn(bf.plots.gene(result, 0))
+    curves = [line.get_xydata() for line in ax.lines if line.get_linestyle() == "-"]
+    assert len(curves) == (3 if "test" in design else 1)
+    np.testing.assert_allclose(
+        sorted(np.vstack(curves).tolist()), sorted(zip(sheet["age"], matrix.iloc[0], strict=True)), atol=1e-4
+    )
+    assert bf.table(result).set_index("gene")["log2fc_span"][matrix.index[0]] == pytest.approx(
+        (26**2 - 1) / 100
+    )
+
+
+def test_names_stay_on_their_own_side_of_the_volcano(paired):
+    (ax,) = drawn(bf.plots.volcano(paired, label=30))
+    ax.figure.draw_without_rendering()
+    zero = ax.transData.transform((0, 0))[0]
+    for name in ax.texts:
+        box = name.get_bbox_patch().get_window_extent()
+        assert box.x0 > zero - 3 if name.xy[0] > 0 else box.x1 < zero + 3
 
 
 def test_weighted_null_scores_count_by_their_weights(result):

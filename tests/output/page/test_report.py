@@ -1,7 +1,6 @@
 """The report, used in a browser as a reader would."""
 
 import io
-import json
 import subprocess
 import sys
 import unicodedata
@@ -14,6 +13,7 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 import bayesfdr as bf
+from bayesfdr.notes import Note, stored
 from bayesfdr.output.figures.samples import pca
 from bayesfdr.output.page import report
 
@@ -32,6 +32,7 @@ def page(shared):
     shared.fill("#search", "")
     shared.evaluate("document.querySelector('#filters').reset()")
     expect(shared.locator("#count")).to_have_text("200 genes")
+    shared.click("#best a")
     return shared
 
 
@@ -42,7 +43,7 @@ def table(paired):
 
 
 def column(page, title):
-    number = page.locator("#table th").all_inner_texts().index(title) + 1
+    number = [text.strip() for text in page.locator("#table th").all_inner_texts()].index(title) + 1
     return page.locator(f"#table tbody td:nth-child({number})").all_text_contents()
 
 
@@ -265,9 +266,8 @@ def test_users_text_stays_text_and_a_caution_says_what_to_do(browse, result):
         result["experiment"].to_dataset().rename(annotation_status="annotation_=<img src=x>")
     )
     troubled["significance"].attrs["fdp_bound"] = 0.6
-    troubled["experiment"].attrs = result["experiment"].attrs | {
-        "cautions": json.dumps(["Check <img src=x>."])
-    }
+    note = Note.of("worded caution", text="Check <img src=x>.")
+    troubled["experiment"].attrs = result["experiment"].attrs | stored([note])
     page = browse(troubled)
     assert "between 処理 and _<b>$\\x$ at" in page.inner_text("h1")
     verdict = page.inner_text("#verdict")
@@ -285,8 +285,7 @@ def test_users_text_stays_text_and_a_caution_says_what_to_do(browse, result):
     assert column(page, "=<img src=x>")[0] == saved["'=<img src=x>"][0] == "mine"
     assert list(saved["gene"]) == list(bf.table(result)["gene"].replace("=1+1", "'=1+1"))
 
-    page.select_option("[name=status]", "seen in every 処理 sample and no _<b>$\\x$ sample")
-    page.click("#table tbody tr")
+    page.select_option("[name=status]", "seen in every 処理 sample and no _<b>$\\x$ sample (1)")
     expect(page.locator("#gene-result")).to_contain_text("Not tested: seen in every")
     page.select_option("[name=status]", "any")
     page.locator("#table th", has_text="q-value").dblclick()
@@ -314,7 +313,7 @@ def test_with_200_samples_and_no_calls_the_page_says_what_could_have_been_found(
     expect(page.locator("#gene-result")).to_contain_text("The rest are in normalized.tsv")
 
 
-def test_a_joint_test_has_a_column_for_each_coefficient(browse, joint):
+def test_a_joint_test_is_filtered_and_drawn_by_its_span(browse, joint):
     page, table = browse(joint), bf.table(joint)
     assert "differ among the levels of condition" in page.inner_text("h1")
     for name in joint["experiment"]["coefficient"].values:
@@ -323,16 +322,40 @@ def test_a_joint_test_has_a_column_for_each_coefficient(browse, joint):
         ]
     assert page.locator("[name=direction]").count() == 0
     assert len(drawn(page, "posterior", "Scatter")[1]) == 2
-    page.fill("[name=fold]", "4")
-    large = (table.filter(like="log2fc[").abs().max(axis=1) >= 2).sum()
+    assert set(drawn(page, "volcano", "Scatter")[2][:, 0]) <= set(table["log2fc_span"])
+    page.fill("[name=fold]", "16")
+    large = (table["log2fc_span"] >= 4).sum()
+    assert large > (table.filter(like="log2fc[").abs().max(axis=1) >= 4).sum()
     expect(page.locator("#count")).to_have_text(f"{large} of 200 genes match")
 
 
-def test_proteins_are_called_so_and_a_bound_is_said_to_be_one(browse, proteins):
-    page = browse(proteins)
-    assert "gene" not in page.inner_text("body").lower().replace("genomewide", "")
-    page.select_option("[name=status]", "change is a bound")
-    assert "called; no value in KO, so the change is a bound" in column(page, "Result")
+def test_a_slope_is_per_unit_is_filtered_over_its_range_and_is_drawn(browse, slope, study):
+    page, table = browse(slope), bf.table(slope)
+    assert column(page, "log₂ FC per unit")[0] == f"{table['log2fc'][0]:.3f}"
+    page.fill("[name=fold]", "8")
+    large = (table["log2fc"].abs() * (71 - 23) >= 3).sum()
+    assert large > 5
+    expect(page.locator("#count")).to_have_text(f"{large} of 200 genes match")
+    expect(page.locator("#estimate")).to_contain_text("--min-lfc 0.0625")
+    page.fill("[name=fold]", "")
+    x, y = drawn(page, "profile", "Line")[-1].T
+    mean = study[0].loc[table["gene"][0]].iloc[:12].mean()
+    np.testing.assert_allclose(y, mean + table["log2fc"][0] * (x - x.mean()), atol=0.005)
+
+
+def test_proteins_seen_in_one_group_are_counted_and_listed_with_their_samples(browse, proteins):
+    page, table = browse(proteins), bf.table(proteins)
+    text = page.inner_text("body").lower().replace("genomewide", "")
+    assert "gene" not in text
+    assert "bound" not in text
+    lacking = table[table["flag"] == "no value in treatment"]
+    assert f"{lacking['called'].sum()} in KO" in page.inner_text(".answer")
+    page.select_option("[name=status]", f"no value in KO ({len(lacking)})")
+    assert "called; no value in KO" in column(page, "Result")
+    assert column(page, "Values in WT") == list(map(str, lacking["n_control"][:15]))
+    assert page.locator("#table td.flagged").count() == len(column(page, "Result"))
+    page.fill("#search", "P0")
+    expect(page.locator("#gene-result")).to_contain_text("Samples with a value: 4 of 4 in WT; 0 of 4 in KO.")
     assert sum(np.isnan(curves[:, 0]).sum() for curves in drawn(page, "missingness", "Line")) == 8
 
 
@@ -365,7 +388,10 @@ def test_several_contrasts_show_their_overlap(browse, designed):
         str(both.sum()),
         str(opposite),
     ]
-    assert page.get_by_role("link", name="drug #2").get_attribute("href") == "./drug%20%232/report.html"
+    assert (
+        page.locator("#contrasts").get_by_role("link", name="drug #2").get_attribute("href")
+        == "./drug%20%232/report.html"
+    )
 
     page.click("[data-members='10']")
     saved = pd.read_csv(io.StringIO(downloaded(page)), sep="\t", index_col="gene").sort_index()

@@ -69,10 +69,12 @@ def test_a_joint_test_has_each_effect_once_for_each_coefficient(joint, study):
     for name, column in zip(joint["experiment"]["coefficient"].values, (2, 1), strict=True):
         np.testing.assert_allclose(table[f"log2fc_raw[{name}]"], values[:, column] - values[:, 0], atol=1e-8)
     assert list(table.columns[:3].str.partition("[").get_level_values(0)) == [
+        "log2fc_span",
         "log2fc",
         "log2fc",
-        "log2fc_low",
     ]
+    levels = table.filter(like="log2fc[").assign(reference=0)
+    np.testing.assert_allclose(table["log2fc_span"], levels.max(axis=1) - levels.min(axis=1), atol=1e-12)
     assert (table["n_present"] == 12).all()
     assert (table["signed_score"] > 0).all()
 

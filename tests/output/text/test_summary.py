@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import bayesfdr as bf
+from bayesfdr.notes import Note, stored
 from bayesfdr.output import samples
 from bayesfdr.output.findings import Findings
 from bayesfdr.output.text import power, summary
@@ -42,7 +43,7 @@ def test_trouble_is_marked_with_what_to_do(result, tmp_path):
     assert cautions(result) == []
     assert "All checks passed." in said(result)
     troubled = result.copy(deep=True)
-    troubled["sample_stats"].attrs |= {"max_rhat": 1.2, "cautions": '["Odd."]', "notes": '["Odd."]'}
+    troubled["sample_stats"].attrs |= {"max_rhat": 1.2, **stored([Note.of("worded caution", text="Odd.")])}
     troubled["significance"].attrs |= {"fdp_bound": 0.6, "calls_low": 20, "calls_high": 40}
     troubled["significance"]["p_value"].values[:] = np.linspace(0, 1, 297) ** 0.3
     bf.save(troubled, tmp_path / "result.nc")
@@ -59,17 +60,20 @@ def test_a_noisy_sample_is_named_once_even_in_a_result_that_kept_no_noise_levels
     matrix = matrix.assign(s03=matrix["s03"] + np.random.default_rng(0).normal(0, 2, 200))
     with pytest.warns(bf.BayesFDRWarning, match="s03"):
         data = bf.experiment(matrix, sheet, control="WT", treatment="KO", values="log2")
-    old = data.drop_vars("noise_level").assign_attrs(cautions="[]", notes="[]")
+    old = data.drop_vars("noise_level").assign_attrs(stored([]))
     for experiment, name in ((data, "Your data"), (old, "Samples")):
         (check,) = (check for check in checks(result_for(experiment)) if "nois" in check.text.lower())
         assert (check.name, check.caution) == (name, True)
-        assert "s03" in check.text
+        assert list(check.samples) == ["s03"]
+        assert (
+            f"{samples.quality(experiment).set_index('sample')['noise_level']['s03']:.1f} times" in check.text
+        )
 
 
 def test_a_warning_about_one_sample_does_not_hide_the_noise_of_another(result, result_for):
     data = result["experiment"].to_dataset().assign(noise_level=("sample", [1, 1, 1, 2.5, 1, 1, 1, 1]))
-    warning = json.dumps(["The sample 's0' has few reads."])
-    assert "s3 (2.5 times)" in said(result_for(data.assign_attrs(cautions=warning, notes=warning)))
+    warning = stored([Note.of("worded caution", ["s0"], text="The sample 's0' has few reads, unlike 's3'.")])
+    assert "s3 (2.5 times)" in said(result_for(data.assign_attrs(warning)))
 
 
 @pytest.mark.parametrize(
@@ -139,11 +143,13 @@ def test_the_methods_give_the_model_in_words_and_the_filter(result):
     named = result.copy()
     named.attrs = named.attrs | {"model": "normal", "settings": json.dumps({"p_r": None, "trend": True})}
     text = methods(Findings(named))
-    assert "(“normal”; trend = True) with normal errors" in text
+    assert "(“normal”) with normal errors" in text
+    assert "True" not in text
+    assert f"scoring {40 * 297:,} artificial unchanged genes" in text
     assert "tested if they had enough values to estimate the effect and the noise (297 of 300)" in text
     named.attrs["model_module"] = "own"
-    assert "custom Bayesian model (“normal”; trend = True)." in methods(Findings(named))
-    assert "custom Bayesian model (“known”; sd = 0.5)" in methods(Findings(result))
+    assert "custom Bayesian model (“normal”). The model had trend on." in methods(Findings(named))
+    assert "custom Bayesian model (“known”). The model had sd set to 0.5." in methods(Findings(result))
 
 
 def test_the_methods_name_only_the_parts_that_the_model_had(result):
@@ -165,11 +171,11 @@ def test_the_methods_name_only_the_parts_that_the_model_had(result):
 def test_a_nearly_empty_sample_is_named_but_a_bare_group_is_not(proteins):
     assert "Missing values" not in cautions(proteins)
     bare = proteins.copy(deep=True)
-    present = bare["experiment"]["present"].values
-    present[:] = True
-    present[present.shape[0] // 10 :, 0] = False
+    present = bare["experiment"]["expression"].values
+    present[:] = np.random.default_rng(0).normal(20, 1, present.shape)
+    present[present.shape[0] // 10 :, 0] = np.nan
     assert "replicates have: a (90% missing)." in said(bare)
-    present[:, :4] = present[:, :1]
+    present[present.shape[0] // 10 :, :4] = np.nan
     assert "Missing values" not in cautions(bare)
 
 
@@ -197,25 +203,32 @@ def test_intervals_that_reach_zero_and_bounds_are_explained(paired, proteins):
     assert "reaches zero for 3 of the calls" in said(wide)
     bounds = bf.table(proteins).query("called and flag != ''")
     assert bounds.set_index("gene")["flag"]["P0"] == "no value in treatment"
-    assert f"no value at all for {len(bounds)} of the calls" in said(proteins)
+    assert f"{(bounds['flag'] == 'no value in treatment').sum()} in KO" in said(proteins)
 
 
-def test_proteins_are_called_so_in_notes_too(proteins):
-    noted = proteins.copy(deep=True)
-    noted["experiment"].attrs["notes"] = json.dumps(
-        ["Only 9 gene(s), of all genes. Use --control-genes or 'gene'."]
-    )
-    assert summary.notes(noted) == ["Only 9 protein(s), of all proteins. Use --control-genes or 'gene'."]
-    assert "gene" not in said(proteins) + methods(Findings(proteins))
+def test_the_rows_are_called_what_the_user_calls_them(result, result_for):
+    data = result["experiment"].to_dataset()
+    taxa = result_for(data.assign_attrs(feature="taxon", **stored([Note.of("not normalised")])))
+    text = said(taxa) + methods(Findings(taxa))
+    assert "taxa differ" in text
+    assert "too few taxa" in text
+    assert "gene" not in text
+    assert "taxons" not in text
 
 
-def test_a_joint_test_says_where_the_changes_are_largest(joint):
-    effects = bf.table(joint).query("called").filter(like="log2fc[").abs()
-    most = effects.idxmax(axis=1).value_counts()
-    assert f"that of condition KO in {most['log2fc[condition=KO]']}" in said(joint).replace(
-        " and ", " that of "
-    )
-    assert "They are log2(each level / WT), for condition drug and condition KO" in said(joint)
+def test_a_joint_test_is_summed_up_by_its_span(joint):
+    called = bf.table(joint).query("called")
+    assert f"{(called['log2fc_span'] >= 1).sum()} of them change at least twofold" in said(joint)
+    assert "log2(each level / WT), for condition drug and condition KO" in said(joint)
+
+
+@pytest.mark.parametrize(("changed", "warned"), [(0, False), (40, True)])
+def test_a_hole_near_zero_is_no_sound_histogram(result, changed, warned):
+    """Even beside a peak of changed genes. Beyond the hole the p-values are flat, so none pile up near 1."""
+    holed = result.copy(deep=True)
+    flat = np.linspace(0.2 * warned, 1, 297 - changed)
+    holed["significance"]["p_value"].values[:] = np.r_[np.full(changed, 1e-4), flat]
+    assert ("hole near 0" in said(holed)) == warned == ("p-values" in cautions(holed))
 
 
 def test_the_change_that_could_have_been_found_is_found_four_times_in_five(result_for):

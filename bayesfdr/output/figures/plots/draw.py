@@ -68,6 +68,8 @@ def _layer(ax: Axes, layer: Layer) -> None:
             cloud(ax, x, y, **marks, **size)
         case "points":
             ax.plot(x, y, linestyle="none", markeredgecolor="white", markersize=7.5, **marks)  # type: ignore[arg-type]
+        case "rings":
+            ax.plot(x, y, linestyle="none", markerfacecolor="none", markersize=13, **marks)  # type: ignore[arg-type]
         case "line":
             ax.plot(x, y, linewidth=1.3, **_line(look))
         case "bars" | "steps":
@@ -85,7 +87,7 @@ def _write_names(figure: Figure, ax: Axes, chart: Chart) -> None:
         text_to_path.get_text_width_height_descent(text, font, False)[0] + 2 for text in chart.names.texts
     ]
     centres = place(chart, np.array(widths), 1.2 * font.get_size_in_points(), (frame[0], frame[1]))
-    for x, y, text, centre in zip(*chart.names, centres, strict=True):
+    for x, y, text, centre in zip(*chart.names[:3], centres, strict=True):
         leader = {"arrowstyle": "-", "color": "#888888", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2}
         name = ax.annotate(
             plain(text), (x, y), centre, ha="center", va="center", color=INK, font=font, arrowprops=leader

@@ -8,12 +8,13 @@ from matplotlib.figure import Figure
 
 from bayesfdr.errors import InputError
 from bayesfdr.output.figures import genes as charts
+from bayesfdr.output.figures.curves import curves
 from bayesfdr.output.figures.parts import GREY, INK, RED, SKY, Chart, Layer, span
 from bayesfdr.output.figures.plots.draw import draw, lines
 from bayesfdr.output.figures.plots.style import axes, finish, new_figure, plain
 from bayesfdr.output.figures.samples import arrangement
 from bayesfdr.output.findings import Findings
-from bayesfdr.output.text.words import effect_name, level_name
+from bayesfdr.output.text.words import level_name, readable
 from bayesfdr.output.tree import group
 
 NAMED_COLUMNS = 80
@@ -27,11 +28,12 @@ def volcano(
     Parameters
     ----------
     result
-        From `analyze`. Of a joint test's fold changes, the largest is shown.
+        From `analyze`. A joint test shows ``log2fc_span``, and a model that names its effect shows that.
     label
         How many of the top genes to name, or a list of ids or symbols. The names are kept apart.
     lfc
-        The log2 fold change at which to draw lines, or 0 for none. By default the analysis's ``min_lfc``, or else 1.
+        The log2 fold change at which to draw lines, or 0 for none. By default the analysis's ``min_lfc``, or else
+        a twofold change.
     """
     return draw(charts.volcano(Findings(result), label, lfc), ax)
 
@@ -75,7 +77,7 @@ def heatmap(result: xr.DataTree, genes: charts.Chosen = 40, *, ax: Axes | None =
 
 
 def gene(result: xr.DataTree, gene: str | int, draws: xr.DataTree | None = None) -> Figure:
-    """Plot one gene's data, with pairs joined, beside the posterior of its effect.
+    """Plot one gene's data, with pairs joined and any fitted curve, beside the posterior of its effect.
 
     Parameters
     ----------
@@ -87,15 +89,26 @@ def gene(result: xr.DataTree, gene: str | int, draws: xr.DataTree | None = None)
         From `recover`, to add the posterior's shape to its mean and 95% interval.
     """
     found = Findings(result)
-    at, layout, posterior = _position(found, gene), arrangement(found.data), "log2fc" in found.effects
+    at, layout, fitted = _position(found, gene), arrangement(found.data), curves(found)
+    posterior = "log2fc" in found.effects and not (
+        fitted and found.joint
+    )  # a curve's coefficients say nothing
     figure = new_figure(7.2 if posterior else 4, 3.4)
     panels = figure.subplots(1, 1 + posterior, squeeze=False)[0]
     y = found.values[at]
     layers = [Layer("points", layout.x, y, look._replace(label=""), items) for look, items in layout.series]
+    if fitted:
+        mean = fitted.basis @ fitted.coefficients[at]
+        layers += [Layer("line", layout.x[items], mean[items], look) for look, items in fitted.series]
     for link in layout.links:
         panels[0].plot(layout.x[link], y[link], color=GREY, linewidth=0.8)
     chart = Chart(
-        layout.xlabel, level_name(found.data), layers, xlim=layout.xlim, ylim=span(y), xticks=layout.xticks
+        layout.xlabel,
+        level_name(found.data),
+        layers,
+        xlim=layout.xlim,
+        ylim=span(*(layer.y for layer in layers)),
+        xticks=layout.xticks,
     )
     draw(chart, panels[0])
     for x, _ in layout.xticks or []:
@@ -104,13 +117,14 @@ def gene(result: xr.DataTree, gene: str | int, draws: xr.DataTree | None = None)
     if posterior:
         _posterior(panels[1], found, at, draws)
     q = float(found.significance["q_value"][at])
-    figure.suptitle(f"{plain(found.names[at], 50)}  (q = {q:.2g})", fontsize=11)
+    size = f", log₂ span {found.change[at]:.2f}" * (found.measure.kind == "span")
+    figure.suptitle(f"{plain(found.names[at], 50)}  (q = {q:.2g}{size})", fontsize=11)
     return figure
 
 
 def _posterior(ax: Axes, found: Findings, at: int, draws: xr.DataTree | None) -> None:
     """A row for each coefficient: its mean and interval, the raw estimate, and a histogram of any draws."""
-    axes(ax, "log₂ fold change" if found.joint else lines(effect_name(found.data)), "")
+    axes(ax, lines(charts.effect_name(found)), "")
     mean, low, high, raw = (found.estimates[f"log2fc{part}"][at] for part in ("", "_low", "_high", "_raw"))
     rows = -np.arange(mean.size)
     if draws is not None:
@@ -124,9 +138,10 @@ def _posterior(ax: Axes, found: Findings, at: int, draws: xr.DataTree | None) ->
             ax.stairs(row + 0.7 * counts / counts.max(), edges, baseline=row, fill=True, color=SKY)
     ax.hlines(rows, low, high, color=INK)
     ax.plot(mean, rows, "o", color=INK, label="Posterior mean, 95%")
-    ax.plot(raw, rows, "x", color=RED, label="Raw")
+    if not found.own:
+        ax.plot(raw, rows, "x", color=RED, label="Raw")
     ax.axvline(0, color=GREY, linewidth=1, zorder=0)
-    ax.set_yticks(rows, [plain(name, 24) for name in found.coefficient_words])
+    ax.set_yticks(rows, [plain(readable(name), 24) for name in found.parts])
     ax.set_ylim(rows[-1] - (0.75 if draws is None else 0.15), 0.75)
     ax.tick_params(left=False)
     ax.spines["left"].set_visible(False)

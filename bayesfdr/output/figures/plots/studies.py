@@ -175,7 +175,11 @@ def shrinkage(
     what = "value"
     if isinstance(raw, xr.DataTree):
         group(raw, "effects")
-        estimates = Findings(raw).estimates
+        estimates = (found := Findings(raw)).estimates
+        if found.own:
+            raise InputError(
+                f"This model's effect, {found.own}, has no raw estimate. Give two arrays instead."
+            )
         raw, shrunken, what = estimates["log2fc_raw"], estimates["log2fc"], "log₂ fold change"
     before, after = np.asarray(raw, dtype=float).ravel(), np.asarray(shrunken, dtype=float).ravel()
     if before.size != after.size:
