@@ -21,6 +21,7 @@ _TEMPLATES = {
     "where": "select({} != 0, {}, {})",
     "guard": "select({} != 0, 0.0, -np.inf)",
     "abs": "abs({})",
+    "expm1": "select(abs({0}) < 0.01, {0} * (1 + {0} / 2 * (1 + {0} / 3 * (1 + {0} / 4))), exp({0}) - 1)",
     "erf": "math.erf({})",
     "isnan": "select(np.isnan({}), 1.0, 0.0)",
     "isinf": "select(np.isinf({}), 1.0, 0.0)",

@@ -158,4 +158,20 @@ def sum_once(root: Expr, groups: Expr | None) -> Expr:
                     break
                 except Entangled:
                     continue
+            else:
+                done[e] = _counted(done[e.args[0]])
     return done[root]
+
+
+def _counted(summand: Expr) -> Expr:
+    """A sum over samples. What a choice by the data adds of the shared parameters alone is counted, not summed.
+
+    A hurdle's log probability of a zero is such a term. Left inside, it would repeat the sum for every draw.
+    """
+    if summand.op != "where" or summand.args[0].level & (DRAW | LATENT):
+        return x.total(summand)
+    condition, *sides = summand.args
+    shared = [x.linear(term for term in x.terms(side) if term[1].level == DRAW) for side in sides]
+    counts = x.total(condition), x.total(1 - condition)
+    rest = x.where(condition, sides[0] - shared[0], sides[1] - shared[1])
+    return x.add(x.total(rest), *(x.where(n, n * e, ZERO) for n, e in zip(counts, shared, strict=True)))

@@ -204,6 +204,8 @@ def call(name: str, *args: Expr, range: str = "real") -> Expr:
     if all(arg.op == "const" for arg in args):
         with np.errstate(all="ignore"):
             return wrap(function(name)(*(arg.data for arg in args)))
+    if name == "betainc" and args[1] in (ONE, INFINITY):  # a negative binomial's mass at zero, and in all
+        return args[2] ** args[0] if args[1] is ONE else ONE
     return node(name, args, None, range)
 
 

@@ -10,6 +10,7 @@ from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.branches import Case, cases, label_of
 from bayesfdr.engine.graph.collect import Entangled, sum_once
 from bayesfdr.engine.graph.expr import ONE, ZERO, Expr
+from bayesfdr.engine.graph.scale_mixture import as_scale_mixtures
 from bayesfdr.engine.graph.source import RAW_ARRAY, Source
 from bayesfdr.engine.graph.split import compact_splits, split
 from bayesfdr.engine.graph.terms import UNBOUNDED, Prior, Terms
@@ -182,6 +183,7 @@ def _integrate(case: Case, terms: Terms, closed_forms: bool) -> Branch:
     whole, effects = case, tuple(x.substitute(effect, case.fixed) for effect in _effects(terms))
     methods |= {label_of(u): "exact (regression)" for u in terms.regressions if u in case.likelihood.latents}
     case = regression.absorb(case, terms.regressions)
+    case = as_scale_mixtures(case) if closed_forms else case
     bounds = {unknown: prior.bounds for prior in case.priors for unknown in prior.unknowns}
     if unused := x.ordered({u for effect in effects for u in effect.latents} - bounds.keys()):
         raise ModelError(

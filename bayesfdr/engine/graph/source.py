@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from pymc.distributions.truncated import TruncatedRV
 from pymc.logprob.abstract import MeasurableOp
 from pymc.logprob.transforms import IntervalTransform
 from pytensor.compile.builders import OpFromGraph
@@ -162,7 +163,7 @@ def _transform_key(model: pm.Model, rv: Variable) -> tuple[Any, ...]:
 def _numbers(
     model: pm.Model, roots: list[Variable], described: dict[Variable, Hashable]
 ) -> dict[Variable, tuple[str, np.ndarray]]:
-    """The constants that are values rather than structure (shapes, indices, exponents)."""
+    """The constants that are values rather than structure (shapes, indices, exponents, a hurdle)."""
     found: dict[Variable, tuple[str, np.ndarray]] = {}
     lengths = set(model.dim_lengths.values())
     for node in toposort(roots):
@@ -183,7 +184,8 @@ def _numbers(
             exponent = isinstance(node.op, Elemwise) and str(node.op.scalar_op) == "pow" and position == 1
             is_parameter = random and (real or v.ndim == 0)  # an integer vector there is a size
             is_coefficient = real and not exponent and not np.all(abs(value) == 1)
-            if is_parameter or is_coefficient:
+            cuts_counts = isinstance(node.op, TruncatedRV) and not real and position >= len(node.inputs) - 2
+            if (is_parameter or is_coefficient) and not cuts_counts:
                 found[v] = f"#{len(found)}", value
     return found
 
