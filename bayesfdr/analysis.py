@@ -99,6 +99,8 @@ def analyze(
     attrs = {"model": catalog.name_of(function), "seed": seed, "versions": versions()}
     attrs["model_module"] = getattr(getattr(function, "func", function), "__module__", None) or ""
     attrs["settings"] = json.dumps(chosen, default=setting_text)
+    if own := likelihood.source.roles.effect_name:
+        attrs["effect"] = own
     fitted = {name: group.to_dataset() for name, group in idata.children.items()}
     return Analysis.from_dict({"/": xr.Dataset(attrs=attrs), **fitted, **groups})
 

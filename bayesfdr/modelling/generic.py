@@ -43,7 +43,9 @@ _SCALES: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
 }
 
 
-def two_condition(data: xr.Dataset, *, p_r: Setting = None, values: Values = "log2") -> pm.Model:
+def two_condition(
+    data: xr.Dataset, *, p_r: Setting = None, values: Values = "log2", effect: str = ""
+) -> pm.Model:
     """Start a model of form (1): each gene is changed, ``r = 1``, with probability ``p_r``.
 
     The model has the coords ``gene`` and ``sample``, one ``pm.Data`` for each variable of the experiment, and the
@@ -59,11 +61,18 @@ def two_condition(data: xr.Dataset, *, p_r: Setting = None, values: Values = "lo
         What ``model["expression"]`` holds. Intensities can be read as ``"log2"`` or ``"linear"``, proportions also as
         ``"proportions"``, and counts only as ``"counts"``. Missing cells are NaN: the engine leaves them out,
         and ``pm.sample`` fails on them.
+    effect
+        What the model's ``effect`` is, if not the log2 fold change: a phrase such as ``"the log2 ratio of the
+        variances"``. The summary, the report and the plots then use it, and count no gene as higher or lower.
     """
     if not isinstance(data, xr.Dataset) or "expression" not in data or not {"treated", "tested"} & set(data):
         raise InputError(f"Expected an experiment from bf.read or bf.experiment, not {type(data).__name__}.")
     if values not in (known := get_args(Values.__value__)):
         raise ModelError(f"values must be one of {', '.join(known)}, not {values!r}.")
+    if not isinstance(effect, str):
+        raise ModelError(
+            "effect= takes a phrase. Declare the variable itself as pm.Deterministic('effect', ...)."
+        )
     experiment = Experiment.of(data)
     if values == "proportions" and experiment.scale != values:
         raise ModelError("The model reads proportions. Read the data with values='proportions'.")
@@ -84,6 +93,7 @@ def two_condition(data: xr.Dataset, *, p_r: Setting = None, values: Values = "lo
         indicator="r",
         effect="effect",
         attrs=(("values", held),),
+        effect_name=effect,
     )
     with pm.Model(coords={dim: data[dim].values.tolist() for dim in dims}) as model:
         declare(model, roles)

@@ -38,9 +38,9 @@ class Check:
     error: float
     """The largest integration error in the probability of a change, among the genes that were tried."""
     effect_slope: float
-    """The model's effect over the true one, in genes with a planted change; NaN if it has no ``effect``."""
+    """The model's effect over the true one, in genes with a planted change; NaN if none, or a named one."""
     effect_unit: str
-    """What ``effect_slope`` is a multiple of."""
+    """What ``effect_slope`` is a multiple of, or the model's own name for its effect."""
     sets: int
     """How many sets of genes have parameters of their own."""
     seconds: float
@@ -73,9 +73,9 @@ class Check:
             "Error in prob_de: " + ("none, all is in closed form" if exact else f"at most {self.error:.1g}"),
         ]
         slope = f"{self.effect_slope:.2f} times {self.effect_unit}"
-        lines.append(
-            "Effect: " + ("not declared, so the table has none" if np.isnan(self.effect_slope) else slope)
-        )
+        if np.isnan(self.effect_slope):
+            slope = f"{self.effect_unit}; not checked, since only a shift in the mean can be planted"
+        lines.append("Effect: " + (slope if self.plan.has_effect else "not declared, so the table has none"))
         return "\n".join([*lines, f"Expected time, once compiled: about {float(f'{self.seconds:.1g}'):g} s"])
 
     __repr__ = __str__
@@ -126,7 +126,9 @@ def check(
             return effects(catalog.build(function, genes, settings), idata, seed=seed)["log2fc"].values
 
         plan = whole.plan
-        slope, unit = effect_scale(sample, estimate, plan.terms.reusable) if plan.has_effect else (np.nan, "")
+        slope, unit = np.nan, whole.source.roles.effect_name
+        if plan.has_effect and not unit:
+            slope, unit = effect_scale(sample, estimate, plan.terms.reusable)
 
     # Now that everything is compiled, time a fit, a pass over the genes at one draw, and some resamples.
     with workers(1):

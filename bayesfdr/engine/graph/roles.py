@@ -34,6 +34,7 @@ class Roles:
     indicator: str  # the latent that is 1 for a changed gene
     effect: str  # the Deterministic to summarise, which a model need not have
     attrs: tuple[tuple[str, str], ...] = ()  # which null data may not contradict
+    effect_name: str = ""  # what the effect is, unless it is the tested shift in the mean
 
     def __getitem__(self, name: str) -> Datum:
         return next(datum for datum in self.data if datum.name == name)
