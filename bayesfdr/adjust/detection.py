@@ -54,7 +54,7 @@ class Detection:
         """Draw the ``missing`` cells of complete values again and again, in turn with the working model."""
         values, sample = values.copy(), np.nonzero(missing)[1]
         for _ in range(sweeps):
-            mean, sd = genes.cells(genes.draw(values, rng), rng)
+            mean, sd = genes.predictive(genes.draw(values, rng), rng)
             values[missing] = self.unseen(mean[missing], sd[missing], sample, rng)
         return values
 

@@ -62,6 +62,20 @@ class Design:
         return renumbered(np.arange(self.samples) if self.subject is None else self.subject)
 
     @cached_property
+    def compared(self) -> np.ndarray:
+        """Whether each sample's cell takes part: it has a hundredth or more of the highest cell's leverage."""
+        tested = np.linalg.qr(self.adjusted)[0]
+        leverage = np.bincount(self.cells, np.vecdot(tested, tested))
+        return (leverage > leverage.max() / 100)[self.cells] | (self.hypothesis.groups is not None)
+
+    @cached_property
+    def within_subjects(self) -> "Design":
+        """Give each subject a free level, so that what is left is independent if the design is right."""
+        if self.subject is None:
+            return self
+        return replace(self, block=self.subject, covariates=self.nuisance[:, 1:], subject=None)
+
+    @cached_property
     def omnibus(self) -> "Design":
         """The same model, with every difference between the cells tested. It is the same for each contrast."""
         members = np.eye(self.cells.max() + 1)[self.cells]

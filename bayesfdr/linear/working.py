@@ -1,27 +1,65 @@
-"""The working model's posterior, from which effects and noise are drawn.
+r"""The working model's posterior, from which effects and noise are drawn.
 
-Variances are inverse-gamma around a trend, and an effect is zero or normal with one of a few widths. Taking a
-*drawn* effect out of a gene leaves noise that is distributed as in an unchanged gene; taking out the estimate would
-take noise out with it.
+.. math:: y_g = N \gamma_g + T \beta_g + \sigma_g \varepsilon_g, \quad \varepsilon_g \sim N(0, \Sigma_g)
+
+The nuisance terms :math:`\gamma` are flat. :math:`\sigma^2` is inverse-gamma around a trend (Smyth 2004).
+:math:`\Sigma` holds the samples' weights, a variance ratio for the subjects and the units' own effects. The effect
+:math:`\beta` is zero or normal with one of a few widths (Stephens 2017). All priors are learned by empirical Bayes.
+
+Taking a *drawn* effect out of a gene leaves noise that is distributed as in an unchanged gene; taking out the estimate
+would take noise out with it.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
 
 from bayesfdr.design import Design
-from bayesfdr.linear.mixture import choose, first_weights, reweighted
+from bayesfdr.linear import shared_noise
+from bayesfdr.linear.basis import Basis
+from bayesfdr.linear.mixture import choose, first_weights, relative, reweighted
+from bayesfdr.linear.own_effects import OwnEffects
 from bayesfdr.linear.regression import Fit, LeastSquares
 from bayesfdr.linear.subjects import RATIOS, common_ratio
 from bayesfdr.linear.variance_prior import VariancePrior, fit_prior
 
 # The variances of the effects, in squared standard errors. One under 4 could not be told from no change.
 WIDTHS = np.array([0, 4, 16, 64, 1000.0])[:, None]
-_MOST_PRIOR_DF = 200.0
-REACH = 16.0  # few residuals may show only a sliver of a shared pattern
-HEADROOM = 2.0  # such a pattern widens the tails of the statistics more than their middle
+LEARNING_GENES = 4000  # a share of them is known to 0.01
+_EM_STEPS = 40
+_MOST_PRIOR_DF = 200.0  # keeps the sums finite; a variance is then known to a tenth
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A fit, and what it becomes under each multiple of the own effects, as (multiple, gene)."""
+
+    fit: Fit
+    rss: np.ndarray
+    explained: np.ndarray  # the estimate's square, over its variance for noise of variance 1
+    shift: np.ndarray | None = None  # as in `Corrected`
+
+    @classmethod
+    def of(cls, model: LeastSquares, values: np.ndarray, own: OwnEffects) -> "Summary":
+        fit = model.solve(values)[0]
+        if not own.matter:
+            return cls(fit, fit.rss[None], fit.explained[None])
+        found = own.corrected(model.whitened(np.nan_to_num(values - model.fitted(values))))
+        along = _tested_part(model, fit) @ own.basis.tested
+        explained = np.maximum(fit.explained + np.vecdot(2 * along + found.shift, found.shift), 0)
+        return cls(
+            fit,
+            found.rss * (fit.rss / (found.rss[0] + _TINY)),
+            explained / own.unscaled[:, None],
+            found.shift,
+        )
+
+
+def _tested_part(model: LeastSquares, fit: Fit) -> np.ndarray:
+    """What the estimated effects add to the whitened values."""
+    return model.whitened(fit.effect @ model.design.adjusted.T)
 
 
 @dataclass(frozen=True)
@@ -29,94 +67,118 @@ class Priors:
     """What the genes share."""
 
     variance: VariancePrior
-    widths: np.ndarray  # the share of genes with each of WIDTHS
+    own: OwnEffects
+    multiples: np.ndarray  # the share of genes with each multiple of the own effects,
+    widths: np.ndarray  # with each of WIDTHS,
     ratios: np.ndarray  # and with each of RATIOS, if there are subjects
-    chance: float  # the variance that noise has along the tested columns, over that along any other
+    ratio: float  # the one that suits all genes best
+    shared: float = 1.0  # the variance that noise has along the tested directions, over that along any other
 
     @classmethod
     def learn(cls, values: np.ndarray, design: Design, weights: np.ndarray, level: np.ndarray) -> "Priors":
         """Fit them to complete values. The trend of the variances follows ``level``."""
-        fit, residuals = LeastSquares(design, weights, common_ratio(values, design)).solve(values)
-        variance = fit_prior(fit := replace(fit, level=level), trend=len(values) >= 100)
-        units = design.samples if design.subject is None else np.unique(design.subject).size
-        chance = _chance(fit, residuals, variance, min(np.median(fit.df), max(units - 2, 2)))
-        if design.subject is not None:  # the variance within subjects, whatever each gene's ratio
-            within = LeastSquares(replace(design, block=design.subject, subject=None), weights).solve(values)[
-                0
-            ]
-            variance = (
-                fit_prior(replace(within, level=level), trend=len(values) >= 100)
-                if within.df.any()
-                else variance
-            )
-        widths, ratios = first_weights(len(WIDTHS)), np.ones(1 if design.subject is None else len(RATIOS))
+        rng = np.random.default_rng(0)  # it only serves the integration
+        usual = np.median(weights / weights.mean(axis=1, keepdims=True), axis=0)
+        own = OwnEffects(design, Basis.of(design, usual, ratio := common_ratio(values, design)))
+
+        def variance_prior(fit: Fit) -> VariancePrior:
+            prior = fit_prior(replace(fit, level=level), trend=len(values) >= 100)
+            return prior._replace(df=min(prior.df, _MOST_PRIOR_DF))
+
+        # Within subjects, the variance does not depend on a gene's ratio.
+        within = (model := LeastSquares(design.within_subjects, weights)).solve(values)[0]
+        if not within.df.any():
+            within = LeastSquares(design, weights, ratio).solve(values)[0]
         priors = cls(
-            variance._replace(df=min(variance.df, _MOST_PRIOR_DF)),
-            widths,
-            ratios,
-            chance,
+            variance_prior(within),
+            own,
+            first_weights(len(own.multiples)),
+            first_weights(len(WIDTHS)),
+            np.ones(1),
+            ratio,
         )
-        density = _densities(values, design, weights, priors, priors.squares(level))
-        for _ in range(8):
-            ratios = reweighted(ratios, widths @ density, 5, prior=0)
-            widths = reweighted(widths, np.tensordot(ratios, density, 1), 5)
-        return replace(priors, widths=widths, ratios=ratios)
+        if design.subject is not None:
+            density = _ratio_densities(values, design, weights, priors, priors.squares(level))
+            ratios, widths = np.ones(len(RATIOS)), priors.widths
+            for _ in range(_EM_STEPS):
+                ratios = reweighted(ratios, widths @ density, 1, prior=0)
+                widths = reweighted(widths, np.tensordot(ratios, density, 1), 1)
+            priors = replace(priors, ratios=ratios)
+            model = LeastSquares(design, weights, RATIOS[choose(ratios[:, None] * (widths @ density), rng)])
+
+        summary, genes = Summary.of(model, values, own), np.arange(len(values))
+        which = np.zeros(len(values), int)
+        if own.matter:
+            density = relative(
+                -summary.fit.df / 2 * np.log(summary.rss + _TINY)
+            )  # REML, whatever the variance
+            multiples = reweighted(priors.multiples, density, 5 * _EM_STEPS)
+            which = choose(multiples[:, None] * density, rng)
+            scaled = replace(within, rss=within.rss * summary.rss[which, genes] / (summary.fit.rss + _TINY))
+            priors = replace(priors, multiples=multiples, variance=variance_prior(scaled))
+
+        squares, df = priors.squares(level), priors.variance.df + summary.fit.df
+        sd = np.sqrt((squares + summary.rss[which, genes] + _TINY) / df)[:, None]
+        t = _tested_part(model, summary.fit) @ own.basis.tested
+        t *= np.sqrt(summary.explained[which, genes] / (np.vecdot(t, t) + _TINY))[:, None]
+        residuals = own.stretched(model.whitened(values - model.fitted(values)), which, -0.5)
+        independent = min(own.df, max(np.unique(design.units).size - 2, 2))
+        priors = replace(
+            priors, shared=shared_noise.inflation(t / sd, residuals / sd, independent, np.median(df))
+        )
+        density = np.tensordot(priors.multiples, relative(priors.log_densities(summary, squares)[0]), 1)
+        return replace(priors, widths=reweighted(priors.widths, density + _TINY, _EM_STEPS))
 
     def squares(self, level: np.ndarray) -> np.ndarray:
         """The sum of squares that the prior adds to each gene's."""
         return self.variance.df * self.variance.scale(level)
 
+    def log_densities(self, summary: Summary, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        r"""A gene's log density with its variance integrated out, and its sum of squares :math:`S`.
 
-def _chance(fit: Fit, residuals: np.ndarray, prior: VariancePrior, df: float) -> float:
-    """How much of the effects' spread may be noise that many genes share, which happens to follow the hypothesis.
+        Both are (multiple, width, gene). For :math:`m` coefficients of variance :math:`v` and a width :math:`w`,
 
-    The sign of that is that the genes' residuals predict their effects. Real responses can look the same, so this is
-    a bound and no estimate. It only decides what the null data keep; nothing is taken out of the observed effects.
-    """
-    sd, df = np.sqrt(prior.variance(fit))[:, None], max(df, 1)
-    t = np.nan_to_num(fit.effect / (sd * np.sqrt(np.einsum("gii->gi", fit.unscaled))))
-    seen = np.median(np.abs(t)) / stdtrit(df + prior.df, 0.75)
-    t, patterns = t.clip(-4 * seen, 4 * seen), np.nan_to_num(residuals / sd)
-    by_luck = np.sum(t**2, axis=1) @ np.vecdot(patterns, patterns) * (1 + 2 * np.sqrt(2 / df))
-    predicted = (np.sum((t.T @ patterns) ** 2) - by_luck) / (len(t) ** 2 * t.shape[1])
-    return float(1 + max(0, min(REACH * predicted / df**1.5, HEADROOM * (seen**2 - 1))))
+        .. math:: -\frac m2 \log v (1 + w) - \frac{d_0 + d + m}2 \log S, \quad
+            S = d_0 s_0^2 + \text{rss} + \frac{\hat\beta^2}{c v (1 + w)}
 
-
-def _log_densities(
-    fit: Fit, priors: Priors, squares: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each width's log density and the noise's sum of squares under it, as (width, gene), and the df of that."""
-    size = fit.effect.shape[1]
-    df, squares = (
-        priors.variance.df + fit.df + size,
-        squares + fit.rss + fit.explained / (priors.chance * (1 + WIDTHS)) + 1e-300,
-    )
-    return -(size * np.log1p(WIDTHS) + df * np.log(squares)) / 2, squares, df
+        where :math:`c` is the inflation by ``shared`` noise.
+        """
+        size, unscaled = summary.fit.effect.shape[1], self.own.unscaled[: len(summary.rss), None, None]
+        total = (squares + summary.rss + _TINY)[:, None] + summary.explained[:, None] / (
+            self.shared * (1 + WIDTHS)
+        )
+        df = self.variance.df + summary.fit.df + size
+        return -(size * np.log(unscaled * (1 + WIDTHS)) + df * np.log(total)) / 2, total
 
 
-def _densities(
+def _ratio_densities(
     values: np.ndarray, design: Design, weights: np.ndarray, priors: Priors, squares: np.ndarray
 ) -> np.ndarray:
-    """The likelihood as (ratio, width, gene), relative to each gene's largest."""
+    """The restricted likelihood times the density of the estimate, as (ratio, width, gene)."""
     logs = []
-    for ratio in RATIOS[: len(priors.ratios)]:
-        model = LeastSquares(design, weights, ratio)
-        logs.append(_log_densities(model.solve(values)[0], priors, squares)[0])
-        if design.subject is not None:  # the restricted likelihood, times the density of the estimated effect
-            logs[-1] -= (model.log_determinant + np.linalg.slogdet(model.unscaled)[1]) / 2
-    return np.exp(logs - np.max(logs, axis=(0, 1)))
+    for ratio in RATIOS:
+        fit = (model := LeastSquares(design, weights, ratio)).solve(values)[0]
+        log = priors.log_densities(Summary(fit, fit.rss[None], fit.explained[None]), squares)[0][0]
+        logs.append(log - (model.log_determinant + np.linalg.slogdet(model.unscaled)[1]) / 2)
+    return relative(np.array(logs))
 
 
 @dataclass(frozen=True)
 class Draw:
-    """Some genes taken apart: values = ``baseline`` + ``effect`` on the tested columns + ``model.coloured(noise)``."""
+    """Some genes taken apart: values = ``baseline`` + ``effect`` on the tested columns + ``coloured(noise)``."""
 
     model: LeastSquares
+    own: OwnEffects
     fit: Fit
+    multiple: np.ndarray  # (gene), an index
     baseline: np.ndarray  # (gene, sample)
     effect: np.ndarray  # (gene, coefficient)
-    noise: np.ndarray  # (gene, sample), independent across samples
+    noise: np.ndarray  # (gene, sample), white: independent, and of one variance
     sd: np.ndarray  # (gene), of the noise
+
+    def coloured(self, white: np.ndarray) -> np.ndarray:
+        """Give white noise each gene's covariance."""
+        return self.model.coloured(self.own.stretched(white, self.multiple))
 
 
 class Genes:
@@ -132,44 +194,66 @@ class Genes:
             model = LeastSquares(design, weights)
             self._models = model, model.without_tested()
         else:
-            density = _densities(values, design, weights, priors, self.squares)
+            density = _ratio_densities(values, design, weights, priors, self.squares)
             self._ratios = priors.ratios[:, None] * (priors.widths @ density)
 
     @cached_property
-    def _first(self) -> tuple[Fit, np.ndarray, np.ndarray, np.ndarray]:
+    def _first(self) -> tuple[Summary, np.ndarray, np.ndarray]:
         """The `_posterior` of the values that were given. Complete log2 values are the same in every draw."""
         return self._posterior(self._models[0], self._values)
 
-    def _posterior(
-        self, model: LeastSquares, values: np.ndarray
-    ) -> tuple[Fit, np.ndarray, np.ndarray, np.ndarray]:
-        """The fit; and by (width, gene), the odds and the noise's sum of squares, with its df."""
-        fit = model.solve(values)[0]
-        logs, squares, df = _log_densities(fit, self.priors, self.squares)
-        return fit, self.priors.widths[:, None] * np.exp(logs - logs.max(axis=0)), squares, df
+    def _posterior(self, model: LeastSquares, values: np.ndarray) -> tuple[Summary, np.ndarray, np.ndarray]:
+        """The summary; and by (multiple and width, gene), the posterior odds and the sum of squares."""
+        summary = Summary.of(model, values, self.priors.own)
+        logs, squares = (
+            part.reshape(-1, len(values)) for part in self.priors.log_densities(summary, self.squares)
+        )
+        return (
+            summary,
+            np.outer(self.priors.multiples, self.priors.widths).reshape(-1, 1) * relative(logs),
+            squares,
+        )
 
     def draw(self, values: np.ndarray, rng: np.random.Generator) -> Draw:
-        """Draw from the posterior, given these genes' complete values."""
+        """Draw from the posterior given these genes' complete values: the grids, the variance, then the coefficients.
+
+        The coefficients' errors are those of a fit to fresh noise (Matheron's rule), which needs no Cholesky factor.
+        """
         if self.design.subject is None:
             model, nuisance = self._models
         else:
             model = LeastSquares(self.design, self.weights, RATIOS[choose(self._ratios, rng)])
             nuisance = model.without_tested()
         known = self.design.subject is None and values is self._values
-        fit, odds, squares, df = self._first if known else self._posterior(model, values)
-        width = choose(odds, rng)
-        sd = np.sqrt(squares[width, np.arange(len(width))] / rng.chisquare(df))
-        # The fit of fresh noise has the error of the estimates, in the tested columns and in the others.
-        fresh = model.coloured(sd[:, None] * rng.standard_normal(values.shape, np.float32))
-        kept = (WIDTHS / (1 + WIDTHS))[width]
-        effect = kept * fit.effect + np.sqrt(kept * self.priors.chance) * model.effect(fresh)
-        rest = values - effect @ self.tested.T
-        baseline = nuisance.fitted(rest - fresh)
-        return Draw(model, fit, baseline, effect, model.whitened(rest - baseline), sd)
+        summary, odds, squares = self._first if known else self._posterior(model, values)
+        own, fit, genes = self.priors.own, summary.fit, np.arange(len(values))
+        multiple, width = np.divmod(chosen := choose(odds, rng), len(WIDTHS))
+        sd = np.sqrt(
+            squares[chosen, genes] / rng.chisquare(self.priors.variance.df + fit.df + fit.effect.shape[1])
+        )
 
-    def cells(self, draw: Draw, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and sd of each cell given a draw, and given one of the subjects' effects."""
-        mean = draw.baseline + draw.effect @ self.tested.T
-        if self.design.subject is not None:
-            mean += draw.model.subject_effects(draw.model.coloured(draw.noise), draw.sd, rng)
-        return mean, draw.sd[:, None] / np.sqrt(self.weights)
+        def fresh() -> np.ndarray:
+            return sd[:, None] * rng.standard_normal(values.shape, np.float32)
+
+        error, estimate = model.coloured(fresh()), fit.effect
+        if summary.shift is not None:
+            estimate = estimate + model.effect(
+                model.coloured(summary.shift[multiple, genes] @ own.basis.tested.T)
+            )
+        shrinkage = (WIDTHS / (1 + WIDTHS))[width]
+        spread = np.sqrt(shrinkage * self.priors.shared * own.unscaled[multiple, None])
+        effect = shrinkage * estimate + spread * model.effect(error)
+        rest = values - effect @ self.tested.T
+        baseline = nuisance.fitted(rest - error)
+        draw = Draw(model, own, fit, multiple, baseline, effect, model.whitened(rest - baseline), sd)
+        if not own.matter:
+            return draw
+        noise = own.whitened(draw.noise, multiple, fresh())
+        return replace(draw, noise=noise, baseline=nuisance.fitted(rest - draw.coloured(noise)))
+
+    def predictive(self, draw: Draw, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and sd of each value given a draw, and given one of the subjects' effects."""
+        mean, sd = draw.baseline + draw.effect @ self.tested.T, draw.sd[:, None] / np.sqrt(self.weights)
+        if self.design.subject is None:
+            return mean, draw.own.stretched(sd + np.zeros_like(mean), draw.multiple)
+        return mean + draw.model.subject_effects(draw.coloured(draw.noise), draw.sd, rng), sd

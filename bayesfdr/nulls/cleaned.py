@@ -7,7 +7,7 @@ from bayesfdr.design import Hypothesis
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_record import Null, Rules
 from bayesfdr.nulls import lazy, relabel
-from bayesfdr.nulls.resampler import CANDIDATES, Resampler
+from bayesfdr.nulls.resampler import Resampler
 
 POOL = 100_000  # null genes that the default makes
 
@@ -77,7 +77,7 @@ def _null(
     if not 0 <= min_lfc < np.inf or (min_lfc and Hypothesis.of(data).size > 1):
         raise InputError(f"min_lfc must be 0 or more, and 0 for a joint test, but is {min_lfc}.")
     whole = method != "auto"
-    resampler = Resampler(data, seed, min_lfc, whole=whole, turn=np.inf if method == "rotation" else 1)
+    resampler = Resampler(data, seed, min_lfc, whole=whole, rotate=method == "rotation")
     joint = resampler.joint
     rules = Rules(
         whole,
@@ -95,7 +95,7 @@ def _null(
     record = Null(
         rules,
         None if whole and "present" not in data else weight,
-        None if whole else np.full(data.sizes["gene"], 1 / CANDIDATES),
+        None if whole else resampler.own_weight(),
     )
     null = data.assign(variables).assign_coords(record.coords())
     return null.assign_attrs(null_method=method, null_notes=f"Null data: {how}{_kept(data, min_lfc)}")

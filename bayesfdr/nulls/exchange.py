@@ -1,91 +1,95 @@
-"""What a design allows to be exchanged: orthogonal maps that leave the law of whitened noise as it is."""
+"""What a design allows to be exchanged: orthogonal maps that leave the law of white noise as it is.
+
+A map is a restricted permutation (Winkler et al. 2015), followed by a partial rotation (Langsrud 2005).
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayesfdr.design import Design
-from bayesfdr.linear.regression import LeastSquares
+from bayesfdr.design.layout import renumbered
+from bayesfdr.linear.basis import Basis
 
-# A design with this many relabellings has each turned about half way to a random direction. With fewer, their few
-# values would leave the null no tail; with more, the turn fades, and the noise keeps its own shape.
-HALF_TURN = 10.0
+# With this many distinct permutations, each is rotated by about 45 degrees. With fewer, their few values would leave
+# the null no tail; with more, the rotation fades, and the noise keeps its own shape.
+HALF_ROTATION = 10.0
+
+
+def permutations(groups: np.ndarray, count: int, rng: np.random.Generator, *, whole: bool) -> np.ndarray:
+    """Random orders (order, sample) within ``groups``. If ``whole``, groups of one size also swap places."""
+    codes = renumbered(groups)
+    sizes = np.bincount(codes)
+    places = np.arange(len(sizes))[None]
+    if whole:
+        places = np.empty((count, len(sizes)), int)
+        places[:, sizes.argsort(kind="stable")] = (sizes + rng.random(places.shape)).argsort(axis=1)
+    orders = np.empty((count, len(codes)), int)
+    orders[:, codes.argsort(kind="stable")] = (places[:, codes] + rng.random(orders.shape)).argsort(axis=1)
+    return orders
+
+
+def reordered(values: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """Each row in its own order; several times quicker than ``take_along_axis``."""
+    return values.take(orders + np.arange(0, values.size, values.shape[1])[:, None])
 
 
 @dataclass(frozen=True)
 class Maps:
-    """Each map reorders the samples, and then turns the result by two reflections."""
+    r"""Each map permutes the samples, and then rotates by two Householder reflections, :math:`I - 2 u u^T`."""
 
     order: np.ndarray  # (map, sample)
-    mirrors: np.ndarray | None  # (2, map, sample), of unit length
+    normals: np.ndarray | None  # (2, map, sample): the unit vectors u
 
-    def turned(self, vectors: np.ndarray, which: np.ndarray) -> np.ndarray:
-        """Reflect each reordered row as its map does."""
-        for mirror in () if self.mirrors is None else self.mirrors.take(which, axis=1):
-            vectors = vectors - 2 * np.einsum("gs,gs->g", vectors, mirror)[:, None] * mirror
+    def applied(self, vectors: np.ndarray, which: np.ndarray) -> np.ndarray:
+        """The image of each row under its own map."""
+        vectors = reordered(vectors, self.order.take(which, 0))
+        for normal in () if self.normals is None else self.normals.take(which, axis=1):
+            vectors -= 2 * np.einsum("gs,gs->g", vectors, normal)[:, None] * normal
         return vectors
 
-    def pulled_back(self, basis: np.ndarray) -> np.ndarray:
+    def transposed(self, basis: np.ndarray) -> np.ndarray:
         """Vectors (k, map, sample) whose product with some noise is that of ``basis`` (sample, k) with its image."""
         vectors = np.repeat(basis.T[:, None], len(self.order), axis=1)
-        for mirror in () if self.mirrors is None else self.mirrors[::-1]:
-            vectors -= 2 * np.vecdot(vectors, mirror)[..., None] * mirror
-        return np.take_along_axis(vectors, self.order.argsort(axis=1)[None], axis=2)
+        for normal in () if self.normals is None else self.normals[::-1]:
+            vectors -= 2 * np.vecdot(vectors, normal)[..., None] * normal
+        return np.take_along_axis(vectors, self.order.argsort(axis=1)[None], axis=2).astype(np.float32)
 
 
 class Exchange:
-    """Samples move within their blocks or subjects, and whole subjects swap with others of their size.
+    """Samples move within their subjects, and whole subjects swap. Otherwise they move within their blocks.
 
-    ``turn`` scales `HALF_TURN`; infinity gives pure rotations.
+    A cell that is not compared may have noise of its own, so it is kept apart. ``full`` makes the rotation uniform.
     """
 
-    def __init__(self, design: Design, weights: np.ndarray, turn: float = 1.0) -> None:
-        self.design, self.samples = design, design.samples
-        codes = design.block if design.subject is None else design.subject
-        codes = np.zeros(self.samples) if codes is None else codes
-        # Numbered by their first samples, so that the codes themselves do not matter.
-        _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
-        self._codes = first.argsort().argsort()[codes]
+    def __init__(self, design: Design, basis: Basis, *, full: bool = False) -> None:
+        self.basis, self._whole, block = basis, design.subject is not None, design.omnibus.block
+        apart = np.where(design.compared, -1, design.cells)
+        self._groups = design.units if self._whole else renumbered(apart, apart if block is None else block)
+        self._rotated = np.isin(
+            self._groups, self._groups[(np.abs(basis.tested) > 1e-9).any(axis=1) & design.compared]
+        )
+        dimensions = self._rotated.sum() - np.sum(basis.nuisance[self._rotated] ** 2)
 
-        whitened = LeastSquares(design, weights).whitened
-        self.nuisance = np.linalg.qr(whitened(design.nuisance.T).T)[0]
-        columns = whitened(design.hypothesis.columns.T).T
-        tested = np.linalg.qr(columns - self.nuisance @ (self.nuisance.T @ columns))[0]
-        self.tested = tested * np.sign(tested[(np.abs(tested) > 1e-9).argmax(axis=0), range(tested.shape[1])])
-        # A block in which nothing is tested may have a noise of its own, so it is not turned into the others.
-        self._turning = np.isin(self._codes, self._codes[(np.abs(tested) > 1e-9).any(axis=1)])
-        self._room = self._turning.sum() - np.sum(self.nuisance[self._turning] ** 2)  # their dimensions
-
-        plain = LeastSquares(design).without_tested()
-        basis = np.linalg.qr((design.hypothesis.columns.T - plain.fitted(design.hypothesis.columns.T)).T)[0]
-        overlap = np.sum((basis[self.orders(1000, np.random.default_rng(0))].mT @ basis) ** 2, axis=(1, 2))
-        # The chance that a relabelling is the observed one again: a third at 2 v 2, and a tenth at 3 v 3.
-        self.repeat = float(np.mean(overlap > 0.95 * basis.shape[1]))
-        self._turn = turn * HALF_TURN * self.repeat if turn < np.inf else 1e9
+        tested = np.linalg.qr(design.adjusted)[0]
+        overlap = np.sum((tested[self.orders(1000, np.random.default_rng(0))].mT @ tested) ** 2, axis=(1, 2))
+        # The probability that a permutation is the observed labelling again: a third at 2 v 2, a tenth at 3 v 3.
+        self.repeat = float(np.mean(overlap > 0.95 * tested.shape[1]))
+        self._tangent = (1e9 if full else HALF_ROTATION * self.repeat) / np.sqrt(dimensions)
 
     def orders(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Random permutations, as (permutation, sample)."""
-        codes, sizes = self._codes, np.bincount(self._codes)
-        places = np.arange(len(sizes))[None]
-        if self.design.subject is not None:
-            places = np.empty((count, len(sizes)), int)
-            places[:, sizes.argsort(kind="stable")] = (sizes + rng.random(places.shape)).argsort(axis=1)
-        orders = np.empty((count, self.samples), int)
-        orders[:, codes.argsort(kind="stable")] = (places[:, codes] + rng.random(orders.shape)).argsort(
-            axis=1
-        )
-        return orders
+        return permutations(self._groups, count, rng, whole=self._whole)
 
     def maps(self, count: int, rng: np.random.Generator) -> Maps:
-        """Random maps. The turn carries a direction near the tested one onto it."""
+        """Random maps. The rotation carries a direction near a tested one onto it."""
         orders = self.orders(count, rng)
-        if not self._turn:
+        if not self._tangent:
             return Maps(orders, None)
-        tested = _unit(rng.standard_normal((count, self.tested.shape[1])) @ self.tested.T)
-        away = rng.standard_normal(orders.shape) * self._turning
-        away -= away @ self.nuisance @ self.nuisance.T
-        near = _unit(tested + self._turn * away / np.sqrt(self._room))
-        return Maps(orders, np.stack([_unit(tested + near), tested]))
+        tested = _unit(self.basis.along_tested(rng.standard_normal(orders.shape)))
+        away = rng.standard_normal(orders.shape) * self._rotated
+        away -= away @ self.basis.nuisance @ self.basis.nuisance.T
+        return Maps(orders, np.stack([_unit(tested + _unit(tested + self._tangent * away)), tested]))
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_record import Null
 from bayesfdr.files import limits
-from bayesfdr.nulls.exchange import Exchange
+from bayesfdr.nulls.exchange import permutations
 
 
 def permutation(
@@ -63,12 +63,16 @@ def _reordered(data: xr.Dataset, name: str, resamples: int, rng: np.random.Gener
     """Distinct orders of the tested columns of any design, as (resample, sample, ...)."""
     order = sample_order(data)
     design = Design.of(data := data.isel(sample=order))
-    exchange = Exchange(design, np.ones(design.samples))
+    groups = next(
+        (codes for codes in (design.subject, design.block) if codes is not None), np.zeros(design.samples)
+    )
+    orders = permutations(groups, 5 * resamples + 100, rng, whole=design.subject is not None)
+    tested = np.linalg.qr(design.adjusted)[0]
     probe = np.sqrt(np.arange(design.samples) + 2)
     found: dict[bytes, np.ndarray] = {}
-    for rows in [np.arange(design.samples), *exchange.orders(5 * resamples + 100, rng)]:
+    for rows in [np.arange(design.samples), *orders]:
         # Two orders are alike if their columns span the same space, which a projection shows.
-        basis = exchange.tested[rows]
+        basis = tested[rows]
         found.setdefault(((basis @ (basis.T @ probe)).round(7) + 0.0).tobytes(), rows)
     if len(found) == 1:
         raise InputError(

@@ -1,20 +1,23 @@
-"""Between an experiment's cells and complete, roughly normal values: the samples' properties out, and back in."""
+"""Between an experiment's values and complete, roughly normal ones: the samples' properties out, and back in."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
-from scipy.special import ndtr, ndtri, softmax
+from scipy.special import ndtr, ndtri
 
-from bayesfdr.adjust.detection import Detection, filled
+from bayesfdr.adjust.detection import Detection, filled, settled
+from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design
 from bayesfdr.linear.regression import LeastSquares, present_weights, regress
 from bayesfdr.linear.values import PRIOR_COUNT, counting_variance, levels, log_counts
-from bayesfdr.linear.working import Draw, Genes
+from bayesfdr.linear.working import Draw, Genes, Priors
 
 _LN2 = np.log(2)
-_SMALL_COUNT = 8  # below this a count stands for a range of noise that is wide enough to matter
-_LEANS = (0, 0, 0, -3, -1.5, 1.5, 3)  # log ratios; the first is no lean
-_BURN_IN, _SWEEPS = 20, 3
+_SMALL_COUNT = 8  # below this, rounding to a whole count is over a tenth of the counting noise
+_BURN_IN, _SWEEPS = 20, 3  # of the Gibbs sampler for missing values: at the start, and for each resample
+_PRIOR_DF = 4  # steadies a gene's dispersion, as is typical of limma's estimate
+_EVIDENT = 9.0  # the F statistic at which an effect counts half in the fitted means: a t of 3
 
 
 class Scale(Protocol):
@@ -23,37 +26,49 @@ class Scale(Protocol):
     values: np.ndarray  # complete (gene, sample)
     weights: np.ndarray
     level: np.ndarray
+    drawn_afresh: np.ndarray  # marks the genes that no roughly normal noise can stand for
+
+    def priors(self, design: Design) -> Priors:
+        """Learn the working model from these genes."""
+        return Priors.learn(self.values, design, self.weights, self.level)
 
     def start(self, genes: Genes, rng: np.random.Generator) -> None:
         """Prepare whatever needs the working model."""
         return
 
     def latent(self, genes: Genes, rng: np.random.Generator) -> np.ndarray:
-        """Draw complete values that the cells could stand for."""
+        """Draw complete values that the data could stand for."""
         ...
 
     def restored(
-        self,
-        draw: Draw,
-        noise: np.ndarray,
-        shift: np.ndarray | float,
-        weight: np.ndarray | None,
-        rng: np.random.Generator,
+        self, draw: Draw, noise: np.ndarray, shift: np.ndarray | float, rng: np.random.Generator
     ) -> np.ndarray:
-        """The cells of unchanged genes that have this whitened noise, and a ``shift`` in log2.
-
-        Genes that no roughly normal noise can stand for are drawn afresh, and get another ``weight`` in place.
-        """
+        """The data of unchanged genes that have this white noise, and a ``shift`` in log2."""
         ...
 
 
+def of(experiment: Experiment, detection: Detection | None) -> Callable[[np.ndarray], Scale]:
+    """A function from some of an experiment's rows to their scale."""
+    expression, design, noise_level = experiment.expression, experiment.design, experiment.noise_level
+    if experiment.depth is None:
+        return lambda rows: Log2(expression[rows], noise_level, detection)
+    depth, biological = np.broadcast_to(experiment.depth, expression.shape), _biological_variance(experiment)
+    return lambda rows: Counts(expression[rows], depth[rows], noise_level, design, biological)
+
+
 class Log2(Scale):
-    """Log2 values. A missing one is drawn from below its sample's detection curve."""
+    """Log2 values. A missing one is drawn from below its sample's detection curve, by data augmentation."""
 
     def __init__(self, expression: np.ndarray, noise_level: np.ndarray, detection: Detection | None) -> None:
-        self._missing, self._detection = np.isnan(expression), detection
+        self._expression, self._missing, self._detection = expression, np.isnan(expression), detection
         self.values = expression if detection is None else filled(expression)
         self.weights, self.level = noise_level[None] ** -2, levels(expression)
+        self.drawn_afresh = np.zeros(len(expression), bool)
+
+    def priors(self, design: Design) -> Priors:
+        if self._detection is None:
+            return super().priors(design)
+        return settled(self._expression, design, self.weights, self._detection, learn=False)[1]
 
     def start(self, genes: Genes, rng: np.random.Generator) -> None:
         if self._detection is not None:
@@ -65,21 +80,17 @@ class Log2(Scale):
         return self._detection.completed(self.values, self._missing, genes, _SWEEPS, rng)
 
     def restored(
-        self,
-        draw: Draw,
-        noise: np.ndarray,
-        shift: np.ndarray | float,
-        weight: np.ndarray | None,
-        rng: np.random.Generator,
+        self, draw: Draw, noise: np.ndarray, shift: np.ndarray | float, rng: np.random.Generator
     ) -> np.ndarray:
-        return draw.baseline + shift + draw.model.coloured(noise)
+        return draw.baseline + shift + draw.coloured(noise)
 
 
 class Counts(Scale):
     """Counts, as their distance from a fitted mean on the cube-root scale.
 
     There overdispersed counts are nearly normal (Wilson & Hilferty 1931), so noise can move between samples of
-    different depths and noise levels, and comes back with the skew and the zeros that it should have in each.
+    different depths and noise levels, and comes back with the skew and the zeros that it should have in each. A small
+    count stands for a range of noise, from which its randomised quantile residual is drawn (Dunn & Smyth 1996).
     """
 
     def __init__(
@@ -94,15 +105,16 @@ class Counts(Scale):
         self.level, self._depth, self._biological = levels(logs), depth, biological * noise_level**2
         fit = regress(logs, design, noise_level**-2)
         usual = biological + counting_variance(2**self.level)
-        self._factor = ((fit.rss / usual + 4) / (fit.df + 4))[:, None]
+        self._factor = ((fit.rss / usual + _PRIOR_DF) / (fit.df + _PRIOR_DF))[:, None]
         # The mean includes an effect as far as that is evident, so an unchanged gene is measured under the null.
         evidence = (np.nan_to_num(fit.explained) / fit.effect.shape[1] / usual)[:, None] / self._factor
-        columns = design.hypothesis.columns - design.hypothesis.columns.mean(axis=0)
-        effect = np.nan_to_num(fit.effect) * evidence**2 / (evidence**2 + 81) @ columns.T
+        columns = design.adjusted
+        effect = np.nan_to_num(fit.effect) * evidence**2 / (evidence**2 + _EVIDENT**2) @ columns.T
 
         mean = np.broadcast_to(self.level[:, None], counts.shape) + effect
         working = logs
-        for _ in range(4):  # quasi-likelihood; the tenth of a read keeps an empty block finite
+        # Iteratively reweighted least squares. A tenth of a read keeps an empty block finite.
+        for _ in range(4):
             weights = present_weights(counts, 1 / self._variance(depth * 2**mean))
             self._baseline = LeastSquares(design, weights).without_tested().fitted(working - effect)
             mean = self._baseline + effect
@@ -116,9 +128,8 @@ class Counts(Scale):
 
         missing = np.isnan(counts)
         self.values = np.where(missing, mean, working_value(counts))
-        self._sparse = ~(counts >= _SMALL_COUNT).any(axis=1)
-        self._reads = np.nansum(counts[self._sparse], axis=1).astype(int)
-        self._leans = np.exp(np.outer(_LEANS, columns[:, 0] / np.ptp(columns[:, 0])))
+        self.drawn_afresh = ~(counts >= _SMALL_COUNT).any(axis=1)
+        self._reads = np.nansum(counts[self.drawn_afresh], axis=1).astype(int)
         self._small = small = missing | (counts < _SMALL_COUNT)
         self._mean, self._sd = mean[small], self.weights[small] ** -0.5
         low, high = (ndtr(self._standardised(counts + half, expected)[small]) for half in (-0.5, 0.5))
@@ -142,40 +153,22 @@ class Counts(Scale):
         return values
 
     def restored(
-        self,
-        draw: Draw,
-        noise: np.ndarray,
-        shift: np.ndarray | float,
-        weight: np.ndarray | None,
-        rng: np.random.Generator,
+        self, draw: Draw, noise: np.ndarray, shift: np.ndarray | float, rng: np.random.Generator
     ) -> np.ndarray:
         expected = self._depth * 2 ** (self._baseline + shift)
         centre, sd = self._root(expected)
-        root = centre + sd * draw.model.coloured(noise) * np.sqrt(self.weights)
-        cells = np.rint(np.maximum((expected + PRIOR_COUNT) * root * root * root - PRIOR_COUNT, 0))
-        if self._sparse.any():
-            cells[self._sparse] = self._dealt(expected[self._sparse], weight, rng)
-        return cells
-
-    def _dealt(self, expected: np.ndarray, weight: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-        """A gene of a few reads has them dealt out again, with each sample's chance following its depth.
-
-        If they have a ``weight`` to undo it, some deals lean along the first tested column, to fill the tail.
-        """
-        shape = 1 / (_LN2**2 * self._biological * self._factor[self._sparse])
-        leans = self._leans[:1] if weight is None else self._leans
-        chance = expected * (rng.gamma(shape, 1 / shape) + 1e-12) * leans[:, None]
-        chance /= chance.sum(axis=2, keepdims=True)
-        genes = np.arange(len(expected))
-        dealt = rng.multinomial(self._reads, chance[rng.integers(len(chance), size=len(genes)), genes])
-        if weight is not None:
-            weight[self._sparse] = len(chance) * softmax((dealt * np.log(chance)).sum(axis=2), axis=0)[0]
-        return dealt
+        root = centre + sd * draw.coloured(noise) * np.sqrt(self.weights)
+        counts = np.rint(np.maximum((expected + PRIOR_COUNT) * root * root * root - PRIOR_COUNT, 0))
+        if (sparse := self.drawn_afresh).any():  # their reads follow a gamma-multinomial law, given their sum
+            shape = 1 / (_LN2**2 * self._biological * self._factor[sparse])
+            rate = expected[sparse] * (rng.gamma(shape, 1 / shape) + 1e-12)
+            counts[sparse] = rng.multinomial(self._reads, rate / rate.sum(axis=1, keepdims=True))
+        return counts
 
 
-def biological_variance(counts: np.ndarray, depth: np.ndarray, design: Design) -> float:
-    """The usual variance of a log2 count beyond that of counting, from the upper half of the genes."""
-    fit = regress(log_counts(counts, depth), design)
-    upper = (fit.level >= np.median(fit.level)) & (fit.df > 0)
-    total = np.median(fit.variance[upper])
-    return float(max(total - np.median(counting_variance(2 ** fit.level[upper])), total / 10, 1e-6))
+def _biological_variance(experiment: Experiment) -> float:
+    """The usual variance of a log2 count beyond that of counting. A tenth of the whole is taken to be so."""
+    values = experiment.well_measured
+    fit = regress(values if len(values) else experiment.log2, experiment.design)
+    total = np.median(fit.variance[fit.df > 0])
+    return float(max(total - np.median(counting_variance(2**fit.level)), total / 10, 1e-6))

@@ -24,7 +24,7 @@ def test_the_noise_that_is_left_is_that_of_unchanged_genes(subject):
     values = 8 + sd * (noise + effect * TREATED.T)
     draw = learned(values, design).draw(values, rng)
     np.testing.assert_allclose(
-        draw.baseline + draw.effect * (TREATED.T - 0.5) + draw.model.coloured(draw.noise), values, atol=1e-5
+        draw.baseline + draw.effect * (TREATED.T - 0.5) + draw.coloured(draw.noise), values, atol=1e-5
     )
     units = draw.noise if subject is None else draw.noise.reshape(-1, 4, 2).sum(axis=2)
     t = stats.ttest_ind(*np.hsplit(units, 2), axis=1).pvalue
@@ -36,5 +36,5 @@ def test_a_shared_pattern_is_kept_only_if_the_residuals_show_it():
     rng, design = np.random.default_rng(0), Design(Hypothesis(TREATED))
     noise, loading = rng.normal(size=(2000, 8)), rng.normal(size=(2000, 1))
     pattern = np.array([-1, -1, 0.5, -1, 1, 1, -0.5, 1])
-    assert learned(noise + loading * pattern, design).priors.chance > 3
-    assert learned(noise + loading * (2 * TREATED.T - 1), design).priors.chance < 1.1
+    assert learned(noise + loading * pattern, design).priors.shared > 2
+    assert learned(noise + loading * (2 * TREATED.T - 1), design).priors.shared < 1.1

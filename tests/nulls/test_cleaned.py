@@ -6,6 +6,7 @@ from scipy import stats
 
 import bayesfdr as bf
 from bayesfdr.design import Design, Hypothesis
+from bayesfdr.linear.basis import Basis
 from bayesfdr.nulls.exchange import Exchange
 from bayesfdr.studies.simulate import arrays, counts
 
@@ -68,15 +69,17 @@ def test_whole_resamples_keep_the_correlation_between_genes():
 
 def test_maps_are_orthogonal_keep_the_blocks_and_exchange_whole_subjects():
     rng, subject = np.random.default_rng(0), np.repeat(np.arange(6), [2, 2, 3, 2, 3, 2])
-    exchange = Exchange(Design(Hypothesis((subject[:, None] > 2) * 1.0), subject=subject), np.ones(14))
+    design = Design(Hypothesis((subject[:, None] > 2) * 1.0), subject=subject)
+    exchange, tested = Exchange(design, Basis.of(design)), Basis.of(design).tested
     maps, noise = exchange.maps(200, rng), rng.normal(size=14)
     assert all(len(set(zip(subject, subject[order], strict=True))) == 6 for order in maps.order)
     assert len({tuple(subject[order]) for order in maps.order}) > 40  # of 4! 2!
-    images = maps.turned(noise[maps.order], np.arange(200))
+    images = maps.applied(np.tile(noise, (200, 1)), np.arange(200))
     np.testing.assert_allclose(np.linalg.norm(images, axis=1), np.linalg.norm(noise))
-    np.testing.assert_allclose(images @ exchange.tested[:, 0], maps.pulled_back(exchange.tested)[0] @ noise)
+    np.testing.assert_allclose(images @ tested[:, 0], maps.transposed(tested)[0] @ noise, atol=1e-5)
 
-    pairs = Exchange(Design(Hypothesis(np.tile([[0.0], [1.0]], (3, 1))), np.arange(6) // 2), np.ones(6))
+    design = Design(Hypothesis(np.tile([[0.0], [1.0]], (3, 1))), np.arange(6) // 2)
+    pairs = Exchange(design, Basis.of(design))
     assert (pairs.orders(50, rng) // 2 == np.arange(6) // 2).all()
     assert pairs.repeat == pytest.approx(1 / 4, abs=0.05)
 

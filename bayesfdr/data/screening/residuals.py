@@ -1,6 +1,5 @@
 """What a design leaves unexplained across the genes, and how much of that a further column would explain."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,13 +23,6 @@ def probe(expression: np.ndarray, counts: bool) -> np.ndarray | None:
     return values - np.nanmedian(values - levels(values)[:, None], axis=0)
 
 
-def within_subjects(design: Design) -> Design:
-    """Give each subject a free level, so that what is left is independent if the design is right."""
-    if design.subject is None:
-        return design
-    return replace(design, block=design.subject, covariates=design.nuisance[:, 1:], subject=None)
-
-
 class Share(NamedTuple):
     """How some further terms compare with what is left after them."""
 
@@ -44,7 +36,7 @@ class Residuals:
     """Each gene's residuals, scaled so that every gene counts alike and no noisy sample counts for more."""
 
     def __init__(self, values: np.ndarray, design: Design) -> None:
-        design = within_subjects(design)
+        design = design.within_subjects
         plain = LeastSquares(design)
         self.unweighted = self._scaled(values, design, 1.0)
         noise = np.mean(self.unweighted**2, axis=0) / np.maximum(plain.freedom[0], 1e-6) + 1e-12

@@ -17,7 +17,7 @@ def inspect(
     values: np.ndarray, names: Sequence[str], design: Design, group: np.ndarray | None, notes: Notes
 ) -> None:
     """Warn of the samples that lie among another of the compared groups, in (gene, sample) `values`."""
-    if group is None or len(compared := np.unique(group[design.hypothesis.compared])) > MOST_GROUPS:
+    if group is None or len(compared := np.unique(group[design.compared])) > MOST_GROUPS:
         return
     # A missing cell takes the gene's mean, which is blind to the labels and resembles no group.
     values = np.where(np.isnan(values), np.nanmean(values, axis=1, keepdims=True), values)

@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from bayesfdr.data.screening.residuals import Residuals, Share, indicators, within_subjects
+from bayesfdr.data.screening.residuals import Residuals, Share, indicators
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.files.sheet import Sheet
@@ -41,6 +41,8 @@ def inspect(
     columns = {header: column for header, column in sheet.columns.items() if len(set(column)) > 1}
     nested = {header for header, column in columns.items() if _nested(column, cells)}
     repeats = {} if independent else _repeats(residuals, columns, nested, cells)
+    if options["--subject"] in repeats:  # the null allows each subject a response of its own
+        return
     if repeats:
         header = max(repeats, key=lambda h: repeats[h])
         facts = {"column": header, "share": repeats[header], "nested": header in nested, "options": free}
@@ -116,7 +118,7 @@ def _alike(residuals: Residuals, design: Design, cells: np.ndarray) -> list[np.n
         return gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
 
     # The design itself brings some residuals together, so each distance is set against that of plain noise.
-    expected = distances(LeastSquares(within_subjects(design)).solve(np.eye(design.samples))[1])
+    expected = distances(LeastSquares(design.within_subjects).solve(np.eye(design.samples))[1])
     comparable = (cells[:, None] == cells) & (expected > 0.2)
     ratio = np.where(comparable, distances(residuals.unweighted) / np.maximum(expected, 0.2), np.inf)
     count = comparable.sum(axis=1)

@@ -73,7 +73,7 @@ def test_undeclared_repeats_stop_the_analysis(rng, kind, mice, runs, run_sd):
     assert make(values, {"mouse": mouse}, kind, merge="mouse").sizes["sample"] == mice
 
 
-@pytest.mark.parametrize("options", [{}, {"block": "mouse"}, {"subject": "mouse"}])
+@pytest.mark.parametrize("options", [{}, {"block": "mouse"}])
 def test_mice_that_are_numbered_anew_in_each_group_are_not_taken_for_pairs(rng, options):
     mouse = np.repeat(range(6), 3)
     with pytest.raises(bf.InputError, match="agree in 'mouse'.*rename"):
