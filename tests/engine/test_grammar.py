@@ -1,6 +1,6 @@
 """Random models from a small grammar agree with brute force, whatever their variables' names and order.
 
-Each model compiles anew, so only a few run by default. ``BAYESFDR_RANDOM_MODELS`` sets their number.
+Brute force is dear, so only a few run by default. ``BAYESFDR_RANDOM_MODELS`` sets their number.
 """
 
 import os
@@ -12,7 +12,7 @@ import pytest
 from scipy.special import expit
 
 import bayesfdr as bf
-from tests.engine import oracle, zoo
+from tests.engine import families, oracle, zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
 GENE = {"dims": "gene"}
@@ -24,20 +24,32 @@ def moment(name, scale):
     return shift
 
 
+def latent(family):
+    return lambda name, scale: bf.prior(name, family(scale), **GENE)
+
+
+def noise_from(family):
+    return lambda name: 0.3 + 0.3 * bf.prior(name, family(pt.constant(1.1, dtype="float64")), **GENE)
+
+
+def likelihood_from(family):
+    def logp(value, mu, sd):
+        return pm.logp(family(sd), value - mu)
+
+    return lambda mu, sd: pm.CustomDist.dist(mu, sd, logp=logp)
+
+
 SLABS = [
     moment,
-    lambda name, scale: pm.Normal(name, 0.3, scale, **GENE),
     lambda name, scale: scale * pm.Normal(name, **GENE),
-    lambda name, scale: pm.Laplace(name, 0, scale, **GENE),
-    lambda name, scale: pm.StudentT(name, 4, sigma=scale, **GENE),
-    lambda name, scale: pm.Uniform(name, -2 * scale, 4 * scale, **GENE),
-    lambda name, scale: pm.NormalMixture(name, [0.6, 0.4], [-1, 1], scale, **GENE),
+    *map(latent, families.DENSITIES.values()),
 ]
 NOISES = [
     lambda name: pm.InverseGamma(name, 3, 0.8, **GENE) ** 0.5,
     lambda name: pm.Gamma(name, 3, 0.8, **GENE) ** -0.5,
     lambda name: pm.LogNormal(name, -0.7, 0.4, **GENE),
     lambda name: 0.4 + 0.3 * pm.Bernoulli(name, 0.3, **GENE),
+    *map(noise_from, families.POSITIVE.values()),
 ]
 LEVELS = [
     lambda name, model: pm.Normal(name, 1, 3, **GENE)[:, None],
@@ -48,10 +60,8 @@ LEVELS = [
     ),
 ]
 LIKELIHOODS = [
-    lambda mu, sd: pm.Normal.dist(mu, sd),
-    lambda mu, sd: pm.Normal.dist(mu, sd),
-    lambda mu, sd: pm.StudentT.dist(5, mu=mu, sigma=sd),
-    lambda mu, sd: pm.Logistic.dist(mu, 0.6 * sd),
+    *[lambda mu, sd: pm.Normal.dist(mu, sd)] * 8,  # for the closed forms
+    *map(likelihood_from, families.REAL.values()),
 ]
 
 
@@ -73,9 +83,9 @@ def build(choices, names, order):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("BAYESFDR_RANDOM_MODELS", "2"))))
-def test_a_random_model(seed):
+def test_a_random_model(seed, interpreted):
     rng = np.random.default_rng(seed)
-    choices = [SLABS[seed % len(SLABS)], *(rng.choice(part) for part in (NOISES, LEVELS, LIKELIHOODS))]
+    choices = [rng.choice(part) for part in (SLABS, NOISES, LEVELS, LIKELIHOODS)]
     expected = None
     for order in (rng.permutation(3), rng.permutation(3)):
         model, shared = build(choices, ["".join(rng.choice(list("abcxyz"), 6)) for _ in range(4)], order)

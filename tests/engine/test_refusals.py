@@ -121,7 +121,7 @@ def test_refused(fault):
         bf.fit(model)
 
 
-def test_a_flat_prior_that_is_made_proper_is_accepted():
+def test_a_flat_prior_that_is_made_proper_is_accepted(interpreted):
     def log_odds(shift):
         with bf.two_condition(zoo.small()) as model:
             finish(model, shift(), mean=pm.Flat("mean", dims="gene"))
@@ -165,7 +165,7 @@ def test_subjects_must_be_read_and_noise_levels_need_not():
     np.testing.assert_array_equal(found, expected)
 
 
-def test_a_copy_of_a_model_keeps_its_roles():
+def test_a_copy_of_a_model_keeps_its_roles(interpreted):
     data, posterior = zoo.small(), oracle.as_posterior(**zoo.SHARED)
     model, null = models.gamma_gamma(data), data.expand_dims(resample=1)
     found = bf.score(pm.do(model, {"rate_shape": zoo.SHARED["rate_shape"]}), posterior, null)

@@ -24,8 +24,8 @@ class Kernel:
     def __init__(self, integrand: Integrand) -> None:
         self.coordinates, self.scales = integrand.coordinates, integrand.scales
         self.dimensions = len(self.coordinates)
-        steps = schedule(integrand)
-        self.inputs, self.source = steps.inputs, emit(steps, self.dimensions)
+        self.schedule = schedule(integrand)
+        self.inputs, self.source = self.schedule.inputs, emit(self.schedule, self.dimensions)
         # The shared parameters that move a gene's latents, unlike those that only weight the branch.
         moving = (term for _, term in x.terms(integrand.density) if term.latents)
         self.moved_by = [e for e in x.walk(*moving) if e.op == "leaf" and e.level == x.DRAW]

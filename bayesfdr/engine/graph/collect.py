@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from bayesfdr.engine.graph import expr as x
-from bayesfdr.engine.graph.expr import DRAW, GENE, LATENT, ONE, SAMPLE, ZERO, Expr
+from bayesfdr.engine.graph.expr import DRAW, GENE, IMPOSSIBLE, LATENT, ONE, SAMPLE, ZERO, Expr
 
 type Polynomial = dict[Expr, Expr]  # each monomial, with its coefficient
 type Test = Callable[[Expr], object]
@@ -72,7 +72,10 @@ def _expand(e: Expr, args: list[Polynomial], varies: Test, is_atom: Test) -> Pol
         condition, (_, yes, no) = e.args[0], args
         if not varies(condition):
             return {m: x.where(condition, yes.get(m, ZERO), no.get(m, ZERO)) for m in yes | no}
-        if is_atom(condition):
+        if is_atom(condition) and IMPOSSIBLE not in (
+            *yes.values(),
+            *no.values(),
+        ):  # which a mask would make NaN
             sides = (condition, yes), (1 - condition, no)
             return merge((_masked(m, keep), c) for keep, side in sides for m, c in side.items())
     raise Entangled

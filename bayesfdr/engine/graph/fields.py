@@ -17,6 +17,10 @@ type Axes = tuple[str | None, ...]
 # a variable has at most MOST_ELEMENTS.
 MOST_ELEMENTS = 300
 PROBE = {"gene": 311, "sample": 307, "term": 313}
+REWRITE = (
+    "Build it from simpler distributions (normals times a Cholesky factor, say), or as a pm.CustomDist whose logp "
+    "uses arithmetic and elementary functions."
+)
 
 
 class Unsupported(Exception):

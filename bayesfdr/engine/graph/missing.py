@@ -20,6 +20,11 @@ def without_gaps(logp: Expr, reads: Expr, masks: Masks) -> Expr:
     return logp
 
 
+def where_present(logp: Expr, reads: Expr, masks: Masks) -> Expr:
+    """``logp`` as it stands, for the cells in which all that it ``reads`` is present."""
+    return x.where(x.mul(*(masks[value] for value in _parts(reads) & masks.keys())), logp, ZERO)
+
+
 def _only(mask: Expr, density: Expr) -> Expr:
     """Each term is masked apart, so that each can have its own sufficient statistics."""
     return x.linear((weight, x.where(mask, term, ZERO)) for weight, term in x.terms(density))

@@ -6,7 +6,7 @@ from typing import Any
 
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import ONE, ZERO, Expr
-from bayesfdr.engine.graph.fields import Unsupported
+from bayesfdr.engine.graph.fields import REWRITE, Unsupported
 
 
 def either(a: Expr, b: Expr) -> Expr:
@@ -89,4 +89,4 @@ def scalar_rule(op: Any, input_dtype: str) -> Callable[..., Expr]:
         return (lambda a: x.call("trunc", a)) if truncates else _RULES["Identity"]
     if spec := getattr(op, "nfunc_spec", None):
         return lambda *args: x.call(spec[0].rpartition(".")[2], *args)
-    raise Unsupported(f"uses the function {op}, which the engine does not know.")
+    raise Unsupported(f"uses the function {op}, which the engine does not know. {REWRITE}")

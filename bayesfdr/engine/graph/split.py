@@ -9,8 +9,7 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.distributions.transforms import _default_transform
-from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
+from pymc.distributions.custom import CustomDistRV
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.traversal import ancestors
 
@@ -20,6 +19,7 @@ from bayesfdr.engine.graph.derived import Deriver
 from bayesfdr.engine.graph.expr import DESIGN, DRAW, GENE, LATENT, ONE, SAMPLE, ZERO, Expr
 from bayesfdr.engine.graph.fields import (
     MOST_ELEMENTS,
+    REWRITE,
     Axes,
     Field,
     MixesSamples,
@@ -27,16 +27,16 @@ from bayesfdr.engine.graph.fields import (
     elementwise,
     mixing,
 )
-from bayesfdr.engine.graph.missing import Masks, has_gaps, without_gaps
-from bayesfdr.engine.graph.source import AXES, RAW_ARRAY, Source, bounds_of, dims_of, rebuilt, redrawn, signs
+from bayesfdr.engine.graph.missing import Masks, has_gaps, where_present, without_gaps
+from bayesfdr.engine.graph.source import AXES, RAW_ARRAY, Source, dims_of, rebuilt, redrawn, signs
 from bayesfdr.engine.graph.terms import Parameter, Prior, Regression, Terms
 from bayesfdr.engine.graph.tracer import LENGTHS, Tracer, position
+from bayesfdr.engine.graph.transforms import default_transform, interval_of, one_to_one
 from bayesfdr.errors import ModelError
 
 _MOST_STATES = 64
 _ENUMERABLE = ("bernoulli", "categorical", "binomial", "beta_binomial", "discrete_uniform")
-# The transforms that do no more than bound each element.
-_ONLY_BOUNDS = LogTransform | LogOddsTransform | IntervalTransform | None
+_UP_TO_A_CONSTANT = pm.CAR, pm.ICAR, CustomDistRV  # their log densities need not integrate to 1
 
 
 def split(source: Source) -> Terms:
@@ -160,6 +160,15 @@ class _Splitter:
             logp = pm.logp(distribution, value, warn_rvs=False)
         return self.trace(logp)
 
+    def _prior(self, rv: Variable, distribution: Variable) -> Field:
+        logp = self._logp(distribution, self.stand_ins[rv])
+        if not _is_discrete(rv) and _has_atom(logp, self.trace(self.stand_ins[rv])):
+            raise Unsupported(
+                "puts probability on single values, which no integral over it would see. Build it from a continuous "
+                "variable, with pm.math.clip or times a Bernoulli one."
+            )
+        return logp
+
     @contextmanager
     def _blame(self, name: str) -> Iterator[None]:
         """Turn a failure to trace into an error that names the variable."""
@@ -173,8 +182,7 @@ class _Splitter:
             raise ModelError(f"PyMC has no log density for {name!r}: {error}") from None
         except (AttributeError, TypeError, ValueError, IndexError) as error:
             raise ModelError(
-                f"The engine cannot follow the graph of {name!r} ({type(error).__name__}: {error}). Write it with "
-                "PyMC's ordinary distributions and tensors, or as a pm.CustomDist with a logp."
+                f"The engine cannot follow the graph of {name!r} ({type(error).__name__}: {error}). {REWRITE}"
             ) from error
 
     def run(self) -> Terms:
@@ -238,7 +246,7 @@ class _Splitter:
 
     def _shared(self, rv: Variable, distribution: Variable, parameter: Parameter) -> None:
         free, constrained, jacobian = self._unconstrain(rv, distribution.owner.inputs, DRAW)
-        logp = self._logp(distribution, self.stand_ins[rv])
+        logp = self._prior(rv, distribution)
         if _is_discrete(rv):
             raise Unsupported("is a discrete shared parameter. Fix its value, or let each gene choose.")
         if any(e.level & (LATENT | GENE) for e in logp.flat):
@@ -254,10 +262,10 @@ class _Splitter:
         """Add a prior for each element, with its bounds, or else one for the vector in its free coordinates."""
         node, transform = distribution.owner, self.model.rvs_to_transforms[rv]
         free, values, jacobian = parameter.values, parameter.values, ZERO
-        if not isinstance(transform, _ONLY_BOUNDS):
+        if tied := interval_of(transform, node.inputs) is None:
             free, values, jacobian = self._unconstrain(rv, node.inputs, LATENT)
             self.trace.known[self.stand_ins[rv]] = values
-        logp = self._logp(distribution, self.stand_ins[rv])
+        logp = self._prior(rv, distribution)
         self.terms.latents.append(replace(parameter, values=values))
         whole = Prior(
             rv.name,
@@ -266,7 +274,7 @@ class _Splitter:
             normalised=self._is_normalised(rv, node.inputs),
             flat=isinstance(node.op, pm.Flat | pm.HalfFlat),
         )
-        if not isinstance(transform, _ONLY_BOUNDS) or logp.cells.shape != values.cells.shape:
+        if tied or logp.cells.shape != values.cells.shape:
             if "sample" in parameter.values.axes:
                 raise mixing("sample", "one prior")
             if _is_discrete(rv):
@@ -284,19 +292,19 @@ class _Splitter:
             self.terms.priors.append(prior)
 
     def _is_normalised(self, rv: Variable, inputs: list[Variable]) -> bool:
-        """Whether the transform covers the whole support, as the distribution's usual one does."""
+        """Whether the density integrates to 1 over the image of the transform."""
+        if isinstance(rv.owner.op, _UP_TO_A_CONSTANT):
+            return False
         if (transform := self.model.rvs_to_transforms[rv]) is None:
             return True
-        usual = _default_transform(rv.owner.op, rv)
-        if isinstance(transform, IntervalTransform) and isinstance(usual, IntervalTransform):
+        usual = default_transform(rv)
+        if interval_of(transform, inputs) and interval_of(usual, inputs):
             ours, theirs = ([ends.flat for ends in self._bounds(t, inputs)] for t in (transform, usual))
             return ours == theirs
         return type(transform) is type(usual)
 
     def _bounds(self, transform: object, inputs: list[Variable]) -> tuple[Field, Field]:
-        low, high = bounds_of(transform, inputs)
-        if isinstance(transform, LogTransform | LogOddsTransform):
-            low, high = 0.0, None if isinstance(transform, LogTransform) else 1.0
+        low, high = interval_of(transform, inputs) or (None, None)
         return (
             self.trace(pt.as_tensor(-np.inf if low is None else low)),
             self.trace(pt.as_tensor(np.inf if high is None else high)),
@@ -304,7 +312,7 @@ class _Splitter:
 
     def _unconstrain(self, rv: Variable, inputs: list[Variable], level: int) -> tuple[Field, Field, Expr]:
         """The free coordinates of a variable, its value in terms of them, and the log Jacobian."""
-        transform, value = self.model.rvs_to_transforms[rv], self.stand_ins[rv]
+        transform, value = one_to_one(self.model.rvs_to_transforms[rv]), self.stand_ins[rv]
         forward = value if transform is None else transform.forward(value, *inputs)
         like = self.trace(forward)
         free = Field.of(lambda index: x.leaf(f"{rv.name}#free", index, level), like.shape, like.axes)
@@ -349,7 +357,7 @@ class _Splitter:
         logp = self._logp(redrawn(rv, self.stand_ins), value)
         if "gene" not in logp.axes:
             raise Unsupported("has no gene axis. Observe one value, or one row of values, for each gene.")
-        self._add_to_likelihood(logp, self.trace(value))
+        self._add_to_likelihood(rv.name, logp, self.trace(value))
 
     def _potential(self, potential: Variable) -> None:
         graph = self._graph(potential)
@@ -358,28 +366,42 @@ class _Splitter:
             graph = graph.owner.inputs[0]
         logp = self.trace(graph)
         if "gene" in logp.axes:
-            self._add_to_likelihood(logp, logp)
+            self._add_to_likelihood(potential.name, logp, logp)
         elif any(e.level & (LATENT | GENE | DESIGN) for e in logp.flat) or any(logp.axes):
             raise Unsupported("mixes the data into the prior. Give the Potential one term for each gene.")
         else:
             self.terms.shared_priors[potential.name] = _density(logp.flat)
 
-    def _add_to_likelihood(self, logp: Field, reads: Field) -> None:
+    def _add_to_likelihood(self, name: str, logp: Field, reads: Field) -> None:
         """Add terms, of which each is about the cells of the data in ``reads``."""
         if "term" in logp.axes:
             raise mixing("term", "a density")
+        written = logp
         if (reads.axes, reads.shape) == (logp.axes, logp.shape):
+            written = elementwise(partial(where_present, masks=self.masks), logp, reads)
             logp = elementwise(partial(without_gaps, masks=self.masks), logp, reads)
         elif any(has_gaps(cell, self.masks) for cell in reads.flat):
             raise Unsupported(
                 "has one density for several samples, so a missing cell cannot be left out of it."
             )
+        self.terms.observed += [(name, cell) for cell in written.flat]
         for cell in logp.flat:
             self.terms.likelihood += x.total(_density([cell])) if "sample" in logp.axes else _density([cell])
 
 
 def _is_discrete(rv: Variable) -> bool:
     return not rv.dtype.startswith("float")
+
+
+def _has_atom(logp: Field, values: Field) -> bool:
+    """Whether a log density has a case for one exact value of its variable, in which that value is possible."""
+    own = set(values.flat)
+    return any(
+        x.open_guards(x.substitute(cell, {e: ZERO})) is not x.IMPOSSIBLE
+        for cell in logp.flat
+        for e in x.walk(cell)
+        if e.op == "nonzero" and any(term in own for _, term in x.terms(e.args[0]))
+    )
 
 
 def _term(name: str) -> Expr:

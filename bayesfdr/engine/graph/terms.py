@@ -60,6 +60,7 @@ class Terms:
     latents: list[Parameter] = field(default_factory=list)
     priors: list[Prior] = field(default_factory=list)  # of the latents, in the model's order
     likelihood: Expr = ZERO  # of one gene, on the log scale
+    observed: list[tuple[str, Expr]] = field(default_factory=list)  # its terms as PyMC has them, by variable
     deterministics: dict[str, Parameter] = field(default_factory=dict)
     derived: list[Derived] = field(default_factory=list)
     dims: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of each variable of the data

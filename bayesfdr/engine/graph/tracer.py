@@ -23,7 +23,16 @@ from pytensor.tensor.subtensor import indices_from_subtensor
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.collect import Entangled, collect
 from bayesfdr.engine.graph.expr import IMPOSSIBLE, ONE, ZERO, Expr
-from bayesfdr.engine.graph.fields import PROBE, Field, Unsupported, broadcast, elementwise, mixing, rearrange
+from bayesfdr.engine.graph.fields import (
+    PROBE,
+    REWRITE,
+    Field,
+    Unsupported,
+    broadcast,
+    elementwise,
+    mixing,
+    rearrange,
+)
 from bayesfdr.engine.graph.scalar_ops import both, scalar_rule
 
 OUT_OF_RANGE = x.leaf("#out of range")  # left in a branch whose latent index picks nothing
@@ -75,7 +84,9 @@ class Tracer:
         used = {e: x.wrap(self.numbers[e]) for e in x.walk(*field.flat) if e in self.numbers}
         cells = [x.substitute(cell, values | used) for cell in field.flat]
         if any(field.axes) or any(cell.op != "const" for cell in cells):
-            raise Unsupported("has a shape or an index that depends on the data or on a parameter.")
+            raise Unsupported(
+                f"has a shape or an index that depends on the data or on a parameter. {REWRITE}"
+            )
         self.read_a_number |= bool(used)
         return np.array([cell.data for cell in cells]).reshape(field.cells.shape).astype(v.dtype)
 
@@ -97,14 +108,16 @@ class Tracer:
         if isinstance(op, CheckAndRaise) or name in _UNCHANGED:
             return self(node.inputs[0])
         if method := getattr(self, f"_{name.lower()}", None):
-            return method(node)
+            return method(node, v.index) if name == "Split" else method(node)
         if isinstance(op, OpFromGraph) and op is node.op and not hasattr(op, "ndim_supp"):
             inner = op.fgraph.unfreeze() if hasattr(op.fgraph, "unfreeze") else op.fgraph
             inputs = dict(zip(inner.inputs, node.inputs, strict=True))
             return self(graph_replace(inner.outputs[v.index], inputs, strict=False))
         if hasattr(op, "ndim_supp"):
             raise Unsupported("uses a .dist() as a value. Give that distribution a name in the model.")
-        raise Unsupported(f"uses the operation {op}, which the engine cannot follow one gene at a time.")
+        raise Unsupported(
+            f"uses the operation {op}, which the engine cannot follow one gene at a time. {REWRITE}"
+        )
 
     def _reduce(self, node: Apply, combine: Callable[[list[Expr]], Expr]) -> Field:
         field = self(node.inputs[0])
@@ -195,6 +208,10 @@ class Tracer:
     def _join(self, node: Apply) -> Field:
         return rearrange(lambda *a: np.concatenate(a, node.op.axis), [*map(self, node.inputs)], node.op)
 
+    def _split(self, node: Apply, output: int) -> Field:
+        cuts = np.cumsum(self.integers(node.inputs[-1]))[:-1]
+        return rearrange(lambda a: np.split(a, cuts, node.op.axis)[output], [self(node.inputs[0])], node.op)
+
     def _extractdiag(self, node: Apply) -> Field:
         op = node.op
         return rearrange(lambda a: a.diagonal(op.offset, op.axis1, op.axis2), [self(node.inputs[0])], op)
@@ -225,7 +242,8 @@ class Tracer:
             raise mixing(field.axes[used[0]], "a mask or a slice")
         for i in used:
             by_data = x.add(*self(index[i]).flat).level in (x.GENE, x.DESIGN | x.SAMPLE, x.GENE | x.SAMPLE)
-            if by_data and not field.axes[i] and not self.outside(pt.arange(field.shape[i])[index[i]]):
+            checkable = by_data and not field.axes[i] and self.outside(index[i])
+            if checkable and not self.outside(pt.arange(field.shape[i])[index[i]]):
                 raise Unsupported(
                     f"has an index from the data that is out of range for {field.shape[i]} elements."
                 )
@@ -312,7 +330,7 @@ class Tracer:
         op = getattr(node.op, "core_op", node.op)
         matrix, vector = map(self, node.inputs)
         if op.b_ndim != 1 or op.unit_diagonal:
-            raise Unsupported("solves a triangular system for a matrix.")
+            raise Unsupported(f"solves a triangular system for a matrix. {REWRITE}")
         self._written_out(vector, 1, op)
         (a, b), axes = broadcast(matrix, vector.shuffle([*range(len(vector.axes)), "x"]))
         solution = np.full(a.shape[:-1], ZERO, object)

@@ -126,11 +126,6 @@ class Scorer:
         meter = Meter("Scoring observed genes", likelihood.observed.genes)
         (observed,), error, nested = score_table(self.thinned, likelihood.observed, meter, [self.seed], visit)
         genes = likelihood.source.genes
-        if np.isnan(observed).any():
-            raise ModelError(
-                f"{np.isnan(observed).sum()} genes, such as {genes[np.isnan(observed)][0]!r}, have no probability "
-                "under this model, changed or not. Check the support of the likelihood against the scale of the data."
-            )
         if (rough := error > 2 * PROMISED).any():
             warnings.warn(
                 f"The probability of a change is uncertain by up to {error.max():.2g} in {rough.sum()} genes, such "
@@ -157,6 +152,7 @@ class Scorer:
             table = likelihood.table(slab)
             if self.grid:
                 odds.append(self.grid.null(table, meter))
+                likelihood.require_scores(table, odds[-1])
             else:
                 found, _, count = score_table(self.thinned, table, meter, [self.seed, 1 + batch, number])
                 odds.append(found)
@@ -181,7 +177,9 @@ def score_table(
         meter.advance(odds[resamples, genes].size)
         return int(masses.nested.sum())
 
-    return odds, error, sum(in_parallel(score_block, range(len(blocks))))
+    nested = sum(in_parallel(score_block, range(len(blocks))))
+    thinned.integrator.likelihood.require_scores(table, odds)
+    return odds, error, nested
 
 
 def _slabs(null: xr.Dataset) -> Iterator[xr.Dataset]:

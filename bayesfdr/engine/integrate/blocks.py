@@ -83,7 +83,7 @@ class Table:
             inputs = {
                 source: self._array(source, resamples, genes, known) for source in derived.inputs.values()
             }
-            count = max(map(len, inputs.values()))
+            count = max(map(len, inputs.values()), default=1)
             each = ({source: value[i % len(value)] for source, value in inputs.items()} for i in range(count))
             known[name] = np.stack([derived(values) for values in each])
         elif name not in known:

@@ -14,14 +14,16 @@ import xarray as xr
 from bayesfdr.engine.compile.kernel import Density, kernel_for
 from bayesfdr.engine.graph.plan import Integrand, plan_for
 from bayesfdr.engine.graph.source import Source, read
-from bayesfdr.engine.integrate.blocks import Block, Table
+from bayesfdr.engine.integrate.blocks import Block, Table, spaced
 from bayesfdr.engine.integrate.gene_sets import GeneSets, find_sets
 from bayesfdr.engine.integrate.pieces import THRESHOLD, Piece, by_branch, by_threshold, merged
 from bayesfdr.engine.integrate.space import Space
+from bayesfdr.engine.integrate.undefined import not_a_number, without_support
 from bayesfdr.errors import InputError, ModelError
 
 type Method = Literal["auto", "nested"]
 
+_PROBED = 8  # genes in which the cause of a NaN is sought
 NO_EFFECT = "The model has no 'effect'. Declare pm.Deterministic('effect', ..., dims='gene')."
 
 
@@ -54,6 +56,7 @@ class Likelihood:
                     f"{values[values % 1 > 0][0]:.4g}. Read counts with values='counts', and declare the model "
                     "with bf.two_condition(data, values='counts')."
                 )
+        self.require_numbers(np.arange(self.observed.genes))
 
     @property
     def dimensions(self) -> int:
@@ -97,9 +100,36 @@ class Likelihood:
         integrands = integrands or (piece.integrand for piece in self.pieces)
         densities = [kernel_for(integrand).bind(block, block.genes) for integrand in integrands]
         if not block.is_null and (lost := np.any([np.isnan(d.item).any(0) for d in densities], 0)).any():
-            raise ModelError(
-                f"Something that the model computes from the data of gene {self.source.genes[block.rows][lost][0]!r} "
-                "is not a number. If cells are missing, use bf.gene_mean(model), or mask them with "
-                "pm.math.where(model['present'], ...)."
-            )
+            self.require_numbers(np.arange(self.observed.genes)[block.rows][lost])
         return densities
+
+    def require_numbers(self, rows: np.ndarray) -> None:
+        """Refuse a model in which a log density is NaN for one of these genes, whatever their latents."""
+        rows = rows[spaced(len(rows), _PROBED)]
+        if len(rows) and (found := not_a_number(self.space, self.observed.block(rows))):
+            name, r, gene = found
+            raise ModelError(
+                f"The log density of {name!r} is NaN for gene {self.source.genes[rows[gene]]!r} when "
+                f"{self.source.roles.indicator} = {r}. Look for a logarithm, root or power of a negative number. If "
+                "cells are missing, use bf.gene_mean(model), or mask them with pm.math.where(model['present'], ...)."
+            )
+
+    def require_scores(self, table: Table, odds: np.ndarray) -> None:
+        """Refuse log-odds (resample, gene) that are NaN, or infinite for want of a number."""
+        if not table.is_null:
+            self.require_numbers(np.flatnonzero(~np.isfinite(odds[0])))
+        if not (lost := np.isnan(odds)).any():
+            return
+        resample = int(lost.any(1).argmax())
+        rows = np.flatnonzero(lost[resample])[:_PROBED]
+        name = without_support(self.space, table.block(rows, slice(resample, resample + 1)))
+        if table.is_null:
+            raise ModelError(
+                f"{lost.mean():.2%} of the null genes have no probability under {name!r}: these null data leave its "
+                'support, as they do for censored or ordinal values. Use null="permutation", which keeps the '
+                'observed values, or null="model", which draws unchanged genes from the model.'
+            )
+        raise ModelError(
+            f"{lost.sum()} genes, such as {self.source.genes[rows[0]]!r}, have no probability under {name!r}, "
+            "changed or not. Check its support against the scale of the data."
+        )
