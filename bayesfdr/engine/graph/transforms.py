@@ -35,12 +35,12 @@ def one_to_one(transform: Any) -> Any:
     """A transform with the same image. The circular one covers its image for ever, so its integrals diverge."""
     if isinstance(transform, CircularTransform):
         return transforms.Interval(-math.pi, math.pi)
-    if isinstance(transform, ChainedTransform):
-        if any(isinstance(part, CircularTransform) for part in transform.transform_list):
-            raise Unsupported(
-                "has a circular transform in a chain. Give it default_transform=pm.distributions.transforms."
-                "Interval(-np.pi, np.pi)."
-            )
+    chain = transform.transform_list if isinstance(transform, ChainedTransform) else ()
+    if any(isinstance(part, CircularTransform) for part in chain):
+        raise Unsupported(
+            "has a circular transform in a chain. Give it "
+            "default_transform=pm.distributions.transforms.Interval(-np.pi, np.pi)."
+        )
     return transform
 
 
