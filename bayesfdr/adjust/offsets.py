@@ -1,100 +1,159 @@
-"""Per-sample offsets that undo unequal loading."""
+"""Per-sample offsets that undo unequal loading.
 
-from dataclasses import dataclass
+They depend on the span of the design's columns alone, so every hypothesis under one design has the same ones.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import cdist
+from scipy.special import ndtri
 
+from bayesfdr.adjust.centre import Differences
 from bayesfdr.design import Design
+from bayesfdr.design.layout import independent, renumbered
 from bayesfdr.errors import InputError
-from bayesfdr.linear.mixture import first_weights, reweighted
 from bayesfdr.linear.regression import LeastSquares, present_weights
 from bayesfdr.linear.subjects import common_ratio
 from bayesfdr.linear.values import evenly, levels
 from bayesfdr.linear.variance_prior import fit_prior
 
-# The sizes of change that the mixture allows, in typical standard errors. Nothing smaller than 2 is offered:
-# it could not be told from a shift of the unchanged genes.
-_SIZES = 2.0 ** np.arange(1, 6)
-_MEANS = np.concatenate([[0], _SIZES, -_SIZES])[:, None]
-_RIVAL = 0.5  # a separate peak of this relative height could as well be that of the unchanged genes
+FEWEST_GENES = 10
+"""With fewer, a change in some genes cannot be told from a difference in loading."""
+
+MOST_GENES = 10_000
+"""These leave an error of 2% of a gene's standard error. Ten or more comparisons get a tenth as many each."""
 
 
-def median_offsets(values: np.ndarray) -> np.ndarray:
-    """Each sample's median distance from the genes' means. They sum to zero."""
+class Offsets(NamedTuple):
+    """What to subtract from each sample, and the error that this leaves in every tested effect."""
+
+    shift: np.ndarray  # sums to zero
+    error: float  # an sd, in standard errors of a typical gene's effect
+
+
+def median_offsets(values: np.ndarray) -> Offsets:
+    r"""Each sample's median distance from the genes' means.
+
+    The median of :math:`n` normal values has :math:`\pi / 2n` times the variance of one.
+    """
     distances = values - levels(values)[:, None]
     distances[:, np.isnan(distances).all(axis=0)] = 0  # nothing is known of a sample with no value here
-    offsets = np.nanmedian(distances, axis=0)
-    return offsets - offsets.mean()
+    shift = np.nanmedian(distances, axis=0) if len(values) else np.zeros(values.shape[1])
+    return Offsets(shift - shift.mean(), median_error(len(values)))
 
 
-def unchanged_offsets(values: np.ndarray, design: Design, noise_level: np.ndarray) -> np.ndarray:
-    """What is left to subtract, after `median_offsets`, in order to level the unchanged genes.
+def median_error(genes: int) -> float:
+    """The error of a median over this many genes, as in `Offsets`. That of one or two is their mean's."""
+    return float(np.sqrt((np.pi / 2 if genes > 2 else 1) / max(genes, 1)))
 
-    When most changes go one way they drag a median along, and the unchanged genes then seem to go the other. So each
-    tested coefficient is moved to the spike of a mixture whose two sides have weights of their own.
+
+def unchanged_offsets(values: np.ndarray, design: Design) -> Offsets | None:
+    """The offsets that level the unchanged genes, or None if too few genes have values enough for the design.
+
+    Among the design's residuals nothing has changed, so that part of the offsets is a precision-weighted mean over the
+    genes. The rest is fixed by as many `_comparisons` as the design has terms: each is moved until its
+    `Differences.centre` is zero.
     """
-    weights = present_weights(values, noise_level**-2)
-    model = LeastSquares(design, weights, common_ratio(values, design, noise_level**-2))
-    fit = model.solve(values)[0]
-    if not (usable := np.isfinite(fit.effect).all(axis=1) & (fit.rss > 0)).any():
-        return np.zeros(design.samples)
-    prior = fit_prior(fit, trend=len(values) >= 100)
+    start = median_offsets(values).shift
+    values = values - start
+    terms = np.column_stack(
+        [design.nuisance, design.hypothesis.columns - design.hypothesis.columns.mean(axis=0)]
+    )
+    terms = terms / np.linalg.norm(terms, axis=0)
+    weights = _precisions(values, design)
+    ratio = common_ratio(values, design, weights)
+    model = LeastSquares(design, present_weights(values, weights), ratio)
+    fit, present = model.solve(values)[0], (~np.isnan(values)).sum(axis=1)
+    usable = (fit.df == present - terms.shape[1]) & (fit.rss > 0)
+    if usable.sum() < FEWEST_GENES:
+        return None
+    prior, fitted = fit_prior(fit, trend=len(values) >= 100), model.fitted(values)[usable]
+    variance, df = (
+        (prior.variance(fit) * design.samples / present.clip(1))[usable],
+        prior.total_df(fit)[usable],
+    )
     # No gene counts for more than four typical ones, so that a crowd of nearly constant ones cannot rule.
-    variance = np.maximum(prior.variance(fit), np.median(prior.variance(fit)[usable]) / 4)
-    # Among the residuals nothing has changed, so the efficient mean can take the median's place.
-    offsets = usable / variance @ np.nan_to_num(values - model.fitted(values)) / (usable / variance).sum()
-    for k, column in enumerate(design.hypothesis.columns.T):
-        effect, error = fit.effect[usable, k], np.sqrt(variance * fit.unscaled[:, k, k])[usable]
-        # Pairs that the design does not name widen the errors but not the effects, and would blur the spike.
-        error *= np.clip(np.median(np.abs(effect - np.median(effect)) / error) / 0.6745, 0.01, 1)
-        offsets += column * _Effects(effect, error, np.minimum(prior.total_df(fit)[usable], 200)).centre()
-    return offsets - offsets.mean()
+    variance = np.maximum(variance, np.median(variance) / 4)
+    shift = start + np.average(np.nan_to_num(values[usable] - fitted), axis=0, weights=1 / variance)
 
+    # In these coordinates a gene's estimates are independent, and each has the gene's variance.
+    triangle = np.linalg.qr(LeastSquares(design, weights, ratio).whitened(terms.T).T, mode="r")
+    basis = np.linalg.solve(triangle.T, terms.T).T[:, 1:]
+    basis -= basis.mean(axis=0)
+    estimates = fitted @ np.linalg.pinv(basis).T
+    comparisons = _comparisons(basis, estimates, _cells(design))
+    genes = evenly(np.arange(len(estimates)), MOST_GENES // min(len(comparisons), 10))
+    centres = [_differences(d, variance[genes], df[genes]).centre() for d in comparisons @ estimates[genes].T]
+    inverse = np.linalg.inv(comparisons)
+    shift += basis @ inverse @ [centre.value for centre in centres]
 
-@dataclass(frozen=True)
-class _Effects:
-    effect: np.ndarray
-    error: np.ndarray
-    df: np.ndarray
-
-    def peak(self) -> float:
-        """The highest peak of the effects' density. A second one that rivals it stops the analysis."""
-        some = evenly(np.argsort(self.effect), 2000)
-        effect, error = self.effect[some], self.error[some]
-        grid = np.quantile(effect, np.linspace(0.02, 0.98, 65))
-        grid = np.sort(np.concatenate([grid, np.linspace(grid[0], grid[-1], 32)]))
-        kernels = np.exp(-(((effect - grid[:, None]) / error) ** 2) / 2) / error
-        height, noise = kernels.sum(axis=1), np.linalg.norm(kernels, axis=1)
-        top = int(height.argmax())
-        valley = np.concatenate(
-            [np.minimum.accumulate(height[top::-1])[:0:-1], np.minimum.accumulate(height[top:])]
-        )
-        rival = (height > _RIVAL * height[top]) & (valley < 0.75 * height - 2 * noise)
-        if rival.any():
-            gap = abs(grid[rival][height[rival].argmax()] - grid[top])
+    tested = inverse[-design.hypothesis.size :]  # the last coordinates span the tested effect
+    for centre, matters, comparison in zip(
+        centres, np.abs(tested).max(axis=0) > 1e-6, comparisons, strict=True
+    ):
+        if centre.rival and matters:
+            gap = centre.rival * np.ptp(basis @ comparison)
             raise InputError(
-                f"The genes fall into two crowds whose log2 fold changes lie {gap:.2g} apart, and the data cannot say "
-                "which is the unchanged one. Name spike-ins or housekeeping genes with --control-genes; or use "
-                "--normalize none if the samples are already comparable, or give --size-factors for counts."
+                f"The genes fall into two crowds whose log2 fold changes lie {gap:.2g} "
+                "apart, and the data cannot say which is the unchanged one. Name spike-ins or housekeeping genes with "
+                "--control-genes; or use --normalize none if the samples are already comparable, or give "
+                "--size-factors for counts."
             )
-        return float(grid[top])
+    influence = tested @ [centre.influence for centre in centres]
+    return Offsets(
+        shift - shift.mean(), float(np.sqrt(np.sum(influence**2) / len(tested) / np.median(variance)))
+    )
 
-    def centre(self) -> float:
-        """Where the unchanged genes lie, allowing any share of the others to go either way."""
-        centre, unit, weights = self.peak(), float(np.median(self.error)), first_weights(len(_MEANS))
-        variance = self.error**2 + (unit * _MEANS / 2) ** 2
-        width, root = self.df * variance, np.sqrt(variance)
-        for _ in range(25):
-            distance = self.effect - centre - unit * _MEANS
-            inverse = 1 / (width + distance * distance)
-            density = (width * inverse) ** ((self.df + 1) / 2) / root
-            density[[len(_SIZES), -1]] += (
-                1e-100  # a gene beyond every component belongs to the largest changes
-            )
-            weights = reweighted(weights, density, 4)
-            score = weights @ (density * distance * inverse) * (self.df + 1) / (weights @ density)
-            step = np.clip(score.sum() / (score @ score + unit**-2), -unit, unit)
-            centre += step
-            if abs(step) < 1e-3 * unit:
-                break
-        return centre
+
+def _precisions(values: np.ndarray, design: Design) -> np.ndarray:
+    """A weight of 1 for each sample, or less as its squared residuals exceed the median sample's."""
+    model = LeastSquares(design, present_weights(values), common_ratio(values, design))
+    fit, residuals = model.solve(values)
+    squares = np.mean(residuals**2 / (fit.rss + np.median(fit.rss) + 1e-300)[:, None], axis=0)
+    variance = squares / np.maximum(model.freedom.mean(axis=0), 1e-6) + 1e-12
+    return np.clip(np.median(variance) / variance, 1e-3, 1)
+
+
+def _cells(design: Design) -> np.ndarray:
+    """Number the sets of samples that agree in every factor, tested or not, and in every replicated number."""
+    labels = [design.cells]
+    for column in np.column_stack([design.nuisance, design.hypothesis.columns]).T:
+        _, codes, sizes = np.unique(
+            (column / np.abs(column).max()).round(9), return_inverse=True, return_counts=True
+        )
+        if len(sizes) <= 2 or sizes.min() > 1:
+            labels.append(codes)
+    return renumbered(*labels)
+
+
+def _comparisons(basis: np.ndarray, estimates: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Independent comparisons that span the design, as unit vectors (comparison, coordinate).
+
+    Unchanged genes show most clearly between samples that differ in one respect. So the comparisons are the slopes
+    within cells, and then the edges of a minimum spanning tree that joins each cell to those most like it.
+    """
+    size = np.linalg.norm(estimates, axis=1, keepdims=True) + 1e-300
+    winsorised = estimates * np.minimum(1, np.quantile(size, 0.9) / size)
+    covariance = np.atleast_2d(np.cov(winsorised.T)) + 1e-9 * np.eye(basis.shape[1])
+    members = np.eye(cells.max() + 1)[cells]
+    means = members.T @ basis / members.sum(axis=0)[:, None]
+    _, sizes, within = np.linalg.svd(basis - means[cells], full_matrices=False)
+    within = within[sizes > 1e-7]
+    variances, axes = np.linalg.eigh(within @ covariance @ within.T)
+    slopes = axes.T @ within
+    means -= (means @ covariance @ slopes.T / variances) @ slopes  # what the slopes explain is taken out
+
+    points = means @ np.linalg.cholesky(covariance)
+    tree = minimum_spanning_tree(np.triu(cdist(points, points) + 1, 1)).tocoo()  # a zero would be no edge
+    edges = (means[tree.row] - means[tree.col])[np.argsort(tree.data)]
+    found = np.concatenate([slopes, edges[np.linalg.norm(edges, axis=1) > 1e-7]])
+    found = found[independent(found.T)]
+    return found / np.linalg.norm(found, axis=1, keepdims=True)
+
+
+def _differences(value: np.ndarray, variance: np.ndarray, df: np.ndarray) -> Differences:
+    """Pairs that the design does not name widen the errors but not the differences, so the errors are cut to fit."""
+    spread = np.median(np.abs(value - np.median(value)) / np.sqrt(variance)) / ndtri(0.75)
+    return Differences(value, np.sqrt(variance) * np.clip(spread, 0.01, 1), np.minimum(df, 200))

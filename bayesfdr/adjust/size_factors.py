@@ -46,4 +46,9 @@ def _middle(values: np.ndarray, trim: float) -> np.ndarray:
     return (rank >= cut + 1) & (rank <= values.size - cut)
 
 
+def usual(counts: np.ndarray) -> str:
+    """The median of ratios, unless fewer than 50 genes, and under half of all, are free of zeros."""
+    return "median_of_ratios" if (counts > 0).all(axis=1).sum() >= min(50, len(counts) / 2) else "tmm"
+
+
 ESTIMATORS = {"tmm": tmm, "median_of_ratios": median_of_ratios, "total": lambda k: centred(k.sum(axis=0))}

@@ -25,6 +25,7 @@ _OWN_NAMES |= {
     "rules",
     "input_values",
     "normalization",
+    "offset_error",
 }
 _OWN_NAMES |= {"gene", "sample", "row", "input_row", "input_gene", "resample", "r", "p_r", "effect"}
 
@@ -64,7 +65,7 @@ def of_samples(sheet: Sheet, encoded: Encoded, learned: dict[str, np.ndarray]) -
     """The design, what was learned about the samples, and the sheet as text."""
     design, question = encoded.design, encoded.question
     coords: dict[str, Any] = {"sample": np.array(sheet.names, dtype=object)}
-    variables: dict[str, Any] = {name: ("sample", array) for name, array in learned.items()}
+    variables: dict[str, Any] = labelled(learned)
     if design.hypothesis.size > 1:
         variables["tested"] = (("sample", "coefficient"), design.hypothesis.columns)
         coords["coefficient"] = np.array(list(question.tested), dtype=object)
@@ -87,6 +88,11 @@ def of_samples(sheet: Sheet, encoded: Encoded, learned: dict[str, np.ndarray]) -
             name = f"{name}_{position}" if name in coords else name
             coords[name] = ("sample", np.array(cells, dtype=object))
     return xr.Dataset(variables, coords)
+
+
+def labelled(learned: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Give what was learned about the samples its dimensions: none, ``sample``, or ``gene`` and ``sample``."""
+    return {name: (("gene", "sample")[2 - array.ndim :], array) for name, array in learned.items()}
 
 
 def _check_name(name: str, kind: str, taken: Container[str]) -> None:

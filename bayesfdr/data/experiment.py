@@ -200,7 +200,6 @@ def experiment(
         controls=None if control_genes is None else control_rows(table.genes, control_genes),
         total=others.get(measured.TOTAL),
         min_count=min_count,
-        feature=attrs.get("feature", "gene"),
     )
 
     data = assemble.of_genes(table, expression, others, screened, encoded.design)

@@ -25,10 +25,11 @@ class Experiment:
     design: Design
     scale: Scale
     noise_level: np.ndarray  # each sample's noise sd, relative to the others'
-    depth: np.ndarray | None = None  # the size factors of counts
+    depth: np.ndarray | None = None  # the size factors of counts: (sample), or (gene, sample) with a trend
     detection: Detection | None = None  # where low values go missing
     further: dict[str, np.ndarray] = field(default_factory=dict)  # the other matrices, by name
     normalization: str = "none"  # the method that was applied
+    offset_error: float = 0.0  # the sd that it leaves in all effects, in standard errors of a typical gene's
 
     @classmethod
     def of(cls, data: xr.Dataset, threshold: float = 0.0) -> "Experiment":
@@ -52,8 +53,9 @@ class Experiment:
             read("noise_level", np.ones(data.sizes["sample"])),
             depth,
             None if curves[0] is None else Detection(*curves),
-            {name: read(name) for name in matrices if name not in ("expression", "present")},
+            {name: read(name) for name in matrices if name not in ("expression", "present", "size_factor")},
             read("normalization", "none"),
+            read("offset_error", 0.0),
         )
 
     @property
@@ -80,14 +82,6 @@ class Experiment:
     def complete(self) -> bool:
         """Whether no value is missing."""
         return not np.isnan(self.expression).any()
-
-    @property
-    def offset_error(self) -> float:
-        r"""The error that normalisation leaves in all effects, in standard errors of a typical gene's.
-
-        A centre that is read from :math:`n` effects has about the variance of their mode, :math:`3 / n`.
-        """
-        return (3 / len(self.expression)) ** 0.5 * (self.normalization == "unchanged")
 
     @cached_property
     def log2(self) -> np.ndarray:

@@ -49,23 +49,29 @@ def is_censored(values: np.ndarray) -> bool:
 
 
 def well_measured(
-    expression: np.ndarray, depth: np.ndarray | None = None, most: int | None = None
+    expression: np.ndarray,
+    depth: np.ndarray | None = None,
+    most: int | None = None,
+    reads: float = _MANY_READS,
 ) -> np.ndarray:
     """The rows whose log2 values neither counting nor missing cells distort, from the lowest to the highest.
 
-    Counts, which have a ``depth``, need a mean of 100 reads, or of 10 if they are in the highest quarter. Where low
+    Counts, which have a ``depth``, need a mean of ``reads``, or of 10 if they are in the highest quarter. Where low
     values go missing, even complete rows have been selected by their noise, so only the upper half qualifies. Of those
-    rows, the quarter or more with the fewest empty cells or zero counts are kept, and ``most`` of them evenly spaced.
+    rows, the quarter or more with the fewest gaps are kept, and ``most`` of them evenly spaced. A gap is an empty cell,
+    or a zero where 10 reads are expected.
     """
     values = expression if depth is None else expression / depth
     rows = by_level(values)
     rows = rows[(np.fmax.reduce(expression, axis=1) > np.fmin.reduce(expression, axis=1))[rows]]
     if depth is not None and len(rows):
-        reads = levels(values)[rows]
-        rows = rows[reads >= np.clip(np.quantile(reads, 0.75), FEW_READS, _MANY_READS)]
+        mean = levels(values)[rows]
+        rows = rows[mean >= np.clip(np.quantile(mean, 0.75), FEW_READS, reads)]
     elif is_censored(values):
         rows = rows[len(rows) // 2 :]
-    present = ~np.isnan(expression[rows]) if depth is None else expression[rows] > 0
+    present = ~np.isnan(expression[rows])
+    if depth is not None:
+        present &= (expression[rows] > 0) | (levels(values[rows])[:, None] * depth < FEW_READS)
     if (gaps := (~present).sum(axis=1)).any():
         wanted = np.minimum(present.sum(axis=0), 50)  # values that each sample must keep
         limits = np.unique(gaps[gaps >= np.quantile(gaps, 0.25, method="lower")])

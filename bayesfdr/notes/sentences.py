@@ -15,7 +15,28 @@ from bayesfdr.notes.quoting import listed, quoted
 
 type Template = str | Callable[..., str]
 
+
+def _normalised(method: str, counts: bool, low: float, high: float, genes: str, **_: Any) -> str:
+    how = {
+        "unchanged": f"on the {genes} that appear unchanged",
+        "trend": f"on the {genes} that appear unchanged, less each sample's trend in the level",
+        "control_genes": f"on the control {genes}",
+    }.get(method, f"by the method {method!r}")
+    return f"Normalised {how}: {'size factors' if counts else 'log2 offsets'} from {low:.2f} to {high:.2f}."
+
+
 _SAMPLES: dict[str, Template] = {
+    "normalised": _normalised,
+    "tmm instead": "Too few {genes} are free of zeros for the median of ratios, so TMM was used.",
+    "control genes": "The samples were levelled on {count:,} control {gene}(s) that every sample has.",
+    "levelled on a panel": (
+        "The samples were normalised on these {count} {genes} alone, which assumes that the typical one is unchanged. "
+        "If most of them rose, those that rose least seem to fall. For a chosen panel, give --control-genes, "
+        "--size-factors for counts, or --normalize none."
+    ),
+    "detection limits": (
+        "Low values are missing more often than high ones, so each sample's detection limit was learned."
+    ),
     "not normalised": "With too few {genes} to tell loading from change, the samples were not normalised.",
     "untested": "{count:,} of {total:,} {genes} are not tested: {tally}.",
     "few genes": "Only {count} {gene}(s) are tested, so the priors are weak and the null is coarse.",
@@ -55,8 +76,17 @@ _ANALYSIS: dict[str, Template] = {
 
 CAUTIONS: dict[str, Template] = {
     "noisy sample": (
-        "The sample {samples!l} is {times:.1f} times as noisy as the rest of its group. It was kept, and the "
+        "The sample {samples!l} is {times:.1f} times as noisy as the median sample. It was kept, and the "
         "default models give it less weight. Check it."
+    ),
+    "spike-ins move": (
+        "The {count} spike-ins move together, by {shift:.1f} in log2. If each sample got the same amount for each "
+        "cell, most other {genes} have moved the other way: normalise on them with --control-genes, such as 'ERCC-*'."
+    ),
+    "trend with the level": (
+        "The fold changes follow the {genes}' level: from the low ones to the high ones they drift by {span:.1f} in "
+        "log2. That may be real. If it is technical, as when enrichment or amplification differs between the groups, "
+        "many calls are false, and --normalize trend removes it."
     ),
     "worded caution": "{text}",
 }

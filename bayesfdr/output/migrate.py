@@ -50,6 +50,7 @@ def from_format_2(tree: xr.DataTree) -> None:
             node.attrs["records"] = stored(notes, feature)["records"]
         if "expression" in node.data_vars and "normalize" in node.attrs:
             held = {"input_values": node.attrs["input_values"], "normalization": node.attrs["normalize"]}
+            held["offset_error"] = (3 / node.sizes["gene"]) ** 0.5 * (held["normalization"] == "unchanged")
             node.dataset = node.to_dataset(inherit=False).assign(held)
         if "expression" in node.data_vars and "group" in node.coords:
             node.dataset = node.to_dataset(inherit=False).assign_coords(

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr import nulls
+from bayesfdr.data.assemble import labelled
 from bayesfdr.data.experiment import experiment
 from bayesfdr.data.normalize import level_samples
 from bayesfdr.data.view import Experiment
@@ -235,7 +236,7 @@ def relabelled(
     slopes = effect[:, None] * direction / length / np.ptp(columns, axis=0)
     matrix = _shifted(rng, null["expression"].values, slopes @ columns.T, "counts" if counts else "log2")
     kept = experiment.normalization in ("given", "control_genes")
-    by_sample, _ = level_samples(
+    learned = level_samples(
         matrix,
         np.ones(genes, bool),
         design,
@@ -246,7 +247,7 @@ def relabelled(
         given=experiment.depth if kept else None,
     )
     result = null.drop_vars(["weight", "rules"], errors="ignore").drop_attrs().assign_attrs(data.attrs)
-    result = result.assign({name: ("sample", v) for name, v in by_sample.items()})
+    result = result.assign(labelled(learned.variables))
     result["expression"] = ("gene", "sample"), matrix
     truth = slopes[:, 0] if columns.shape[1] == 1 else effect
     return result.assign_coords(changed=("gene", effect != 0), true_effect=("gene", truth))

@@ -50,5 +50,5 @@ def test_the_users_own(build, counts, sheet):
 
 
 def test_an_unknown_method_lists_the_known(build, counts):
-    with pytest.raises(bf.InputError, match="auto, unchanged, tmm, median_of_ratios"):
+    with pytest.raises(bf.InputError, match="auto, unchanged, trend, tmm, median_of_ratios"):
         build(counts, values="counts", normalize="quantile")

@@ -13,7 +13,14 @@ import bayesfdr as bf
 
 def test_holds_only_what_a_model_may_read(build, matrix):
     data = build(matrix)
-    assert set(data.data_vars) == {"expression", "treated", "noise_level", "input_values", "normalization"}
+    assert set(data.data_vars) == {
+        "expression",
+        "treated",
+        "noise_level",
+        "input_values",
+        "normalization",
+        "offset_error",
+    }
     np.testing.assert_array_equal(data.expression, matrix)
     assert data.treated.values.tolist() == [0, 0, 0, 1, 1, 1]
     assert (data.attrs["control"], data.attrs["treatment"], data.attrs["values"]) == ("A", "B", "log2")

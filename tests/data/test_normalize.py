@@ -125,7 +125,7 @@ def test_offsets_follow_the_loading_and_ignore_order_and_the_choice_of_control(s
 def test_none_changes_nothing_and_an_unknown_method_is_named():
     values, treated, _ = loaded(3, genes=20)
     assert not offsets(values, treated, normalize="none").any()
-    with pytest.raises(bf.InputError, match="'quantile'.*unchanged, median, none"):
+    with pytest.raises(bf.InputError, match="'quantile'.*unchanged, trend, median, none"):
         built(values, treated, normalize="quantile")
 
 

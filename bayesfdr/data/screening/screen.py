@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesfdr.adjust.floor import at_floor
 from bayesfdr.data import normalize
 from bayesfdr.data.screening import outliers, status
 from bayesfdr.design.encode import Encoded
@@ -34,7 +35,6 @@ def screen(
     controls: np.ndarray | None,
     total: np.ndarray | None,
     min_count: float,
-    feature: str,
 ) -> Screened:
     """Log2 values are levelled in place. `given` are the user's size factors, and `total` the trials of counts."""
     design, group = encoded.design, encoded.question.group
@@ -44,9 +44,9 @@ def screen(
     censored = intensities and is_censored(expression)
     codes = status.classify(expression, design, counts=counts, censored=censored)
     if intensities and method != "none":
-        codes[(codes == 0) & normalize.at_floor(expression, design)] = status.STATUSES.index("at the floor")
+        codes[(codes == 0) & at_floor(expression, design)] = status.STATUSES.index("at the floor")
     _check_testable(codes)
-    by_sample, method = normalize.level_samples(
+    by_sample, method, depth = normalize.level_samples(
         expression,
         codes == 0,
         design,
@@ -59,31 +59,26 @@ def screen(
     )
     factors = by_sample.get("size_factor")
     groups = np.zeros(len(names)) if group is None else group
-    normalize.name_noisy_samples(by_sample["noise_level"], groups, names, notes)
+    normalize.name_noisy_samples(by_sample["noise_level"], design.cells, names, notes)
     if controls is None:
         normalize.point_to_spike_ins(expression, factors, genes, design, notes)
 
     rule = "a value in any sample" if censored else "enough values to estimate the effect and the noise"
     annotations = {}
-    if factors is not None:
-        count_filter = status.CountFilter.of(min_count, design, group)
-        # The default size factors have seen the labels, and the filter may not.
-        blind = (
-            normalize._size_factors(expression, "auto", None, Notes())[0]
-            if method == "unchanged"
-            else factors
-        )
-        enough = count_filter.passed(expression if total is None else total, blind)
+    if factors is not None and depth is not None:
+        count_filter = status.CountFilter.of(min_count, design)
+        enough = count_filter.passed(expression if total is None else total, depth)  # it may see no labels
         codes[(codes == 0) & ~enough] = status.STATUSES.index("low count")
         rule = str(count_filter)
         _check_testable(codes)
-        outliers.name_shallow(factors, names, notes)
+        outliers.name_shallow(depth, names, notes)
         if (far := outliers.outlier_counts(expression, factors, groups, names, notes)) is not None:
             annotations["outlier_in"] = far
+        by_sample["size_factor"] = factors[codes == 0] if factors.ndim > 1 else factors
     if untested := np.count_nonzero(codes):
         notes.add("untested", count=untested, total=codes.size, tally=status.tally(codes))
     if (tested := codes.size - untested) < 50:
-        notes.append(f"Only {tested} {feature}(s) are tested, so the priors are weak and the null is coarse.")
+        notes.add("few genes", count=tested)
     return Screened(codes, rule, by_sample, method, annotations)
 
 

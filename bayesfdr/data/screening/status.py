@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesfdr.design import Design
+from bayesfdr.design.layout import independent
 from bayesfdr.linear.regression import regress
 
 MIN_PER_GROUP = 2
@@ -84,16 +85,20 @@ class CountFilter:
     samples: int
 
     @classmethod
-    def of(cls, count: float, design: Design, group: np.ndarray | None) -> "CountFilter":
+    def of(cls, count: float, design: Design) -> "CountFilter":
         """Ask for the size of the smallest group that is compared, as edgeR's ``filterByExpr`` does.
 
         As there, that size is one over the largest leverage, and only 70% of it beyond the tenth is needed.
         """
-        tested = design.hypothesis.columns
-        cells = np.ones((len(tested), 1)) if group is None else group[:, None] == np.unique(group)
-        matrix = np.column_stack([cells, tested / tested.std(axis=0)])
+        members = np.eye(design.cells.max() + 1)[design.cells]
+        tested = np.linalg.qr(design.adjusted).Q
+        sloped = independent(np.column_stack([members, design.hypothesis.columns]))[members.shape[1] :].any()
+        matrix = np.column_stack([members, tested]) if sloped else members
         leverage = np.vecdot(matrix, np.linalg.pinv(matrix, rtol=1e-9).T)
-        size = 1 / leverage[design.hypothesis.compared].max()
+        share = (np.vecdot(tested, tested) @ members)[
+            design.cells
+        ]  # each cell's, in the information on the effect
+        size = 1 / leverage[share >= share.max() / 100].max()
         return cls(count, math.ceil(min(size, 10 + 0.7 * (size - 10)) - 1e-6))
 
     @property
