@@ -11,6 +11,7 @@ import xarray as xr
 
 from bayesfdr import catalog
 from bayesfdr.cores import workers
+from bayesfdr.data.view import Experiment
 from bayesfdr.engine.compile.cache import on_compile
 from bayesfdr.engine.inference.effects import Effects
 from bayesfdr.engine.inference.fit import checked_seed, fit_shared
@@ -18,6 +19,7 @@ from bayesfdr.engine.inference.score import Scorer, require_valid_null, with_nul
 from bayesfdr.engine.inference.thin import thin
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method, checked_threshold
 from bayesfdr.estimators.significance import check_level, check_pi0, significance
+from bayesfdr.linear.inflation import Inflation
 from bayesfdr.nulls.relabel import further_matrices
 from bayesfdr.nulls.stable import stages, until_stable
 from bayesfdr.output.display import Analysis
@@ -95,6 +97,11 @@ def analyze(
         groups = {"experiment": data, "scores": with_null(observed, scored), "significance": found}
         if effects:
             groups["effects"] = effects.dataset()
+        experiment = Experiment.of(data)
+        if inflation := Inflation.learn(experiment.log2, experiment.design, experiment.noise_level**-2):
+            groups["own_effects"] = xr.Dataset(
+                {"inflation": ("gene", inflation(experiment.log2))}, {"gene": data["gene"].values}
+            )
     chosen = catalog.settings(function) | dict(settings or {})
     attrs = {"model": catalog.name_of(function), "seed": seed, "versions": versions()}
     attrs["model_module"] = getattr(getattr(function, "func", function), "__module__", None) or ""
@@ -117,7 +124,7 @@ def null_batches(
     if not isinstance(null, str):
         return [null]
     return stages(
-        data, null_name(likelihood, data, null), resamples, seed, min_lfc, dear=likelihood.dimensions > 2
+        data, null_name(likelihood, data, null), resamples, seed, min_lfc, costly=likelihood.dimensions > 2
     )
 
 

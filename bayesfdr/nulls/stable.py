@@ -13,16 +13,16 @@ MOST_DOUBLINGS = 5
 
 
 def stages(
-    data: xr.Dataset, name: str, resamples: int | None, seed: int, min_lfc: float, *, dear: bool = False
+    data: xr.Dataset, name: str, resamples: int | None, seed: int, min_lfc: float, *, costly: bool = False
 ) -> list[xr.Dataset]:
     """Null data in the batches in which to score them. Only the default has more than one, each as long as the rest.
 
-    Where scores are ``dear``, the first is a quarter as long.
+    Where scores are ``costly``, the first is a quarter as long.
     """
     make = generator(name)
     if resamples is not None or name != "auto" or further_matrices(data):
         return [make(data, resamples, seed, min_lfc=min_lfc)]
-    first = max(usual_resamples(data) // (16 if dear else 4), 2)
+    first = max(usual_resamples(data) // (16 if costly else 4), 2)
     null = make(data, first << MOST_DOUBLINGS, seed, min_lfc=min_lfc)
     ends = [0, *(first << doublings for doublings in range(MOST_DOUBLINGS + 1))]
     return [null.isel(resample=slice(*pair)) for pair in zip(ends, ends[1:], strict=False)]

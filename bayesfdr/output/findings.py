@@ -115,8 +115,10 @@ class Findings:
             str(name): array.transpose("gene", ...).values.reshape(self.score.size, -1)
             for name, array in self.effects.data_vars.items()
         }
-        raw = raw_effects(self.values, self.design, trend=self.experiment.counts)
-        return found | dict(zip(("log2fc_raw", "log2fc_raw_se"), raw, strict=True))
+        raw, error = raw_effects(self.values, self.design, trend=self.experiment.counts)
+        if "own_effects" in self.result.children:
+            error = error * np.sqrt(self.result["own_effects"]["inflation"].values)[:, None]
+        return found | {"log2fc_raw": raw, "log2fc_raw_se": error}
 
     @cached_property
     def decimals(self) -> int:
