@@ -14,6 +14,9 @@ from bayesfdr.engine.integrate.rules import GRID_DIMENSIONS, Rule, rung, rungs
 
 _MOST_VALUES = 1 << 18  # nodes that are held at once
 _CHECKED = 16  # items of a fit, for each that measures their error
+# A gap between the first two rules that most genes share comes from a heavy tail of the prior. Gauss-Hermite then
+# converges slowly, and a fit, which multiplies the error by the number of genes, takes the next rule.
+_SHARED_GAP = 0.002
 _RUN = 4 * TILE  # genes that take the same variant of a rule
 
 
@@ -137,11 +140,14 @@ class Quadrature:
             gap = values.take(pending, 1)
             self._apply(draws, peaks, level, pending, values)
             gap -= values if len(pending) == count else values.take(pending, 1)
+            signed = np.nan_to_num(gap[0])
             levels[pending], error[pending] = level, np.fmax.reduce(np.abs(gap, out=gap), 0, initial=0)
             unsettled = error[pending] > self.tolerance
             on_spheres = level == 1 and self.dimensions > GRID_DIMENSIONS
             if on_spheres and not self.summed and unsettled.mean() > 0.5:
                 least = 3  # rules on spheres that fail most items agree with the next by chance
+            if level == 1 and self.summed and not on_spheres and abs(np.median(signed)) > _SHARED_GAP:
+                least = 2
             pending = pending[unsettled | (level < least)]
         self.error = np.maximum(self.error, error)
         return values, levels
