@@ -78,6 +78,7 @@ async function mount(figure, plot, { onpoint, ontap } = {}) {
   });
   views.set(figure, shown);
   const view = (figure.view = await shown);
+  view.canvas_view.events_el.removeAttribute("tabindex"); // it answers to no key
 
   function point({ x, y, sx, sy }) {
     const text = view.frame.bbox.contains(sx, sy) ? onpoint?.(x, y) : undefined;
@@ -103,7 +104,7 @@ async function drawChart(figure, chart, { describe, name, choose } = {}) {
   const [clouds, limits] = [[], [chart.xlim, chart.ylim]];
   const faded = empty();
   plot.scatter({ ...xy, source: faded, size: 3, fill_color: "#E6E6E6", line_color: null });
-  for (const { kind, x, y, look, items } of chart.layers) {
+  for (const { kind, x, y, look, items, width = 1.5 } of chart.layers) {
     const [shape, , size = 1] = MARKERS[look.marker];
     const marker = { ...xy, marker: shape, size, fill_color: look.colour };
     if (kind === "cloud") {
@@ -117,7 +118,7 @@ async function drawChart(figure, chart, { describe, name, choose } = {}) {
     } else if (kind === "rings") {
       plot.scatter({ ...xy, source: source({ x: pick(x, items), y: pick(y, items) }), size: 20, fill_color: null, line_color: look.colour, line_width: 1.5 });
     } else if (kind === "line") {
-      plot.line({ ...xy, source: source({ x, y }), line_width: 1.5, ...line(look) });
+      plot.line({ ...xy, source: source({ x, y }), line_width: width, ...line(look) });
     } else {
       const top = Array.from(y, (height) => Math.max(height, chart.ylim[0]));
       if (kind === "steps") plot.step({ ...xy, source: source({ x, y: [...top, top.at(-1)] }), mode: "after", line_width: 1.5, ...line(look) });

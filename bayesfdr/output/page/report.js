@@ -78,7 +78,7 @@ function drawValues({ values: y, curve }) {
     segments(links.map((link) => Array.from(link, (sample) => [x[sample], y[sample]])), GREY),
     ...series.map(([look, items]) => ({ kind: "points", x, y, look, items })),
     segments(means, INK),
-    ...(curves?.series ?? []).map(([look, items]) => ({ kind: "line", x: pick(x, items), y: pick(fitted, items), look })),
+    ...(curves?.series ?? []).map(([look, items]) => ({ kind: "line", x: pick(x, items), y: pick(fitted, items), look, width: 3 })),
   ];
   const describe = (sample) => `${sampleNames[sample]}: ${formatted(y[sample], "fixed")}`;
   return drawChart($("#profile"), { ...arrangement, layers, ylim: span([...y, ...fitted]), height: 250 }, { describe });
@@ -89,7 +89,7 @@ function drawPosterior({ log2fc = [], log2fc_low: low = [], log2fc_high: high = 
   const layers = [
     segments(low.map((end, i) => [[end, -i], [high[i], -i]]), INK),
     { kind: "points", x: log2fc, y: y.slice(0, log2fc.length), look: { colour: INK, marker: "o", label: log2fc.length && "Estimate, 95% interval" } },
-    { kind: "points", x: raw, y: y.slice(0, raw.length), look: { colour: "#D55E00", marker: "x", label: raw.length && "Raw" } },
+    { kind: "points", x: raw, y: y.slice(0, raw.length), look: { colour: "#D55E00", marker: "x", label: raw.some(Number.isFinite) && "Raw" } },
   ];
   return drawChart($("#posterior"), {
     layers, xlabel: data.effect, ylabel: "", xlim: span([0, ...low, ...high, ...raw]), ylim: [0.4 - y.length, 0.6], height: 80 + 20 * y.length,

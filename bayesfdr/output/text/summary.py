@@ -12,7 +12,7 @@ from bayesfdr.output import samples
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.text import power
 from bayesfdr.output.text.checks import Check, checks, sampling
-from bayesfdr.output.text.words import adjustments, capital, counted, fold, joined, rate
+from bayesfdr.output.text.words import adjustments, capital, counted, fold, joined, rate, terms
 
 SHORT_LIST = 50
 HUGE_FOLD = 100  # beyond this, the change that could have been found is only a sign of too few values
@@ -106,13 +106,12 @@ def change_size(found: Findings, log2: float) -> str:
 def sample_sizes(found: Findings) -> str:
     """The samples, by group."""
     total = counted(found.data.sizes["sample"], "sample")
+    if (labels := samples.groups(found.data)) is not None:
+        total += ": " + joined((f"{label} (n = {n})" for label, n in labels.value_counts().items()), 24)
     if slope := samples.predictor(found.data):
         values = np.asarray(samples.numbers(slope[1]))
-        return f"{total}, with {slope[0]} from {values.min():g} to {values.max():g}"
-    if (labels := samples.groups(found.data)) is None:
-        return total
-    sizes = [f"{label} (n = {n})" for label, n in labels.value_counts().items()]
-    return f"{total}: {joined(sizes, 24)}"
+        total += f", with {slope[0]} from {values.min():g} to {values.max():g}"
+    return total
 
 
 def status_words(found: Findings) -> dict[str, str]:
@@ -182,6 +181,8 @@ def _meaning(found: Findings) -> str:
         return f"{said}The model does not test the shift in the mean, which is in log2fc_raw."
     if measure.kind == "span":
         said = f"The span (log2fc_span) is {measure.meaning}."
+        if {"*", ":"} & set(terms(found.data).get("formula") or ""):
+            said += " Only the tested terms count: for an interaction, it is how far a difference ranges."
         if samples.predictor(found.data):
             return f"{said} The curve's {len(found.coefficients)} coefficients are tested together."
         return f"{said} The coefficients are {found.wording.effect}, for {joined(found.coefficient_words)}."
@@ -203,18 +204,22 @@ def _directions(found: Findings) -> list[str]:
         lines.append(f"{capital(measure.up)}: {up:,}. {capital(measure.down)}: {found.calls - up:,}.")
     if measure.kind in ("span", "slope") and not found.own:
         far = int((found.span[found.called] >= 1).sum())
-        lines.append(f"From the lowest fitted value to the highest, {far:,} of them change at least twofold.")
+        lines.append(
+            f"From the lowest fitted value to the highest, {far:,} of the calls change at least twofold."
+        )
     return lines
 
 
 def unseen(found: Findings) -> list[str]:
     """The calls for which a whole group has nothing to measure a change from."""
-    counts = Counter(found.flags[found.called]).most_common()
-    if not (parts := [f"{n:,} in {label}" for label, n in counts if label]):
+    counts = Counter(filter(None, found.flags[found.called])).most_common()
+    if not counts:
         return []
+    (label, count), *others = counts
+    first = f"{count:,} of the calls {'has' if count == 1 else 'have'} no {found.value} at all in {label}"
+    parts = joined([first, *(f"{count:,} none in {label}" for label, count in others)], 6)
     return [
-        f"Calls without any {found.value} in one group: {joined(parts, 6)}. "
-        "The size of their change cannot be measured, and the number shown is the model's guess."
+        f"{parts}. The size of such a change cannot be measured, and the number shown is the model's guess."
     ]
 
 

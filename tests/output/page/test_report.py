@@ -15,7 +15,8 @@ from pypdf import PdfReader
 import bayesfdr as bf
 from bayesfdr.notes import Note, stored
 from bayesfdr.output.figures.samples import pca
-from bayesfdr.output.page import report
+from bayesfdr.output.findings import Findings
+from bayesfdr.output.page import payload, report
 
 expect.set_options(timeout=30_000)
 PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
@@ -69,6 +70,37 @@ def drawn(page, plot, kind):
         .filter(({ glyph }) => glyph.type === kind)
         .map(({ data_source: { data } }) => Array.from(data.x, (x, i) => [x, data.y[i]]))"""
     return [np.array(points, float).reshape(-1, 2) for points in page.evaluate(script, [plot, kind])]
+
+
+def names_in(page, plot):
+    """The names written in a plot, each with its point's x and its own centre as shares of the frame."""
+    script = """plot => {
+        const { renderers, x_range: across, y_range: up } = document.getElementById(plot).view.model;
+        const { data } = renderers.find(({ glyph }) => glyph.type === "Text").data_source;
+        const share = (value, { start, end }) => (value - start) / (end - start);
+        return data.text.map((text, i) =>
+            [text, [data.x[i] * data.across[i], share(data.across[i], across), share(data.up[i], up)]]);
+    }"""
+    return dict(page.evaluate(script, plot))
+
+
+def walk(page):
+    """Go by Tab from the top of a page to its end. Every control must be met, in order, and show its focus."""
+    count = page.evaluate("""() => {
+        const all = document.querySelectorAll("a,button,input,select,textarea,summary,.dt-column-order,tbody tr");
+        window.stops = [...all].filter((each) => each.checkVisibility() && !each.matches(".disabled, #pairs tr"));
+        window.met = [];
+        addEventListener("focusin", ({ target }) => {
+            const { outlineStyle } = getComputedStyle(target);
+            const { boxShadow } = getComputedStyle(target.firstElementChild ?? target);
+            if (target.offsetWidth >= 5 && outlineStyle + boxShadow !== "nonenone") met.push(stops.indexOf(target));
+        });
+        stops[0].focus();
+        return stops.length;
+    }""")
+    for _ in range(count + 2):  # a box that scrolls may be a stop too
+        page.keyboard.press("Tab")
+    assert [at for at in page.evaluate("met") if at > 0][: count - 1] == list(range(1, count))
 
 
 def printed(page, paper):
@@ -201,6 +233,68 @@ def test_a_point_names_its_gene_and_a_click_shows_its_pairs_and_its_row(page, ta
     expect(page.locator("#gene h3")).to_have_text(table.query("log2fc > 0")["name"].iloc[0])
 
 
+def test_the_keyboard_reaches_everything_and_no_row_keeps_it(page, table):
+    page.locator("#table tbody tr").nth(1).click()
+    top = page.evaluate("scrollY")
+    page.keyboard.press("PageDown")
+    page.wait_for_function("top => scrollY > top", arg=top)
+    for key in ("Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#gene h3")).to_have_text(table["name"][2])
+    page.locator("#quality tbody tr").nth(5).press("Enter")
+    expect(page.locator("#quality tbody tr").nth(5)).to_have_class("chosen")
+    for order in ("ascending", "descending", None):
+        page.locator("#table th .dt-column-order").first.press("Enter")
+        page.wait_for_function("order => document.querySelector('#table th').ariaSort === order", arg=order)
+    walk(page)
+
+
+@pytest.mark.parametrize("typed", ["-4", "0.25"])
+def test_a_fall_can_be_typed_either_way_and_a_useless_size_is_said_to_be_so(page, table, typed):
+    page.fill("[name=fold]", typed)
+    expect(page.locator("#count")).to_have_text(f"{(table['log2fc'] <= -2).sum()} of 200 genes match")
+    expect(page.locator("#estimate")).to_contain_text("fall of at least 4-fold (higher in WT)")
+    page.fill("[name=fold]", "0")
+    expect(page.locator("#estimate")).to_contain_text("not used")
+    page.evaluate("dispatchEvent(new Event('beforeprint')); dispatchEvent(new Event('afterprint'))")
+    assert "match" not in page.text_content("#printed")
+
+
+def test_the_panel_and_the_volcano_follow_a_search(page):
+    page.fill("#search", "ym150")
+    expect(page.locator("#gene h3")).to_have_text("Sym150")
+    page.wait_for_timeout(300)  # the plots wait for the typing to stop
+    assert list(names_in(page, "volcano")) == ["Sym150"]
+    page.fill("#search", "nothing")
+    expect(page.locator("#gene h3")).to_have_text("No gene matches")
+    expect(page.locator("#gene-plots")).to_be_hidden()
+
+
+def test_names_keep_their_side_and_stay_in_the_frame(page, table):
+    page.wait_for_timeout(300)
+    whole = names_in(page, "volcano")
+    assert set(whole) == set(table["name"][:8])
+    first = table.iloc[0]
+    page.mouse.move(*spot(page, "volcano", first["log2fc_raw"] - 0.1, first["log_odds"] + 0.1))
+    page.mouse.down()
+    page.mouse.move(*spot(page, "volcano", first["log2fc_raw"] + 0.5, first["log_odds"] / 2), steps=4)
+    page.mouse.up()
+    expect(page.get_by_text("Zoom out")).to_be_visible()
+    zoomed = names_in(page, "volcano")
+    page.click("text=Zoom out")
+    assert {first["name"]} <= set(zoomed) < set(whole)
+    for side, across, up in [*whole.values(), *zoomed.values()]:
+        assert min(side, across, 1 - across, up, 1 - up) > 0
+
+
+def test_the_methods_are_copied_with_their_references(page):
+    page.click("#copy-methods")
+    expect(page.locator("#methods-copied")).to_have_text("Copied.")
+    text = page.evaluate("navigator.clipboard.readText()")
+    assert text.startswith(page.inner_text("#paragraph"))
+    assert "Bayesian Analysis 5" in text
+
+
 def test_a_drag_zooms_and_a_button_undoes_it(page):
     width = "ma.view.model.x_range.end - ma.view.model.x_range.start"
     whole = page.evaluate(width)
@@ -263,18 +357,32 @@ def test_on_a_phone_a_gene_stays_beside_its_q_value(browse, paired, table):
 def test_users_text_stays_text_and_a_caution_says_what_to_do(browse, result):
     troubled = result.copy(deep=True)
     troubled["experiment"] = (
-        result["experiment"].to_dataset().rename(annotation_status="annotation_=<img src=x>")
+        troubled["experiment"].to_dataset().rename(annotation_status="annotation_=<img src=x>")
     )
     troubled["significance"].attrs["fdp_bound"] = 0.6
-    note = Note.of("worded caution", text="Check <img src=x>.")
+    note = Note.of("worded caution", ["s2"], text="Check <img src=x>.")
+    troubled["experiment"]["noise_level"].values[:] = [2, 2, 2, 2, 2, 2, 4.68, 2]
+    long = ";".join(f"P{i:05}" for i in range(100))
+    for name in ("input_gene", "annotation_=<img src=x>"):
+        troubled["experiment"][name].values[50] = f"{long};{name[:5]}"
     troubled["experiment"].attrs = result["experiment"].attrs | stored([note])
     page = browse(troubled)
     assert "between 処理 and _<b>$\\x$ at" in page.inner_text("h1")
     verdict = page.inner_text("#verdict")
-    assert verdict.startswith("2 checks need your attention")
+    assert verdict.startswith("3 checks need your attention")
     assert "Check <img src=x" in verdict
     assert "confirm it in other samples" in verdict
     assert "so not tested: SYM42." in page.inner_text("#genes")
+    assert "s6 (2.3 times)" in verdict
+    marked = [row.split("\t") for row in page.locator("#quality .suspect").all_inner_texts()]
+    assert [(row[0], row[3]) for row in marked] == [("s2", "1.0"), ("s6", "2.3")]
+    assert set(names_in(page, "noise")) == {"s2 (1.0)", "s6 (2.3)"}
+    assert len(drawn(page, "pca", "Scatter")[-2]) == 2
+
+    page.fill("#search", "P00099;annot")
+    assert column(page, "Gene") == ["SYM50"]
+    page.evaluate("location.hash = 'gene=twice&row=6'")
+    expect(page.locator("#gene h3")).to_have_text("SYM5")
 
     page.fill("#search", "<IMG")
     page.click("#table tbody tr")
@@ -283,7 +391,8 @@ def test_users_text_stays_text_and_a_caution_says_what_to_do(browse, result):
     page.fill("#search", "")
     saved = pd.read_csv(io.StringIO(downloaded(page)), sep="\t", dtype=str, keep_default_na=False)
     assert column(page, "=<img src=x>")[0] == saved["'=<img src=x>"][0] == "mine"
-    assert list(saved["gene"]) == list(bf.table(result)["gene"].replace("=1+1", "'=1+1"))
+    assert list(saved["gene"]) == list(bf.table(troubled)["gene"].replace("=1+1", "'=1+1"))
+    assert f"{long};annot" in set(saved["'=<img src=x>"])
 
     page.select_option("[name=status]", "seen in every 処理 sample and no _<b>$\\x$ sample (1)")
     expect(page.locator("#gene-result")).to_contain_text("Not tested: seen in every")
@@ -321,6 +430,7 @@ def test_a_joint_test_is_filtered_and_drawn_by_its_span(browse, joint):
             f"{value:z.2f}" for value in table[f"log2fc[{name}]"][:15]
         ]
     assert page.locator("[name=direction]").count() == 0
+    walk(page)
     assert len(drawn(page, "posterior", "Scatter")[1]) == 2
     assert set(drawn(page, "volcano", "Scatter")[2][:, 0]) <= set(table["log2fc_span"])
     page.fill("[name=fold]", "16")
@@ -349,7 +459,7 @@ def test_proteins_seen_in_one_group_are_counted_and_listed_with_their_samples(br
     assert "gene" not in text
     assert "bound" not in text
     lacking = table[table["flag"] == "no value in treatment"]
-    assert f"{lacking['called'].sum()} in KO" in page.inner_text(".answer")
+    assert f"{lacking['called'].sum()} of the calls has no value at all in KO" in page.inner_text(".answer")
     page.select_option("[name=status]", f"no value in KO ({len(lacking)})")
     assert "called; no value in KO" in column(page, "Result")
     assert column(page, "Values in WT") == list(map(str, lacking["n_control"][:15]))
@@ -400,6 +510,39 @@ def test_several_contrasts_show_their_overlap(browse, designed):
     gene = saved.iloc[0]
     page.mouse.move(*spot(page, "scatter", gene["log2fc[<b>KO]"], gene["log2fc[drug #2]"]))
     expect(page.locator("#tip")).to_contain_text("MARCH1\n<b>KO: log₂ FC")
+
+
+def test_the_overlap_leads_to_a_gene_in_its_report_and_back_with_its_flag(browse, proteins):
+    def write(results, path):
+        bf.overlap_report(results, path, linked=True)
+        bf.report(proteins, path.parent / "a b" / "report.html", linked=True)
+
+    page = browse({"a b": proteins, "c": proteins}, write)
+    walk(page)
+    page.select_option("[name='in c']", "called, with no value in one group")
+    page.fill("#search", "P0")
+    expect(page.locator("#gene li").first).to_contain_text("no value in KO, so the size is a guess")
+    assert page.locator("#table td.flagged").count() == 2
+    assert list(pd.read_csv(io.StringIO(downloaded(page)), sep="\t")["flag[c]"]) == ["no value in KO"]
+
+    page.select_option("[name='in c']", "not called")
+    page.fill("#search", "P123")
+    expect(page.locator("#gene h3")).to_have_text("P123")
+    page.click("#gene a")
+    expect(page.locator("#gene-link")).to_have_attribute("href", "../report.html#gene=P123")
+    expect(page.locator("#table .chosen td").first).to_have_text("P123")
+    page.go_back()
+    expect(page.locator("#count")).to_have_text("1 of 300 proteins match")
+    expect(page.locator("[name='in c']")).to_have_value("not")
+    expect(page.locator("#gene h3")).to_have_text("P123")
+
+
+def test_an_annotation_too_long_for_the_page_shows_its_cuts_and_an_id_has_none(paired, monkeypatch):
+    monkeypatch.setattr(payload, "COLUMN_LETTERS", 200 * 7)
+    found = Findings(paired)
+    columns = dict(payload.gene_table(found, bf.table(paired), found.order, [], [])["columns"])
+    assert set(columns["description"]) == {"unknown", "zinc f…"}
+    assert list(columns["gene"]) == list(bf.table(paired)["gene"])
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -203,7 +203,10 @@ def test_intervals_that_reach_zero_and_bounds_are_explained(paired, proteins):
     assert "reaches zero for 3 of the calls" in said(wide)
     bounds = bf.table(proteins).query("called and flag != ''")
     assert bounds.set_index("gene")["flag"]["P0"] == "no value in treatment"
-    assert f"{(bounds['flag'] == 'no value in treatment').sum()} in KO" in said(proteins)
+    assert (
+        f"{(bounds['flag'] == 'no value in treatment').sum()} of the calls has no value at all in KO"
+        in said(proteins)
+    )
 
 
 def test_the_rows_are_called_what_the_user_calls_them(result, result_for):
@@ -218,7 +221,7 @@ def test_the_rows_are_called_what_the_user_calls_them(result, result_for):
 
 def test_a_joint_test_is_summed_up_by_its_span(joint):
     called = bf.table(joint).query("called")
-    assert f"{(called['log2fc_span'] >= 1).sum()} of them change at least twofold" in said(joint)
+    assert f"{(called['log2fc_span'] >= 1).sum()} of the calls change at least twofold" in said(joint)
     assert "log2(each level / WT), for condition drug and condition KO" in said(joint)
 
 

@@ -96,7 +96,7 @@ def gene(result: xr.DataTree, gene: str | int, draws: xr.DataTree | None = None)
     figure = new_figure(7.2 if posterior else 4, 3.4)
     panels = figure.subplots(1, 1 + posterior, squeeze=False)[0]
     y = found.values[at]
-    layers = [Layer("points", layout.x, y, look._replace(label=""), items) for look, items in layout.series]
+    layers = [Layer("points", layout.x, y, look, items) for look, items in layout.series]
     if fitted:
         mean = fitted.basis @ fitted.coefficients[at]
         layers += [Layer("line", layout.x[items], mean[items], look) for look, items in fitted.series]
