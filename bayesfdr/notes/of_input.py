@@ -51,6 +51,9 @@ NOTES: dict[str, str | Callable[..., str]] = {
     "flagged rows": "{count:,} row(s) marked in {columns!l} were left out.",
     "doubtful rows": "{count:,} row(s) with {column!q} above {most} were left out.",
     "unwanted proteins": _unwanted,
+    "out of range": (
+        "{low:,} value(s) below their assay's range are missing, and {high:,} above it were set to its upper limit."
+    ),
     "no peptide counts": "The column {column!q} has gaps, so peptide counts are not used.",
     # The matrix
     "transposed": "The matrix has a row for each sample, so it was transposed.",

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfdr.errors import InputError
-from bayesfdr.files.cells import folded, is_number
+from bayesfdr.files.cells import folded, is_number, label
 from bayesfdr.files.matrix import HTSEQ_ROWS, ID_HEADERS, STAR_ROWS
 from bayesfdr.files.numbers import numbers
 from bayesfdr.files.readers.contents import Contents
@@ -71,12 +71,14 @@ def recognise_counts(table: pd.DataFrame, name: str) -> Contents | None:
 def _htseq(table: pd.DataFrame, name: str) -> Contents | None:
     """HTSeq writes no header unless asked: an id, any attributes and a count, and summary rows at the end."""
     first, *others = table.columns
-    summarised = table.iloc[-10:, 0].isin(HTSEQ_ROWS).any()
+    summaries = table[-10:][table.iloc[-10:, 0].isin(HTSEQ_ROWS)]
+    summarised = not summaries.empty
     counts = [is_number(cell) for cell in others]
     headerless = counts[-1:] == [True] and folded(first) not in ("", *ID_HEADERS)
     if not headerless or not (summarised or len(others) == 1):
         return Contents("HTSeq", table, "counts") if summarised else None
-    if counts[-2:] == [True, True]:
+    # An attribute may be a number too, but it is blank in the summary rows.
+    if counts[-2:] == [True, True] and label(summaries.iloc[-1, -2]):
         raise InputError(
             f"{name} holds HTSeq's counts of several samples without their names. "
             "Add a first line that names the columns, or run htseq-count with --with-header."

@@ -58,10 +58,10 @@ def find_layout(head: list[Row], name: str, expected: Collection[str] = ()) -> L
     if not rows:
         raise InputError(f"{name} holds no table. Export or download it again.")
     limits.check("columns", max(len(head[i]) for i in rows), name)
-    top = max(
-        rows[:50], key=lambda i: 0 if ANNOTATION in "".join(head[i][:2]) else matches(head[i], expected)
-    )
-    if matches(head[top], expected) < 2:
+    top = max(rows[:50], key=lambda i: matches(head[i], expected))
+    if described := [i for i in range(rows[0] + 1, len(head)) if ANNOTATION in "".join(head[i][:2])]:
+        top = max(i for i in rows if i < described[0])
+    elif matches(head[top], expected) < 2:
         top = _first_full_row(head, rows)
     headers = [label(cell) for cell in head[top]]
     if len(headers) > 1:

@@ -23,8 +23,8 @@ class Program:
     """Whether the id's header alone tells the program."""
     finer: tuple[str, ...] = ()
     """Headers that show the rows of a wide table to be peptides."""
-    most: dict[str, float] = field(default_factory=dict)
-    """The q-values above which a row of a long table is no identification."""
+    most: dict[tuple[str, ...], float] = field(default_factory=dict)
+    """The q-values above which a row of a long table is no identification. The first that is filled counts."""
 
 
 def _spaced(name: str) -> str:
@@ -64,9 +64,14 @@ _DIANN = Program(
     annotations=("Protein.Names", "Genes", "First.Protein.Description"),
     runs=("Run", "File.Name"),
     long=("PG.MaxLFQ", "PG.Normalised", "PG.Quantity"),
-    finer=("Precursor.Id",),
-    # As DIA-NN filters its own protein matrix.
-    most={"Q.Value": 0.01, "Global.Q.Value": 0.01, "Global.PG.Q.Value": 0.01, "PG.Q.Value": 0.05},
+    finer=("Precursor.Id", "SubGroup"),  # FragPipe once numbered its groups and subgroups
+    # As DIA-NN filters its own protein matrix. Its library has q-values after matching between runs.
+    most={
+        ("Q.Value",): 0.01,
+        ("Lib.Q.Value", "Global.Q.Value"): 0.01,
+        ("Lib.PG.Q.Value", "Global.PG.Q.Value"): 0.01,
+        ("PG.Q.Value",): 0.05,
+    },
 )
 _QUANTITIES = ("PG.Quantity", "PG.MS2Quantity", "PG.MS1Quantity", "PG.IBAQ")
 _SPECTRONAUT = Program(
@@ -90,20 +95,22 @@ _DISCOVERER = Program(
     },
     own_id=False,
 )
-OLINK = Program(
+CONCENTRATION = "Quantified_value"
+_OLINK = Program(
     "Olink",
     ids=("OlinkID",),
     annotations=("Assay", "UniProt", "Uniprot ID", "Panel"),
     runs=("SampleID",),
-    long=("NPX", "PCNormalizedNPX"),
+    long=("NPX", "PCNormalizedNPX", CONCENTRATION),
     values="log2",
 )
-PROGRAMS = (MAXQUANT, _DIANN, _SPECTRONAUT, OLINK, _DISCOVERER, _FRAGPIPE)
+PROGRAMS = (_DIANN, MAXQUANT, _SPECTRONAUT, _OLINK, _DISCOVERER, _FRAGPIPE)
 
 PEPTIDE_COUNTS = (
     "Razor + unique peptides",
     "Combined Total Peptides",
     "Summarized Total Peptides",
+    "Unique Stripped Peptides",
     "N.Sequences",
     "PG.NrOfStrippedSequencesIdentified (Experiment-wide)",
     "Number of Peptides",
@@ -125,5 +132,10 @@ UNWANTED = {
     ),
     "only identified by site": (("Only identified by site",), _YES, None),
     "not the master of its group": (("Master",), r"(?i)candidate|rejected|^none$", None),
+    "identified with less than high confidence": (
+        tuple(f"Protein FDR Confidence: {search}" for search in ("Combined", "Sequest HT", "Mascot", "")),
+        r"(?i)^(?:low|medium)$",
+        None,
+    ),
     "control assay": (("AssayType",), r"(?i)ctrl|control", None),
 }

@@ -10,9 +10,9 @@ from bayesfdr.errors import InputError
 from bayesfdr.files import limits
 from bayesfdr.files.cells import MISSING, folded
 from bayesfdr.files.numbers import as_text, numbers
-from bayesfdr.files.readers import programs
+from bayesfdr.files.readers import olink, programs
 from bayesfdr.files.readers.contents import Contents, Request
-from bayesfdr.files.readers.layout import ANNOTATION, find, with_header
+from bayesfdr.files.readers.layout import ANNOTATION, find
 from bayesfdr.files.readers.programs import Program
 from bayesfdr.notes import Note, Notes, attach, listed, quoted
 
@@ -21,18 +21,22 @@ type Columns = dict[int, str]
 
 
 def recognise(table: pd.DataFrame, name: str, request: Request) -> Contents | None:
-    """Read a table whose headers are those of a proteomics program."""
+    """Read a table whose headers are those of a proteomics program.
+
+    Its columns of quantities tell which. Ids do so only without those, as two programs spell theirs alike.
+    """
     if (contents := _perseus(table, request)) is not None:
         return contents
-    table = _olink_turned(table)
-    for program in programs.PROGRAMS:
-        if not find(table, program.ids):
-            continue
+    table, values = olink.prepare(table, name)
+    possible = [program for program in programs.PROGRAMS if find(table, program.ids)]
+    for program in possible:
         if find(table, program.runs) and find(table, program.long):
             return _long(table, program, name, request)
-        families = _families(table, program, request)
-        if (families or program.own_id) and not find(table, program.finer):
+        if (families := _families(table, program, request)) and not find(table, program.finer):
             return _wide(table, program, families, name, request)
+    named = next((program for program in possible if program.own_id), None)
+    if named and not find(table, named.finer):
+        return _wide(table, replace(named, values=values or named.values), {}, name, request)
     return _flagged(table)
 
 
@@ -97,12 +101,14 @@ def _long(table: pd.DataFrame, program: Program, name: str, request: Request) ->
     offered = [table.columns[j] for j in find(table, program.long)]
     quantity = _chosen(offered, request.intensity, name)
     unwanted, notes = _unwanted(table, program)
-    for header, most in program.most.items():
-        for j in find(table, [header]):
-            doubtful = numbers(table.iloc[:, [j]], request.decimal, small=True)[:, 0] > most
-            if count := np.count_nonzero(doubtful & ~unwanted):
-                notes.add("doubtful rows", count=count, column=header, most=most)
-            unwanted |= doubtful
+    for headers, most in program.most.items():
+        columns = {
+            j: numbers(table.iloc[:, [j]], request.decimal, small=True)[:, 0] for j in find(table, headers)
+        }
+        if (j := next((j for j, q in columns.items() if (q > 0).any()), None)) is not None:
+            if count := np.count_nonzero((columns[j] > most) & ~unwanted):
+                notes.add("doubtful rows", count=count, column=table.columns[j], most=most)
+            unwanted |= columns[j] > most
     table = table[~unwanted].reset_index(drop=True)
     ids, runs = (_text(table, find(table, headers)[0]) for headers in (program.ids, program.runs))
     values = table.iloc[:, find(table, [quantity])[0]]
@@ -130,6 +136,8 @@ def _long(table: pd.DataFrame, program: Program, name: str, request: Request) ->
     matrix.attrs = table.attrs
     contents = _proteins(matrix, program, dict(enumerate(wide.columns, described.shape[1])), request)
     attach(contents.matrix.attrs, Note.of("quantity by run", program=program.name, quantity=quantity), *notes)
+    if folded(quantity) == folded(programs.CONCENTRATION):
+        contents.values = "linear"
     for j in find(table, programs.CONDITIONS):
         sheet = pd.DataFrame({"sample": runs, "condition": _text(table, j)})
         contents.samples = sheet.drop_duplicates(ignore_index=True)
@@ -142,7 +150,7 @@ def _unwanted(table: pd.DataFrame, program: Program) -> tuple[np.ndarray, Notes]
     unwanted = np.zeros(len(table), bool)
     counts = {}
     for reason, (headers, flag, tag) in programs.UNWANTED.items():
-        marks = [_text(table, j).str.contains(flag) for j in find(table, headers)]
+        marks = [_text(table, j).str.contains(flag) for j in find(table, headers)[:1]]
         if not marks and tag:
             marks = [column.str.contains(tag) for column in ids]
         if (marked := np.any(marks, axis=0) & ~unwanted).any():
@@ -221,15 +229,3 @@ def _perseus(table: pd.DataFrame, request: Request) -> Contents | None:
     sheet = {key[2:]: [cells[j] for j in samples] for key, cells in rows.items() if key[:2] in ("C:", "N:")}
     own = pd.DataFrame(sheet | {"sample": list(samples.values())}) if sheet else None
     return replace(contents, values=None, samples=own)  # its values may or may not have been logged
-
-
-def _olink_turned(table: pd.DataFrame) -> pd.DataFrame:
-    """Olink's wide export has a column for each assay, which its first rows describe. Give it a row instead."""
-    if "olinkid" not in map(folded, _text(table[:6], 0)):
-        return table
-    cells = with_header(table, [str(j) for j in range(table.shape[1])]).to_numpy(dtype=object)
-    headers = [str(cell).strip() for cell in cells[:, 0]]
-    assays = [str(cell).startswith("OID") for cell in cells[list(map(folded, headers)).index("olinkid")]]
-    turned = pd.DataFrame(cells[:, assays].T, columns=headers, dtype=str)
-    turned.attrs = table.attrs
-    return turned
