@@ -24,11 +24,13 @@ WORKBOOK, OVERLAP = "results.xlsx", "overlap.tsv"
 
 
 def files(excel: bool = False, folders: Sequence[str] = ()) -> list[str]:
-    """What a run writes. Several contrasts have one of the `folders` each."""
+    """What a run writes. Several analyses have one of the `folders` each."""
     names = [*FILES, *[WORKBOOK] * excel]
-    if len(folders) < 2:
+    if not folders:
         return names
-    return [REPORT, OVERLAP, *(f"{folder}/{name}" for folder in folders for name in names)]
+    return [REPORT, OVERLAP] * (len(folders) > 1) + [
+        f"{folder}/{name}" for folder in folders for name in names
+    ]
 
 
 def publish(result: "xr.DataTree", out: Path, excel: bool = False) -> None:
@@ -52,18 +54,21 @@ def publish_several(results: Mapping[str, "xr.DataTree"], out: Path, excel: bool
     from bayesfdr.output.text import summary
 
     each = {folder: Findings(result) for folder, result in results.items()}
-    overlap = Overlap(each)
-    written = {REPORT: partial(overlap_report, each, linked=True), OVERLAP: overlap.table()}
+    written: dict[str, Any] = {}
+    if overlap := Overlap(each) if len(each) > 1 else None:
+        written = {REPORT: partial(overlap_report, each, linked=True), OVERLAP: overlap.table()}
     for folder, found in each.items():
         written |= {f"{folder}/{name}": content for name, content in _contents(found, excel).items()}
     write_files(out, written)
     for folder, found in each.items():
         show(f"\n== {folder} ==\n{summary.text(found)}")
-    show(f"\n== Overlap ==\n{overlap.headline()}.")
-    for first, second, both, opposite in overlap.pairs():
-        against = f", {opposite:,} in opposite directions" if opposite else ""
-        show(f"{first} and {second} share {both:,}{against}.")
-    show(f"\nWrote {REPORT}, {OVERLAP} and the folders {', '.join(each)} in {out}")
+    if overlap:
+        show(f"\n== Overlap ==\n{overlap.headline()}.")
+        for first, second, both, opposite in overlap.pairs():
+            against = f", {opposite:,} in opposite directions" if opposite else ""
+            show(f"{first} and {second} share {both:,}{against}.")
+    also = f"{REPORT}, {OVERLAP} and the folders" if overlap else "the folder"
+    show(f"\nWrote {also} {', '.join(each)} in {out}")
     _name_stale_files(out, list(written), list(each))
 
 
@@ -87,5 +92,8 @@ def _contents(found: "Findings", excel: bool) -> dict[str, Any]:
 def _name_stale_files(out: Path, written: list[str], folders: list[str]) -> None:
     """An earlier run's file may hold someone's notes, so it stays; but it must not pass for this run's."""
     possible = dict.fromkeys([*files(True), OVERLAP, *files(True, folders)])
-    if stale := [name for name in possible if name not in written and (out / name).exists()]:
+    stale = [name for name in possible if name not in written and (out / name).exists()]
+    earlier = {path.parent for name in (TABLE, RESULT) for path in out.glob(f"[!.]*/{name}")}
+    stale += sorted(f"{path.name}/" for path in earlier if not any((out / f).samefile(path) for f in folders))
+    if stale:
         say(f"Warning: left as they were, from an earlier run: {', '.join(stale)}.")

@@ -9,7 +9,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,6 +22,8 @@ from bayesfdr.output.atomic import check_destination
 
 if TYPE_CHECKING:
     import xarray as xr
+
+    from bayesfdr.data.tables import Tables
 
 _QUESTIONS = ("treatment", "contrast", "test")  # each value of these is an analysis of its own
 
@@ -100,7 +102,9 @@ class DataOptions:
     treatment: Annotated[
         Texts, _takes("LABEL", "Fold changes are this over the control; run takes several.")
     ] = None
-    contrast: Annotated[Texts, _takes("SUM", "Instead, as in '(B + C)/2 - A'; run takes several.")] = None
+    contrast: Annotated[Texts, _takes("[NAME=]SUM", "Instead, as in '(B + C)/2 - A'; run takes several.")] = (
+        None
+    )
     design: Annotated[Text, _takes("FORMULA", "Instead, sheet columns: '~ batch + genotype * drug'.")] = None
     test: Annotated[Texts, _takes("TERM", "The term of the formula to test; run takes several.")] = None
     reference: Annotated[Texts, _takes("COLUMN=LEVEL", "Base level of a factor; repeatable.")] = None
@@ -114,10 +118,15 @@ class DataOptions:
         Texts, _takes("COLUMN", "Sheet column to adjust for; repeatable.", "--covariate")
     ] = None
     subject: Annotated[Text, _takes("COLUMN", "Sheet column of individuals with several samples.")] = None
-    merge: Annotated[Text, _takes("COLUMN", "Sheet column that joins technical replicates or cells.")] = None
+    where: Annotated[Texts, _takes("COLUMN=VALUE", "Keep only these samples; repeatable.")] = None
+    merge: Annotated[
+        Texts, _takes("COLUMN", "Join the replicates or cells that agree in this column; repeatable.")
+    ] = None
     independent: Annotated[
         bool | None,
-        Option("--independent", help="The samples are independent, although some look like repeats."),
+        Option(
+            "--independent", help="The samples are independent, although some look like repeats or cells."
+        ),
     ] = None
     drop_incomplete: Annotated[
         bool | None, Option("--drop-incomplete", help="Leave out samples with a blank in the design.")
@@ -142,6 +151,7 @@ class DataOptions:
     intensity: Annotated[Text, _takes("FAMILY", "Proteomics quantity, such as 'LFQ intensity'.")] = None
     tx2gene: Annotated[Path | None, _takes("TABLE", "Each transcript's gene, for Salmon or kallisto.")] = None
     decimal: Decimal = None
+    features: Annotated[Text, _takes("WORD", "What the rows are called, such as proteins.")] = None
 
     @property
     def files(self) -> list[Path]:
@@ -181,25 +191,43 @@ class DataOptions:
                 return {text: replace(self, **{key: [text]}) for text in texts}  # type: ignore[arg-type]
         return {"": self}
 
-    def read(self) -> "xr.Dataset":
-        """Read the experiment."""
-        given = {key: value for key, value in asdict(self).items() if value is not None}
-        for key in given.keys() & _QUESTIONS:
-            given[key], *more = given[key]
-            if more:
-                raise InputError(
-                    f"Only 'bayesfdr run' takes several --{key}, and one kind at a time. Give one."
-                )
+    @property
+    def question(self) -> dict[str, str]:
+        """The one treatment, contrast or tested term, by its keyword."""
+        given = {key: texts for key in _QUESTIONS if (texts := getattr(self, key))}
+        if several := [key for key, texts in given.items() if len(texts) > 1]:
+            raise InputError(
+                f"Only 'bayesfdr run' takes several --{several[0]}, and one kind at a time. Give one."
+            )
+        return {key: texts[0] for key, texts in given.items()}
+
+    def load(self) -> "tuple[Tables, dict[str, Any]]":
+        """Read the files, and give the keywords of `bayesfdr.experiment`."""
+        given = {key: value for key, value in asdict(self).items() if value is not None} | self.question
         given["matrices"] = self._matrices
         given["reference"] = split_assignments(self.reference, "--reference", "genotype=WT")
-        from bayesfdr.data.read import read
+        given["where"] = {}
+        for assignment in self.where or []:
+            for column, value in split_assignments([assignment], "--where", "cell_type=B").items():
+                given["where"].setdefault(column, []).append(value)
+        from bayesfdr.data.read import load_tables
+        from bayesfdr.files.readers.contents import Request
         from bayesfdr.files.readers.ids import read_ids
 
         if self.control_genes:
             lists = (read_ids(t) if t in self._control_files else t.split(",") for t in self.control_genes)
             given["control_genes"] = [name.strip() for names in lists for name in names]
-        matrix = given.pop("matrix")
-        return read(matrix[0] if len(matrix) == 1 else matrix, given.pop("samples", None), **given)
+        request = Request(
+            **{field.name: given.pop(field.name) for field in fields(Request) if field.name in given}
+        )
+        return load_tables(given.pop("matrix"), given.pop("samples", None), request, **given)
+
+    def read(self) -> "xr.Dataset":
+        """Read the experiment."""
+        tables, keywords = self.load()
+        from bayesfdr.data.experiment import experiment
+
+        return experiment(tables, **keywords)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """The experiment: a matrix and a sample sheet, checked and joined into the one Dataset that models read."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -8,23 +9,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import xarray as xr
 
 from bayesfdr.data import assemble, measured, sparse
 from bayesfdr.data.merge import Merger
 from bayesfdr.data.normalize import control_rows
-from bayesfdr.data.screening import outliers, single_cells, swaps, unused
+from bayesfdr.data.screening import outliers, swaps, unused
 from bayesfdr.data.screening.residuals import departing, probe
 from bayesfdr.data.screening.screen import screen
+from bayesfdr.data.tables import Tables
 from bayesfdr.design.encode import encode
 from bayesfdr.design.plan import make_plan
+from bayesfdr.design.subset import subset
 from bayesfdr.errors import InputError
 from bayesfdr.files import limits
-from bayesfdr.files.matrix import parse_matrix
-from bayesfdr.files.readers import annotated
-from bayesfdr.files.sheet import Sheet, complete, parse_sheet
+from bayesfdr.files.sheet import Sheet, complete
 from bayesfdr.notes import Notes, listed, quoted, recorded, stored
+from bayesfdr.notes.features import plural, singular
 
 
 def experiment(
@@ -43,7 +44,8 @@ def experiment(
     block: str | None = None,
     covariates: str | Sequence[str] | None = None,
     subject: str | None = None,
-    merge: str | None = None,
+    where: Mapping[str, object] | None = None,
+    merge: str | Sequence[str] | None = None,
     independent: bool = False,
     drop_incomplete: bool = False,
     size_factors: str | None = None,
@@ -54,6 +56,7 @@ def experiment(
     condition_column: str | None = None,
     gene_column: str | None = None,
     layer: str | None = None,
+    features: str | None = None,
 ) -> xr.Dataset:
     """Check a matrix and a sample sheet, and join them into an experiment.
 
@@ -68,12 +71,14 @@ def experiment(
         The conditions to compare. Effects are log2(treatment / control).
     contrast : str, optional
         In their place, a weighted sum of conditions such as ``"(B + C)/2 - A"``, or several between commas
-        to be tested jointly. All the sheet's conditions inform the variances.
+        to be tested jointly. Each may have a name: ``"late = day7 - day0"``. All the sheet's conditions inform
+        the variances.
     design, test : str, optional
         A formula over the sheet's columns, such as ``"~ batch + genotype * drug"``, and the term to test.
         A term of several columns is tested jointly.
     reference : dict, optional
-        The base level of each factor of the formula; by default the first in the alphabet.
+        The base level of each factor of the formula; by default the first in the alphabet, with any
+        digits read as numbers.
     values : {"log2", "linear", "counts", "proportions"}
         The scale of the matrix. Linear values are logged, and those at or below zero become missing.
         Proportions become log2 odds.
@@ -88,10 +93,15 @@ def experiment(
         The sheet's columns to adjust for, numeric or categorical.
     subject : str, optional
         The sheet's column of individuals that gave several samples, in one condition or in several.
-    merge : str, optional
-        The sheet's column of samples with technical replicates. Counts are summed, and log2 values averaged.
+    where : dict, optional
+        Keep only the samples that have these values in the sheet, such as ``{"cell_type": "B"}``. A list
+        allows each of its values.
+    merge : str or sequence of str, optional
+        Join the technical replicates or single cells that agree in these columns of the sheet. Counts are
+        summed, and log2 values averaged.
     independent : bool
-        Declares that the samples are independent, although some look like repeats of one individual.
+        Declares that the samples are independent, although some look like repeats of one individual, or
+        have as many zeros as single cells.
     drop_incomplete : bool
         Whether to leave out the samples that have a blank in a column of the design.
     size_factors : str, optional
@@ -110,6 +120,8 @@ def experiment(
         The matrix's column of gene ids.
     layer : str, optional
         The layer of an AnnData to read, or "raw"; by default ``X``.
+    features : str, optional
+        What the rows are called in summaries and plots, such as "proteins" or "taxa".
 
     Returns
     -------
@@ -126,14 +138,17 @@ def experiment(
         If the input cannot be used. The message gives the cause and the remedy.
     """
     _check_options(values, normalize, size_factors, min_count)
-    samples = _sheet_frame(matrix, samples, layer)
-    if merge is None and not isinstance(matrix, pd.DataFrame):
-        sparse.refuse_cells(matrix, layer)
-    notes = Notes(recorded(samples.attrs))
+    tables = Tables.of(matrix, samples, layer)
+    merged, found = _names(merge), getattr(tables.matrix, "attrs", {})
+    if not merged and not isinstance(tables.matrix, pd.DataFrame):
+        sparse.refuse_cells(tables.matrix, layer, independent)
+    notes = Notes([*recorded(found), *recorded(tables.samples.attrs)])
+    notes.feature = found.get("feature", "gene") if features is None else _feature(features)
     counts = values == "counts"
 
+    sheet, kept = subset(tables.sheet(sample_column, notes), where, notes)
     sheet, plan = make_plan(
-        parse_sheet(samples, sample_column, notes),
+        sheet,
         notes,
         control=control,
         treatment=treatment,
@@ -146,38 +161,22 @@ def experiment(
         subject=subject,
         condition_column=condition_column,
     )
-    merge = None if merge is None else sheet.header(merge, "--merge")
+    merged = list(dict.fromkeys(sheet.header(header, "--merge") for header in merged))
     size_factors = None if size_factors is None else sheet.header(size_factors, "--size-factors")
-    sheet = complete(sheet, [*plan.headers, *filter(None, [merge, size_factors])], drop_incomplete, notes)
-    merger = None if merge is None else Merger.of(sheet, merge, plan.defining, plan.headers, notes)
+    sheet = complete(sheet, [*plan.headers, *merged, *filter(None, [size_factors])], drop_incomplete, notes)
+    # A caution advises only the options that are not in use.
+    options = {"block": block, "subject": subject, "merge": merged, "where": where}
+    free = [f"--{name}" for name, value in (options | {"independent": independent}).items() if not value]
+    merger = Merger.of(sheet, merged, plan.defining, plan.headers, free, notes) if merged else None
     limits.check("samples", len((merger.sheet if merger else sheet).names), "The comparison")
     given = None if size_factors is None else _own_size_factors(sheet, size_factors)
     given = merger.summed(given) if merger and given is not None else given
 
-    if not isinstance(matrix, pd.DataFrame):
-        if merger and counts and not matrices:
-            matrix, sheet, merger = sparse.summed(matrix, layer, sheet, merger, notes), merger.sheet, None
-        else:
-            matrix = annotated.matrix_of(matrix, layer)
-    limits.check_shape(len(matrix), matrix.shape[1], "The matrix")
-    notes[:0] = recorded(matrix.attrs)
-    attrs = {key: matrix.attrs[key] for key in ["feature"] if key in matrix.attrs}
-    notes.feature = attrs.get("feature", "gene")
-    table = parse_matrix(
-        matrix,
-        sheet,
-        gene_column=gene_column,
-        gene_covariates=_names(gene_covariates),
-        small=values in ("log2", "proportions"),
-        notes=notes,
-    )
-    del matrix  # the text of a large file takes more memory than its numbers
-    if table.values.size > 10**6:
-        pa.default_memory_pool().release_unused()
-    if merge is None and values != "proportions":
-        single_cells.refuse(table.values, sheet.names, samples)
-    others = measured.further(matrices, table, sheet, gene_column)
-    expression, others = measured.convert(table, others, values, sheet, merger, notes)
+    reading = measured.Reading(values, layer, gene_column, _names(gene_covariates), matrices, independent)
+    chosen = tuple(sheet.names), merger and tuple(map(tuple, merger.parts))
+    measure = partial(measured.measure, tables, reading, sheet, merger)
+    table, expression, others = tables.once("values", chosen, measure, notes)
+    expression = expression.copy() if tables.shared else expression
     sheet = merger.sheet if merger else sheet
 
     some = probe(expression, counts)
@@ -185,8 +184,7 @@ def experiment(
     if some is not None:
         outliers.name_copies(some, sheet.names, notes)
         used = [*plan.defining, *plan.headers, *filter(None, [size_factors])]
-        options = {"--block": block, "--subject": subject, "--merge": merge, "--independent": independent}
-        unused.inspect(some, sheet, encoded.design, encoded.question.group, used, options, notes)
+        unused.inspect(some, sheet, encoded.design, encoded.question.group, used, plan.subject, free, notes)
         swaps.inspect(some, sheet.names, encoded.design, encoded.question.group, notes)
     screened = screen(
         expression,
@@ -207,13 +205,18 @@ def experiment(
     wording = encoded.question.wording
     if values == "proportions" or (counts and measured.TOTAL in others):
         wording = replace(wording, effect=wording.effect.replace("log2", "log2 odds", 1))
+    if kept:
+        wording = replace(wording, question=f"{wording.question} in the samples where {kept}")
+    attrs = {} if notes.feature == "gene" else {"feature": notes.feature, "features": plural(notes.feature)}
     if plan.comparison and contrast is None:
         attrs["control"], attrs["treatment"] = plan.comparison.levels
     terms = {
         "block": encoded.block,
         "covariates": encoded.adjusted,
         "subject": plan.subject if "subject" in data else None,
-        "merge": merge,
+        "merge": " and ".join(merged) or None,
+        "where": kept or None,
+        "name": "_".join(filter(None, plan.comparison.names if plan.comparison else [])) or None,
         "formula": design,
         "predictor": encoded.question.predictor,
         "filter": screened.rule,
@@ -241,19 +244,10 @@ def _check_options(values: str, normalize: str, size_factors: str | None, min_co
         raise InputError("--size-factors goes with --values counts, and takes the place of --normalize.")
 
 
-def _sheet_frame(matrix: Any, samples: Any, layer: str | None) -> pd.DataFrame:
-    """Check the types of the matrix and the sheet, and give the sheet. An AnnData holds both."""
-    frames = {"matrix": matrix, "sample sheet": samples}
-    if hasattr(matrix, "obs_names"):
-        frames = {"sample sheet": annotated.sheet_of(matrix) if samples is None else samples}
-    elif layer is not None:
-        raise InputError("layer= applies only to an AnnData. Leave it out.")
-    for name, given in frames.items():
-        if not isinstance(given, pd.DataFrame):
-            raise InputError(
-                f"The {name} must be a DataFrame, not {type(given).__name__}. For files, use bayesfdr.read."
-            )
-    return frames["sample sheet"]
+def _feature(features: str) -> str:
+    if not isinstance(features, str) or not re.fullmatch(r"\w[\w -]{0,39}", features.strip()):
+        raise InputError(f"--features takes a word or two, such as 'proteins', not {quoted(features)}.")
+    return singular(features.strip())
 
 
 def _names(columns: str | Sequence[str] | None) -> list[str]:

@@ -1,18 +1,24 @@
 """The measurements: the matrix on its working scale and any further matrices, with a column for each sample."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from bayesfdr.data import scale
+from bayesfdr.data import scale, sparse
 from bayesfdr.data.merge import Merger
-from bayesfdr.errors import InputError
+from bayesfdr.data.screening import single_cells
+from bayesfdr.data.tables import Tables
+from bayesfdr.errors import InputError, TooFewSamples
+from bayesfdr.files import limits
 from bayesfdr.files.matrix import Matrix, parse_matrix
+from bayesfdr.files.readers import annotated
 from bayesfdr.files.sheet import Sheet
-from bayesfdr.notes import Notes, listed, quoted
+from bayesfdr.notes import Notes, listed, quoted, recorded
 
 type Matrices = dict[str, np.ndarray]
 
@@ -21,7 +27,49 @@ TOTAL = "total"
 """A further matrix of this name holds the trials behind each count or proportion."""
 
 
-def further(
+@dataclass(frozen=True)
+class Reading:
+    """The keywords of `experiment` that say how the values are read."""
+
+    values: str
+    layer: str | None
+    gene_column: str | None
+    gene_covariates: list[str]
+    matrices: Mapping[str, Any] | None
+    independent: bool
+
+
+def measure(
+    tables: Tables, reading: Reading, sheet: Sheet, merger: Merger | None, notes: Notes
+) -> tuple[Matrix, np.ndarray, Matrices]:
+    """Give the genes, and for the sheet's samples, once merged, the values and the further matrices."""
+    matrix, values, merged = tables.take_matrix(), reading.values, merger is not None
+    if not isinstance(matrix, pd.DataFrame):
+        if merger and values == "counts" and not reading.matrices:
+            matrix = sparse.summed(matrix, reading.layer, sheet, merger, notes)
+            sheet, merger = merger.sheet, None
+        else:
+            matrix = annotated.matrix_of(matrix, reading.layer)
+        notes.extend(recorded(matrix.attrs))
+    limits.check_shape(len(matrix), matrix.shape[1], "The matrix")
+    table = parse_matrix(
+        matrix,
+        sheet,
+        gene_column=reading.gene_column,
+        gene_covariates=reading.gene_covariates,
+        small=values in ("log2", "proportions"),
+        notes=notes,
+    )
+    del matrix
+    if table.values.size > 10**6:
+        pa.default_memory_pool().release_unused()
+    if not merged and values != "proportions":
+        single_cells.refuse(table.values, sheet.names, tables.samples, reading.independent)
+    others = _further(reading.matrices, table, sheet, reading.gene_column)
+    return table, *_convert(table, others, values, sheet, merger, notes)
+
+
+def _further(
     frames: Mapping[str, Any] | None, table: Matrix, sheet: Sheet, gene_column: str | None
 ) -> Matrices:
     """Give each further matrix the rows and columns of `table`."""
@@ -60,7 +108,7 @@ def _refuse(bad: np.ndarray, table: Matrix, sheet: Sheet, fault: str) -> None:
         )
 
 
-def convert(
+def _convert(
     table: Matrix, others: Matrices, values: str, sheet: Sheet, merger: Merger | None, notes: Notes
 ) -> tuple[np.ndarray, Matrices]:
     """Check the values, turn them into log2, log2 odds or whole counts, and merge the samples."""
@@ -100,7 +148,7 @@ def convert(
 def _refuse_empty(matrix: np.ndarray, names: list[str], reads: bool) -> None:
     measured = matrix > 0 if reads else ~np.isnan(matrix)
     if empty := list(compress(names, ~measured.any(axis=0))):
-        raise InputError(
+        raise TooFewSamples(
             f"There is no {'count above zero' if reads else 'usable value'} in {listed(empty)}. "
             "Take empty samples out of the sheet. "
             "If the cells hold formulas, open the workbook and save it so that their results are stored."

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesfdr.data.screening.single_cells import cell_types
+from bayesfdr.design.subset import MOST_LEVELS
 from bayesfdr.errors import InputError
 from bayesfdr.files.sheet import Sheet, collapse, natural
 from bayesfdr.notes import Notes, listed, quoted
@@ -20,21 +22,35 @@ class Merger:
 
     @classmethod
     def of(
-        cls, sheet: Sheet, header: str, defining: Sequence[str], needed: Sequence[str], notes: Notes
+        cls,
+        sheet: Sheet,
+        headers: Sequence[str],
+        defining: Sequence[str],
+        needed: Sequence[str],
+        free: Sequence[str],
+        notes: Notes,
     ) -> "Merger":
-        """Join the samples that agree in `header`, but never across the columns `defining` their condition."""
+        """Join the samples that agree in `headers`, but never across the columns `defining` their condition.
+
+        The design has the columns `needed`, and a caution may advise the options that are `free`.
+        """
+        naming = [header for header in headers if len(set(sheet.columns[header])) > 1] or [headers[0]]
         units: dict[tuple[str, ...], list[int]] = {}
-        keys = dict.fromkeys([header, *defining])
+        keys = dict.fromkeys([*naming, *defining])
         for row, key in enumerate(zip(*(sheet.columns[column] for column in keys), strict=True)):
             units.setdefault(key, []).append(row)
-        if spanning := [name for name, count in Counter(key[0] for key in units).items() if count > 1]:
-            notes.warn(
-                f"In {quoted(header)}, {listed(spanning)} have samples in several conditions, which were merged "
-                "apart. If each is one individual, give that column as --block or --subject too."
+        spans = Counter(key[: len(naming)] for key in units)
+        spanning = [" / ".join(key) for key, count in spans.items() if count > 1]
+        if spanning and not set(naming) & set(needed):
+            options = [option for option in ("--block", "--subject") if option in free] or ["--covariate"]
+            notes.add(
+                "merged apart", column=" / ".join(naming), levels=spanning, options=" or ".join(options)
             )
-        rows = {" / ".join(key) if spanning else key[0]: members for key, members in units.items()}
+        rows = {
+            " / ".join(key if spanning else key[: len(naming)]): members for key, members in units.items()
+        }
         rows = {name: rows[name] for name in sorted(rows, key=natural)}
-        columns, faults = {}, dict(sheet.faults)
+        columns, faults, pooled = {}, dict(sheet.faults), []
         for column, cells in sheet.columns.items():
             columns[column], clash = collapse(cells, rows)
             if clash:
@@ -44,9 +60,14 @@ class Merger:
                 )
                 if column in needed:
                     raise InputError(faults[column])
-        notes.append(
-            f"{len(sheet.names):,} columns were merged by {quoted(header)} into {len(rows)} samples."
-        )
+                if len(set(cells)) <= min(len(cells) / 2, MOST_LEVELS):
+                    pooled.append(column)
+        notes.add("merged", count=len(sheet.names), columns=headers, total=len(rows))
+        # One cell type still has its clusters, so it is enough that any such column is kept apart.
+        if (types := cell_types(sheet.columns)) and set(types) <= set(pooled):
+            notes.add("pooled cell types", column=types[0], how=" with --by or --where" * ("--where" in free))
+        elif pooled:
+            notes.add("pooled", columns=pooled)
         return cls(Sheet(list(rows), columns, faults, []), list(rows.values()))
 
     def summed(self, counts: np.ndarray) -> np.ndarray:

@@ -4,12 +4,14 @@ import difflib
 import inspect
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
 from bayesfdr.data.experiment import experiment
+from bayesfdr.data.tables import Tables
 from bayesfdr.errors import InputError
 from bayesfdr.files.matrix import holds_numbers
 from bayesfdr.files.readers import annotated, geo
@@ -72,6 +74,25 @@ def read(
         As from `experiment`.
     """
     _check_keywords(options)
+    request = Request(
+        worksheet=worksheet, layer=layer, strand=strand, intensity=intensity, decimal=decimal, tx2gene=tx2gene
+    )
+    tables, options = load_tables(
+        matrix, samples, request, values=values, samples_worksheet=samples_worksheet, **options
+    )
+    return experiment(tables, **options)
+
+
+def load_tables(
+    matrix: File | Sequence[File],
+    samples: File | pd.DataFrame | None,
+    request: Request,
+    *,
+    values: str | None = None,
+    samples_worksheet: str | None = None,
+    **options: Any,
+) -> tuple[Tables, dict[str, Any]]:
+    """Read the files, and give the keywords of `experiment` with all that their format settles."""
     if not isinstance(samples, str | os.PathLike | pd.DataFrame | None):
         raise InputError(f"The sample sheet must be a path or a DataFrame, not {type(samples).__name__}.")
     sheet = samples if isinstance(samples, pd.DataFrame) else None
@@ -81,18 +102,15 @@ def read(
     if source is not None and series:
         sheet = geo.read_sheet(source)
     elif source is not None and not is_cls(source):
-        named = map(options.get, ("sample_column", "condition_column", "block", "subject", "merge"))
+        named = _listed(options, "sample_column", "condition_column", "block", "subject", "merge")
         headers = [*SAMPLE_HEADERS, *CONDITION_HEADERS, *named]
         sheet = parse_table(source, filter(None, headers), samples_worksheet, "--samples-worksheet")
     names: frozenset[str] = frozenset()
     if sheet is not None:
         names = frozenset(sample_names(sheet, options.get("sample_column"), Notes()))
 
-    described = options.get("gene_covariates")
-    columns = [options.get("gene_column"), *([described] if isinstance(described, str | None) else described)]
-    request = Request(
-        names, frozenset(filter(None, columns)), worksheet, layer, strand, intensity, decimal, tx2gene
-    )
+    columns = frozenset(_listed(options, "gene_column", "gene_covariates"))
+    request = replace(request, names=names, columns=columns)
     contents = read_matrix(matrix, request, sheet_file)
     if isinstance(further := options.get("matrices"), Mapping):
         options["matrices"] = {name: _frame(given, request) for name, given in further.items()}
@@ -104,12 +122,16 @@ def read(
         options["sample_column"] = "title"
     if values is None and contents.values is not None:
         contents.note("scale", values=contents.values, format=contents.format)
-    if decimal is not None:
-        contents.matrix.attrs["decimal"] = decimal
-    values = values or contents.values or ""
-    if contents.anndata is not None:
-        return experiment(contents.anndata, sheet, values=values, layer=layer, **options)
-    return experiment(contents.release(), sheet, values=values, **options)
+    if request.decimal is not None:
+        contents.matrix.attrs["decimal"] = request.decimal
+    options |= {"values": values or contents.values or "", "layer": request.layer}
+    return Tables(contents.matrix if contents.anndata is None else contents.anndata, sheet), options
+
+
+def _listed(options: Mapping[str, Any], *keys: str) -> list[str]:
+    """The columns that some options name."""
+    given = (each for each in map(options.get, keys) if each is not None)
+    return [column for each in given for column in ([each] if isinstance(each, str) else each)]
 
 
 def _frame(given: File | pd.DataFrame, request: Request) -> pd.DataFrame:

@@ -15,9 +15,9 @@ from bayesfdr.files.sheet import Sheet
 from bayesfdr.notes import Notes
 
 
-def refuse_cells(data: Any, layer: str | None) -> None:
+def refuse_cells(data: Any, layer: str | None, independent: bool) -> None:
     """Refuse single cells while they are still sparse."""
-    single_cells.refuse(layer_of(data, layer).T, labels(data.obs_names).tolist(), data.obs)
+    single_cells.refuse(layer_of(data, layer).T, labels(data.obs_names).tolist(), data.obs, independent)
 
 
 def summed(data: Any, layer: str | None, sheet: Sheet, merger: Merger, notes: Notes) -> pd.DataFrame:

@@ -65,6 +65,10 @@ def _subjects(count: int, subjects: int, column: str, spanning: int | None, **_:
     return f"The {count} samples come from {subjects} subjects in {quoted(column)}{across}."
 
 
+def _skipped(column: str, level: str, question: str, reason: str, **_: str) -> str:
+    return f"The {column} {quoted(level)} was skipped{f' for {quoted(question)}' * bool(question)}. {reason}"
+
+
 NOTES: dict[str, str | Callable[..., str]] = {
     "condition column": "Conditions were taken from the sheet's column {column!q}.",
     "respelt level": "{option} {given!q} was matched to the sheet's {level!q}.",
@@ -88,7 +92,8 @@ NOTES: dict[str, str | Callable[..., str]] = {
     "one sample a subject": "Every sample has its own {column!q}, so the samples are independent.",
     "subjects absorbed": "The other terms already give each {column!q} a level of its own.",
     "few labellings": "Within the blocks, the samples can be labelled in {count} ways.",
-    "skipped level": "Where {column} is {level!q}, nothing was analysed. {reason}",
+    "skipped level": _skipped,
+    "blank level": "{count:,} sample(s) have no {column!q}, and were left out.",
 }
 
 CAUTIONS: dict[str, str | Callable[..., str]] = {

@@ -97,7 +97,7 @@ CAUTIONS: dict[str, str | Callable[..., str]] = {
     ),
     "pooled cell types": (
         "Each merged sample pools several levels of {column!q}, so a change in their shares will pass for a "
-        "change in the {genes}. Take them one at a time with {options}."
+        "change in the {genes}. Take them one at a time{how}."
     ),
     "copies": "Samples have identical values: {samples!l}. A copy is no replicate; remove it.",
     "shallow": "Under a twentieth of the usual depth was sequenced in {samples!l}.",

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import bayesfdr as bf
 from bayesfdr.cli import app
-from bayesfdr.cli.run import folder_names
+from bayesfdr.cli.parts import folder_names
 
 OWN_MODEL = """
 import pymc as pm

@@ -109,3 +109,30 @@ def test_reading_imports_nothing_slow():
     slow = "{'pymc', 'numba', 'scipy.stats', 'matplotlib', 'anndata'}"
     code = f"import sys, bayesfdr as bf; bf.read; bf.datasets; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("word", "one", "many"),
+    [
+        ("taxa", "taxon", "taxa"),
+        ("protein", "protein", "proteins"),
+        ("gene families", "gene family", "gene families"),
+    ]
+    + [("CpGs", "CpG", "CpGs"), ("viruses", "virus", "viruses"), ("species", "species", "species")],
+)
+def test_the_rows_can_be_named(build, matrix, notes, word, one, many):
+    data = build(matrix.rename(index={"g1": "g0"}), features=word)
+    assert (data.attrs["feature"], data.attrs["features"]) == (one, many)
+    assert f"1 {one} id(s) repeat" in notes(data)
+
+
+def test_a_sparse_table_passes_once_its_samples_are_declared_independent():
+    rng = np.random.default_rng(0)
+    sheet = pd.DataFrame({"sample": [f"stool{j}" for j in range(60)], "condition": ["A", "B"] * 30})
+    taxa = pd.DataFrame(
+        rng.negative_binomial(1, 0.01, (80, 60)) * (rng.random((80, 60)) < 0.4), columns=sheet["sample"]
+    )
+    options = {"control": "A", "treatment": "B", "values": "counts", "min_count": 1}
+    with pytest.raises(bf.InputError, match="look like single cells.*--independent"):
+        bf.experiment(taxa, sheet, **options)
+    assert bf.experiment(taxa, sheet, independent=True, **options).sizes["sample"] == 60

@@ -47,3 +47,11 @@ def test_a_lane_without_reads_adds_nothing(build, counts, sheet):
     lanes.loc[6] = ["a1_again", "A", "a1"]
     data = build(counts.assign(a1_again=0), lanes, values="counts", merge="library")
     np.testing.assert_array_equal(data.expression, counts)
+
+
+@pytest.mark.parametrize("option", ["block", "subject"])
+def test_a_column_that_is_in_the_design_is_not_advised(build, counts, sheet, option):
+    data = build(
+        counts, sheet.assign(donor=list("ppqpqq")), values="counts", merge="donor", **{option: "donor"}
+    )
+    assert data.attrs["cautions"] == "[]"

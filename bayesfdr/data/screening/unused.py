@@ -3,7 +3,7 @@
 The thresholds lie above what chance gives in subsets of real experiments; benchmarks/cautions.py measures that.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import chain
 
@@ -27,21 +27,22 @@ def inspect(
     design: Design,
     group: np.ndarray | None,
     used: Collection[str],
-    options: Mapping[str, object],
+    subject: str | None,
+    free: list[str],
     notes: Notes,
 ) -> None:
     """Stop at repeats that a column of the sheet shows, and warn of other structure in (gene, sample) `values`.
 
-    `options` holds what was given as --block, --subject, --merge and --independent. None in use is advised.
+    A caution advises only the options that are `free`, and not in use.
     """
-    independent, free = options["--independent"], [option for option, given in options.items() if not given]
+    independent = "--independent" not in free
     if design.samples > MOST_SAMPLES or (residuals := Residuals(values, design)).df < 2:
         return
     cells = indicators(*design.hypothesis.columns.T, *([] if group is None else [group])).argmax(axis=0)
     columns = {header: column for header, column in sheet.columns.items() if len(set(column)) > 1}
     nested = {header for header, column in columns.items() if _nested(column, cells)}
     repeats = {} if independent else _repeats(residuals, columns, nested, cells)
-    if options["--subject"] in repeats:  # the null allows each subject a response of its own
+    if subject in repeats:  # the null allows each subject a response of its own
         return
     if repeats:
         header = max(repeats, key=lambda h: repeats[h])

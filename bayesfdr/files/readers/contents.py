@@ -40,8 +40,3 @@ class Contents:
     def note(self, kind: str, **facts: Any) -> None:
         """Record a choice that the reader made."""
         attach(self.matrix.attrs, Note.of(kind, **facts))
-
-    def release(self) -> pd.DataFrame:
-        """Hand the matrix over and keep no reference, so that its text is freed once it is parsed."""
-        matrix, self.matrix = self.matrix, pd.DataFrame()
-        return matrix
