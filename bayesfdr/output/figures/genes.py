@@ -10,6 +10,7 @@ from bayesfdr.linear.values import levels
 from bayesfdr.output.figures.parts import BLUE, GREY, INK, RED, Chart, Layer, Look, Names, Rule, span
 from bayesfdr.output.figures.samples import Series, arrangement
 from bayesfdr.output.findings import Findings
+from bayesfdr.output.samples import groups
 from bayesfdr.output.text.words import axis_name, fold, level_name, score_name, short
 
 type Chosen = int | str | Sequence[str]
@@ -85,7 +86,8 @@ def heatmap(found: Findings, genes: Chosen = 40) -> Heatmap:
         highest = found.change[chosen] < 0 if found.measure.up else np.argmax(means, axis=0)
         order = np.argsort(highest, kind="stable")
         chosen, values = chosen[order], values[order]
-    columns = np.argsort(layout.x, kind="stable")
+    labels = groups(found.data)
+    columns = np.lexsort([layout.x] if labels is None else [layout.x, labels.codes])
     names = [short(name, 20) for name in found.names[chosen]]
     return Heatmap(values[:, columns], chosen, names, columns, layout.series)
 

@@ -35,8 +35,9 @@ async function geneTable(spec, { filter, isCalled, onfilter, onchoose }) {
       searchable: false,
       data: ([row], use) => (use === "display" ? "" : columns.get(name)[row]),
       createdCell(cell, _, [row]) {
-        cell.textContent = formatted(columns.get(name)[row], style);
-        if (cell.textContent.length > 20) Object.assign(cell, { title: cell.textContent }).classList.add("long");
+        const text = formatted(columns.get(name)[row], style);
+        cell.textContent = name === "gene" ? text : cut(text, 80);
+        if (text.length > 20) Object.assign(cell, { title: text }).classList.add("long");
         if (marked) cell.classList.toggle("marked", columns.get(marked)[row] === 1);
         if (flagged && columns.get(flagged)[row]) Object.assign(cell, { title: "Not measured: one group has nothing" }).classList.add("flagged");
       },

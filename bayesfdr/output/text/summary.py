@@ -216,7 +216,7 @@ def unseen(found: Findings) -> list[str]:
     if not counts:
         return []
     (label, count), *others = counts
-    first = f"{count:,} of the calls {'has' if count == 1 else 'have'} no {found.value} at all in {label}"
+    first = f"Of the calls, {count:,} {'has' if count == 1 else 'have'} no {found.value} at all in {label}"
     parts = joined([first, *(f"{count:,} none in {label}" for label, count in others)], 6)
     return [
         f"{parts}. The size of such a change cannot be measured, and the number shown is the model's guess."

@@ -459,7 +459,7 @@ def test_proteins_seen_in_one_group_are_counted_and_listed_with_their_samples(br
     assert "gene" not in text
     assert "bound" not in text
     lacking = table[table["flag"] == "no value in treatment"]
-    assert f"{lacking['called'].sum()} of the calls has no value at all in KO" in page.inner_text(".answer")
+    assert f"{lacking['called'].sum()} has no value at all in KO" in page.inner_text(".answer")
     page.select_option("[name=status]", f"no value in KO ({len(lacking)})")
     assert "called; no value in KO" in column(page, "Result")
     assert column(page, "Values in WT") == list(map(str, lacking["n_control"][:15]))

@@ -204,7 +204,7 @@ def test_intervals_that_reach_zero_and_bounds_are_explained(paired, proteins):
     bounds = bf.table(proteins).query("called and flag != ''")
     assert bounds.set_index("gene")["flag"]["P0"] == "no value in treatment"
     assert (
-        f"{(bounds['flag'] == 'no value in treatment').sum()} of the calls has no value at all in KO"
+        f"{(bounds['flag'] == 'no value in treatment').sum()} has no value at all in KO"
         in said(proteins)
     )
 
