@@ -44,14 +44,22 @@ def long(wide, run, quantity):
 
 
 def maxquant(signal):
-    first = {"Protein IDs": IDS, "Peptides": 99, "Razor + unique peptides": PEPTIDES, "Intensity": 1}
-    first |= {"Reverse": flag(0), "Potential contaminant": flag(1)}
-    return table(first, ("Intensity {}", 2 * signal.fillna(0)), ("LFQ intensity {}", signal.fillna(0)))
+    first = {"Protein IDs": IDS, "Majority protein IDs": IDS, "Gene names": "ABC", "Number of proteins": 1}
+    first |= {"Peptides": 99, "Razor + unique peptides": PEPTIDES, "Q-value": 0, "Intensity": 1}
+    families = [("Peptides {}", 0 * signal), ("Intensity {}", 2 * signal.fillna(0))]
+    families += [("LFQ intensity {}", signal.fillna(0)), ("MS/MS count {}", 0 * signal)]
+    last = {
+        "Only identified by site": "",
+        "Reverse": flag(0),
+        "Potential contaminant": flag(1),
+        "id": range(60),
+    }
+    return table(first, *families).assign(**last)
 
 
 def maxquant_without_flags(signal):
-    ids = tagged("REV__", "Q1;CON__")
-    return maxquant(signal).drop(columns=["Reverse", "Potential contaminant"]).assign(**{"Protein IDs": ids})
+    ids = dict.fromkeys(["Protein IDs", "Majority protein IDs"], tagged("REV__", "Q1;CON__"))
+    return maxquant(signal).drop(columns=["Reverse", "Potential contaminant"]).assign(**ids)
 
 
 def fragpipe(signal):
@@ -66,20 +74,33 @@ def fragpipe(signal):
     return table(first, *others, ("{} MaxLFQ Intensity", signal.fillna(0)))
 
 
+def older_fragpipe(signal):
+    first = {"Protein Group": range(60), "SubGroup": "a", "Protein": tagged("rev_sp|", "contam_sp|")}
+    first |= {"Protein ID": IDS, "Gene Names": "ABC", "Unique Stripped Peptides": PEPTIDES}
+    return table(first | {"Summarized Total Spectral Count": 9}, ("{} Razor Intensity", signal.fillna(0)))
+
+
+# A group's peptides may also match other proteins, which DIA-NN lists here.
+DIANN = {"Protein.Ids": [f"{id};cRAP-P02769" for id in IDS], "Protein.Names": "ABC_HUMAN", "Genes": "ABC"}
+
+
 def diann(signal):
-    first = {"Protein.Group": tagged("rev_", "cRAP-"), "Genes": "ABC", "N.Sequences": PEPTIDES}
-    return table(first, ("D:\\runs\\{}.d", signal))
+    first = {"Protein.Group": tagged("rev_", "cRAP-"), **DIANN, "First.Protein.Description": ""}
+    return table(first | {"N.Sequences": PEPTIDES}, ("D:\\runs\\{}.d", signal))
 
 
 def diann_report(signal):
-    first = {"Protein.Group": tagged("", "cRAP-"), "Decoy": flag(0, 1, 0), "PG.Q.Value": 0.001}
-    rows = long(table(first, ("{}", signal)), "Run", "PG.MaxLFQ").assign(**{"Precursor.Id": "x"})
+    first = {"Protein.Group": tagged("", "cRAP-"), **DIANN, "Decoy": flag(0, 1, 0), "PG.Quantity": 1.5}
+    first |= dict.fromkeys(["Q.Value", "Global.Q.Value", "PG.Q.Value", "Global.PG.Q.Value"], 0.001)
+    first |= {"Lib.Q.Value": 0, "Lib.PG.Q.Value": 0, "Precursor.Id": "AAK2"}
+    rows = long(table(first, ("{}", signal)), "Run", "PG.MaxLFQ")
     doubtful = rows.loc[rows["Protein.Group"] == IDS[5]][:1].assign(Run="a1", **{"PG.Q.Value": 0.2})
-    return pd.concat([rows, doubtful]).rename(columns={"peptide": "Stripped.Sequence"})
+    rows = pd.concat([rows, doubtful]).rename(columns={"peptide": "Stripped.Sequence"})
+    return rows.assign(**{"File.Name": "/data/" + rows["Run"] + ".mzML"})
 
 
 def spectronaut(signal):
-    first = {"PG.ProteinGroups": tagged("DECOY_", "Cont_"), "PG.Genes": "ABC"}
+    first = {"PG.Qvalue": 0.001, "PG.ProteinGroups": tagged("DECOY_", "Cont_"), "PG.Genes": "ABC"}
     first["PG.NrOfStrippedSequencesIdentified (Experiment-wide)"] = PEPTIDES
     return table(first, ("[{1}] {0}.raw.PG.IBAQ", signal / 9), ("[{1}] {0}.raw.PG.Quantity", signal))
 
@@ -89,13 +110,22 @@ def spectronaut_by_precursor(signal):
 
 
 def spectronaut_report(signal):
-    first = {"PG.ProteinGroups": tagged("", "CON__"), "EG.IsDecoy": flag(0, True, False)}
+    first = {
+        "PG.ProteinGroups": tagged("", "CON__"),
+        "PG.ProteinAccessions": IDS,
+        "EG.IsDecoy": flag(0, True, False),
+    }
     rows = long(table(first, ("{}", signal)), "R.FileName", "PG.Quantity")
     return rows.rename(columns={"peptide": "PEP.StrippedSequence"})
 
 
 def discoverer(signal):
-    first = {"Proteins Unique Sequence ID": range(60), "Master": flag(0, "None", "Master Protein")}
+    first = {
+        "Proteins Unique Sequence ID": range(60),
+        "Checked": False,
+        "Protein FDR Confidence: Combined": "High",
+    }
+    first |= {"Master": flag(0, "None", "Master Protein")}
     first |= {"Accession": IDS, "Contaminant": flag(1, True, False), "# Peptides": PEPTIDES}
     others = ("Abundance: F{1}: Sample, x", 2 * signal), ("Abundances Count: F{1}: Sample, x", 0 * signal)
     return table(first, *others, ("Abundances (Normalized): F{1}: Sample, x", signal))
@@ -104,7 +134,7 @@ def discoverer(signal):
 @pytest.mark.parametrize(
     ("program", "peptides"),
     [(program, PEPTIDES[2:]) for program in (maxquant, maxquant_without_flags, fragpipe, diann, discoverer)]
-    + [(spectronaut, PEPTIDES[2:]), (spectronaut_by_precursor, PEPTIDES[2:])]
+    + [(program, PEPTIDES[2:]) for program in (older_fragpipe, spectronaut, spectronaut_by_precursor)]
     + [(diann_report, 2), (spectronaut_report, 2)],
     ids=lambda value: getattr(value, "__name__", ""),
 )
@@ -163,7 +193,7 @@ def test_peptide_counts_with_gaps_are_not_used(read, write, signal, notes):
 
 
 def test_tables_that_only_resemble_a_programs(read, write, signal):
-    for first in ({"Accession": IDS}, {"Protein": IDS}, {"Protein.Group": IDS, "Precursor.Id": IDS}):
+    for first in ({"Accession": IDS}, {"Protein": IDS}, {"Protein.Group": IDS, **DIANN, "Precursor.Id": IDS}):
         assert "feature" not in read(write(table(first, ("{}", signal)).to_csv()), values="linear").attrs
     renamed = write(table({"Protein IDs": tagged("REV__", "CON__")}, ("{}", np.log2(signal))).to_csv())
     with pytest.raises(bf.InputError, match="Say what the matrix holds"):
@@ -187,7 +217,8 @@ def test_perseus(read, save, signal, prefix):
         "iBAQ a1": 5,
         "Protein IDs": IDS,
     }
-    rows = [["#!{Type}E", *"EEEEECCNNT"], ["#!{C:Group}A", *"AABBB", *[""] * 5]]
+    rows = [["#!{Description}", *[""] * 9, "Identifiers"]]
+    rows += [["#!{Type}E", *"EEEEECCNNT"], ["#!{C:Group}A", *"AABBB", *[""] * 5]]
     rows += [["#!{C:Name}a1", *signal.columns[1:], *[""] * 5]]
     body = logs.assign(**others).map(lambda cell: "NaN" if cell != cell else str(cell))
     path = save(pd.concat([pd.DataFrame(rows, columns=body.columns), body]))
@@ -216,19 +247,39 @@ def test_olink_long(read, save, write, matrix):
         read(write(pd.concat([rows, rows[1:2].assign(NPX=9)]).to_csv(index=False)))
 
 
-@pytest.mark.parametrize("ending", ["csv", "xlsx"])
-def test_olink_wide(read, tmp_path, matrix, ending):
-    rows = [["Project", "NPX Manager"], ["NPX data"], ["Panel", *["Inflammation"] * 62]]
+def olink_wide(path, matrix, kind, limits=("LOD", 0.5)):
+    rows = [["Project", "NPX Manager"], [kind], ["Panel", *["Inflammation"] * 62]]
     rows += [["Assay", *["IL6"] * 60, "Plate ID", "QC Warning"], ["Uniprot ID", *IDS]]
     rows += [["OlinkID", *(f"OID{i:05}" for i in range(60))], []]
     rows += [[name, *values, "plate 1", "Pass"] for name, values in matrix.items()]
-    rows += [[], ["LOD", *[0.5] * 60], ["Missing Data freq.", *["0%"] * 60]]
-    rows[7][3], matrix.iloc[2, 0] = "No Data", np.nan
-    frame, path = pd.DataFrame([row + [None] * (63 - len(row)) for row in rows]), tmp_path / f"npx.{ending}"
-    (frame.to_csv if ending == "csv" else frame.to_excel)(path, header=False, index=False)
-    data = read(path)
+    rows += [[], [limits[0], *[limits[1]] * 60], ["Missing Data freq.", *["0%"] * 60]]
+    frame = pd.DataFrame([row + [None] * (63 - len(row)) for row in rows])
+    (frame.to_csv if path.suffix == ".csv" else frame.to_excel)(path, header=False, index=False)
+    return path
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_olink_wide(read, tmp_path, matrix, ending):
+    matrix.iloc[2, 0] = np.nan
+    data = read(olink_wide(tmp_path / f"npx.{ending}", matrix.astype(object).fillna("No Data"), "NPX data"))
     np.testing.assert_allclose(data.expression, matrix)
     assert data["gene"][0] == "OID00000"
+
+
+def test_olinks_concentrations_are_linear_and_kept_within_their_range(read, write, tmp_path, matrix):
+    typed = (2**matrix).astype(object)
+    typed.iloc[2, :2], matrix.iloc[2, :2] = ["< LLOQ", "> ULOQ"], [np.nan, 14]
+    wide = read(olink_wide(tmp_path / "wide.csv", typed, "Quantified data", ("ULOQ", 2**14)))
+    np.testing.assert_allclose(wide.expression, matrix)
+    rows = olink(matrix).assign(Quantified_value=typed.to_numpy().ravel("F"), ULOQ=2**14).drop(columns="NPX")
+    np.testing.assert_allclose(read(write(rows.to_csv(index=False))).expression, matrix[1:])
+
+
+def test_olinks_cycle_thresholds_are_refused(read, write, tmp_path, matrix):
+    long = write(olink(matrix).rename(columns={"NPX": "Ct"}).to_csv(index=False))
+    for path in (long, olink_wide(tmp_path / "wide.xlsx", matrix, "Ct data")):
+        with pytest.raises(bf.InputError, match="Ct values.*Export NPX"):
+            read(path, values="log2")
 
 
 @pytest.mark.parametrize(
@@ -322,3 +373,19 @@ def test_rows_that_a_q_value_leaves_out_are_counted(read, write, signal, notes):
 def test_a_flag_may_be_written_as_a_decimal(read, save, signal):
     data = read(save(diann_report(signal).astype({"Decoy": float})))
     assert data["gene"].values.tolist() == IDS[2:]
+
+
+def test_after_matching_between_runs_the_librarys_q_values_decide(read, write, signal):
+    rows = diann_report(signal)
+    rows.loc[rows["Protein.Group"] == IDS[2], "Global.PG.Q.Value"] = 0.02
+    matched = rows.assign(**{"Lib.PG.Q.Value": np.where(rows["Protein.Group"] == IDS[3], 0.02, 0.001)})
+    assert read(write(rows.to_csv(index=False)))["gene"][0] == IDS[3]
+    assert read(write(matched.to_csv(index=False)))["gene"][:2].values.tolist() == [IDS[2], IDS[4]]
+
+
+def test_discoverers_doubtful_proteins_are_left_out(read, write, signal, sheet, notes):
+    rows = discoverer(signal)
+    rows.loc[[2, 3], "Protein FDR Confidence: Combined"] = ["Medium", "Low"]
+    data = read(write(rows.to_csv(index=False)), sheet.assign(sample=[f"F{j}" for j in range(1, 7)]))
+    assert data["gene"].values.tolist() == IDS[4:]
+    assert "2 identified with less than high confidence" in notes(data)
