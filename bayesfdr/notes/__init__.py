@@ -53,16 +53,9 @@ class Notes(list[Note]):
         if note.caution:
             warnings.warn(note.sentence(self.feature), BayesFDRWarning, skip_file_prefixes=(_PACKAGE,))
 
-    def warn(self, text: str) -> None:
-        """TRANSITIONAL."""
-        self.add("worded caution", text=text)
-
 
 def stored(notes: Iterable[Note], feature: str = "gene") -> dict[str, str]:
     """The attributes that hold notes as JSON, once each: ``records``, and ``notes`` and ``cautions`` in words."""
-    notes = [
-        Note.of("worded", text=note) if isinstance(note, str) else note for note in notes
-    ]  # TRANSITIONAL
     said = {note.sentence(feature): note for note in notes}
     return {
         "records": json.dumps([asdict(note) for note in said.values()]),

@@ -88,6 +88,7 @@ CAUTIONS: dict[str, Template] = {
         "log2. That may be real. If it is technical, as when enrichment or amplification differs between the groups, "
         "many calls are false, and --normalize trend removes it."
     ),
+    "constant predictors": "Constant predictors were left out: {names!l}.",
     "worded caution": "{text}",
 }
 

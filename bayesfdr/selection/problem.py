@@ -1,7 +1,6 @@
 """A regression as the user gave it: checked, standardised, and with the scales of its prior."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +9,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bayesfdr.errors import BayesFDRWarning, InputError
-from bayesfdr.notes import listed
+from bayesfdr.errors import InputError
+from bayesfdr.notes import Notes, listed
 
 MIN_OBSERVATIONS = 4
 MAX_PREDICTORS = 20_000
@@ -38,7 +37,7 @@ class Problem:
     nu: float
     p: np.ndarray | None
     scale: str  # where tau came from
-    notes: list[str]
+    notes: Notes
 
 
 def _numeric(frame: pd.DataFrame, what: str) -> np.ndarray:
@@ -155,10 +154,9 @@ def prepare(
         what = "No predictor varies" if y.size else "The response does not vary"
         raise InputError(f"{what} between observations, so there is nothing to select. Check the columns.")
     names, varies, y = np.asarray(x_frame.columns.to_flat_index()), x_sd > 0, y[:, 0]
-    notes = []
+    notes = Notes()
     if not varies.all():
-        notes.append(f"Constant predictors were left out: {listed(map(str, names[~varies]))}.")
-        warnings.warn(notes[-1], BayesFDRWarning, stacklevel=3)
+        notes.add("constant predictors", names=list(map(str, names[~varies])))
 
     if fit := _least_squares(x, y, nu):
         estimate, unscaled, error = fit

@@ -1,6 +1,5 @@
 """The steps of a selection, in order."""
 
-import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 from bayesfdr.errors import InputError
 from bayesfdr.estimators import bayesian_fdr
 from bayesfdr.estimators.values import check_choice, check_level
+from bayesfdr.notes import stored
 from bayesfdr.selection.problem import prepare
 from bayesfdr.selection.rules import RULES, null_probability
 
@@ -137,7 +137,7 @@ def select(
         "coefficient_low": low * problem.units,
         "coefficient_high": high * problem.units,
     }
-    attrs = {"fdr": fdr, "rule": rule, "scale": problem.scale, "notes": json.dumps(problem.notes)}
+    attrs = {"fdr": fdr, "rule": rule, "scale": problem.scale} | stored(problem.notes)
     selection = (
         xr.Dataset({name: ("predictor", column) for name, column in columns.items()})
         .assign_attrs(attrs | summary.attrs)

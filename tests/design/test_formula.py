@@ -150,6 +150,11 @@ def test_states_the_hypothesis_and_its_direction(options, field, words):
     assert getattr(Wording.of(make(**options)), field) == words
 
 
+def test_the_default_reference_reads_digits_as_numbers():
+    sheet = SHEET.assign(time=["24h", "6h"] * 9)
+    assert Wording.of(make(sheet, design="~ time")).effect == "log2(24h / 6h)"
+
+
 def test_describes_the_samples_and_the_terms():
     data = make(design="~ batch + age + genotype * drug", test="genotype:drug", subject="mouse")
     assert data["group"].values[[0, -1]].tolist() == ["WT, none", "KO, dex"]

@@ -41,7 +41,8 @@ def ranking(result: Result) -> pd.Series:
     -------
     Series
         Indexed by ``gene``. Tools for gene set enrichment need each id once and every score finite, so a repeated
-        id keeps its strongest row, and an infinite score lies just beyond the others.
+        id keeps its strongest row, a row without an id is left out, and an infinite score lies just beyond
+        the others.
     """
     found = Findings.of(result)
     score = found.signed_score
@@ -50,4 +51,6 @@ def ranking(result: Result) -> pd.Series:
         score.clip(-limit, limit), pd.Index(found.data["gene"].values, name="gene"), name="signed_score"
     )
     ranked = ranked.iloc[found.order].dropna()
-    return ranked[~ranked.index.duplicated()].sort_values(ascending=False, kind="stable")
+    return ranked[~ranked.index.duplicated() & (ranked.index != "")].sort_values(
+        ascending=False, kind="stable"
+    )

@@ -369,3 +369,10 @@ def test_formats_are_recognised_when_saved_with_commas(read, write, build, matri
 def test_read_refuses_a_frame(read, matrix):
     with pytest.raises(bf.InputError, match="use bayesfdr.experiment"):
         read(matrix, values="log2")
+
+
+def test_an_attribute_of_htseq_may_be_a_number(read, write, counts):
+    for name in counts:
+        rows = tsv(counts.assign(symbol="ABC", exon=2)[["symbol", "exon", name]], header=False)
+        path = write(rows + "__no_feature\t\t\t99\n", f"run/{name}.txt")
+    np.testing.assert_array_equal(read(path.parent).expression, counts)

@@ -29,7 +29,7 @@ def test_a_run_writes_the_normalised_values_and_a_ranking(result, frames, tmp_pa
 
 def test_counts_are_written_as_log2_and_an_infinite_score_stays_a_number(result_for):
     counts = pd.DataFrame(
-        np.random.default_rng(0).poisson(100, (60, 4)), [f"g{i}" for i in range(60)], list("abcd")
+        np.random.default_rng(0).poisson(100, (60, 4)), [f"g{i}" for i in range(59)] + [""], list("abcd")
     )
     sheet = pd.DataFrame({"sample": list("abcd"), "condition": list("AABB"), "size": [0.5, 2, 1, 1]})
     result = result_for(
@@ -39,6 +39,7 @@ def test_counts_are_written_as_log2_and_an_infinite_score_stays_a_number(result_
     result["scores"]["observed"].values[7] = np.inf
     assert np.isfinite(ranks := bf.ranking(result)).all()
     assert ranks.abs().idxmax() == "g7"
+    assert sorted(ranks.index) == sorted(counts.index[:-1])  # fgsea refuses an empty id
 
 
 def test_the_workbook_keeps_text_as_text_and_numbers_as_numbers(study, result_for, tmp_path):

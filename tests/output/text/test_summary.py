@@ -203,10 +203,7 @@ def test_intervals_that_reach_zero_and_bounds_are_explained(paired, proteins):
     assert "reaches zero for 3 of the calls" in said(wide)
     bounds = bf.table(proteins).query("called and flag != ''")
     assert bounds.set_index("gene")["flag"]["P0"] == "no value in treatment"
-    assert (
-        f"{(bounds['flag'] == 'no value in treatment').sum()} has no value at all in KO"
-        in said(proteins)
-    )
+    assert f"{(bounds['flag'] == 'no value in treatment').sum()} has no value at all in KO" in said(proteins)
 
 
 def test_the_rows_are_called_what_the_user_calls_them(result, result_for):
