@@ -153,3 +153,9 @@ def test_a_handful_of_counts_cannot_be_normalised_on_themselves():
     counts = np.random.default_rng(0).poisson(500, (5, 6))
     with pytest.raises(bf.InputError, match="only 5 gene.*--size-factors"):
         built(counts, np.repeat([0, 1], 3), values="counts")
+
+
+def test_a_panel_is_told_what_its_normalisation_assumed():
+    values, treated, _ = loaded(0, size=5, genes=40, up=1)
+    assert "these 40 genes alone" in built(values, treated).attrs["notes"]
+    assert "genes alone" not in built(values, treated, control_genes="g1*").attrs["notes"]
