@@ -22,7 +22,7 @@ _SIZES = np.concatenate([[0], 2.0 ** np.arange(1, 6), -(2.0 ** np.arange(1, 6))]
 # The spike's share of the weight within two standard errors, over which w rises. A flat density gives about a third,
 # and real contrasts in which most genes respond 0.3 to 0.5. With 60% of the genes moved one way it is 0.66 or more.
 _STANDS_OUT = (0.5, 0.7)
-_LEAST_SPIKE = 0.1  # of all genes; a lower peak is a ripple, or one module of changed genes
+_LEAST_SPIKE = 0.1  # of all genes; a lower peak is more likely one module of changed genes
 
 
 class Centre(NamedTuple):
@@ -52,12 +52,16 @@ class Differences:
     def centre(self) -> Centre:
         """The trimmed mean, moved as far as the differences show a spike."""
         steady, (mode, rival) = trimmed_mean(self.value), self._mode()
-        top, beyond = self._kernels(np.array([mode, 2 * mode - steady.value])).mean(axis=1)
-        if top * np.median(self.error) * np.sqrt(2) < _LEAST_SPIKE:  # 1 if every gene is unchanged
+        unit = np.median(self.error)
+        top, left, right, beyond = self._kernels(
+            mode + np.array([0, -3 * unit, 3 * unit, mode - steady.value])
+        )
+        rise = top - (left + right) / 2  # over the peak's flanks; chance bumps stay under three of its errors
+        if rise.sum() < 3 * np.linalg.norm(rise) or top.mean() * unit * np.sqrt(2) < _LEAST_SPIKE:
             return steady
         spike, share = self._spike(mode)
         weight = float(np.interp(share, _STANDS_OUT, (0, 1)))
-        if beyond < top / 2:
+        if beyond.sum() < top.sum() / 2:
             # The trimmed mean is further from the peak than the peak is wide. Noise that genes share can blunt a
             # spike, and then the mode is the steady estimate.
             steady = Centre(mode, spike.influence)

@@ -71,7 +71,8 @@ def well_measured(
         rows = rows[len(rows) // 2 :]
     present = ~np.isnan(expression[rows])
     if depth is not None:
-        present &= (expression[rows] > 0) | (levels(values[rows])[:, None] * depth < FEW_READS)
+        expected = levels(values[rows])[:, None] * np.broadcast_to(depth, values.shape)[rows]
+        present &= (expression[rows] > 0) | (expected < FEW_READS)
     if (gaps := (~present).sum(axis=1)).any():
         wanted = np.minimum(present.sum(axis=0), 50)  # values that each sample must keep
         limits = np.unique(gaps[gaps >= np.quantile(gaps, 0.25, method="lower")])

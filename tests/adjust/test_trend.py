@@ -23,7 +23,7 @@ def peaks(kind, slope=0.15, up=0.0, **options):
 
 @pytest.mark.parametrize("kind", ["log2", "counts"])
 def test_a_trend_that_follows_the_condition_is_named_and_can_be_removed(kind):
-    with pytest.warns(bf.BayesFDRWarning, match=r"drift by 0\.[789] in log2.*--normalize trend"):
+    with pytest.warns(bf.BayesFDRWarning, match=r"drift by 0\.[678] in log2.*--normalize trend"):
         peaks(kind)
     data, raw, level = peaks(kind, normalize="trend")
     values = bf.normalized(data).to_numpy()

@@ -51,7 +51,7 @@ def predictive(checked: xr.DataTree) -> Figure:
         ]
     )
     if "size_factor" in design and not np.any(values % 1 > 0):
-        values = log_counts(values, design["size_factor"].values)
+        values = log_counts(values, design["size_factor"].isel(gene=genes, missing_dims="ignore").values)
     elif observed.attrs.get("scale") == "linear":
         values = np.log2(values)
 
