@@ -19,9 +19,9 @@ from bayesfdr.linear.values import evenly
 _TRIM = 0.3  # from each end, as in TMM
 # The mixture's changes, in typical standard errors. One under 2 could not be told from a shift of the spike.
 _SIZES = np.concatenate([[0], 2.0 ** np.arange(1, 6), -(2.0 ** np.arange(1, 6))])[:, None]
-# The spike's share of the weight within two standard errors, over which w rises. A flat density gives about a third,
-# and real contrasts in which most genes respond 0.3 to 0.5. With 60% of the genes moved one way it is 0.66 or more.
-_STANDS_OUT = (0.5, 0.7)
+# How far a spike stands out (see `_spike`), over which w rises. Real contrasts in which most genes respond have under
+# 0.4. With 65% of the genes moved one way, many of them barely, it is 0.55 or more from three samples a group.
+_STANDS_OUT = (0.4, 0.6)
 _LEAST_SPIKE = 0.1  # of all genes; a lower peak is more likely one module of changed genes
 
 
@@ -95,7 +95,8 @@ class Differences:
         r"""The maximum likelihood location of a spike among changes of free weight, and how far it stands out.
 
         The density is :math:`\sum_k \pi_k\, t_\nu(d - \mu - m_k;\ s^2 + m_k^2 / 4)`, with :math:`m_0 = 0`. Steps of
-        EM for the weights alternate with Fisher scoring for :math:`\mu`.
+        EM for the weights alternate with Fisher scoring for :math:`\mu`. The spike stands out by what is left of its
+        weight when the changes that lie evenly on both sides are taken off, as a share of all the weight near it.
         """
         unit, weights = float(np.median(self.error)), first_weights(len(_SIZES))
         variance = self.error**2 + (unit * _SIZES / 2) ** 2
@@ -111,4 +112,5 @@ class Differences:
             centre += (step := np.clip(influence.sum(), -unit, unit))
             if abs(step) < 1e-3 * unit:
                 break
-        return Centre(centre, influence), weights[0] / weights[np.abs(_SIZES[:, 0]) <= 2].sum()
+        beside = weights[np.abs(_SIZES[:, 0]) == 2]
+        return Centre(centre, influence), (weights[0] - 2 * beside.min()) / (weights[0] + beside.sum())

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesfdr.adjust import size_factors
 from bayesfdr.design import Design
-from bayesfdr.errors import InputError
+from bayesfdr.errors import InputError, TooFewSamples
 from bayesfdr.linear.regression import regress
 from bayesfdr.linear.values import FEW_READS, counting_variance, levels, log_counts
 from bayesfdr.notes import Notes, listed
@@ -73,7 +73,7 @@ def level_samples(
     method = "given" if given is not None else "control_genes" if controls is not None else method
     if method == "auto" and testable.sum() < offsets.FEWEST_GENES:
         if counts:
-            raise InputError(
+            raise TooFewSamples(
                 f"With only {testable.sum()} gene(s), sequencing depth cannot be told from change. Give the library "
                 "sizes with --size-factors, or name the unchanged genes with --control-genes."
             )

@@ -84,15 +84,10 @@ def test_large_differences_between_pairs_do_not_blur_the_unchanged_genes():
     assert abs(found[800:, 6:].mean() - found[800:, :6].mean()) < 0.04
 
 
-def test_a_thinly_sequenced_group_gets_its_true_depth():
-    rng, depth = np.random.default_rng(0), np.repeat([1, 0.01], 4)
+def test_a_sample_with_under_a_read_for_each_gene_gets_its_true_depth():
+    rng, depth = np.random.default_rng(0), np.array([0.005] + 7 * [1])
     counts = rng.poisson(rng.lognormal(4, 1.2, (2000, 1)) * depth * rng.gamma(20, 0.05, (2000, 8)))
-    errors = [
-        np.log2(two_groups(counts, "counts", normalize=method)["size_factor"].values / depth)
-        for method in ("auto", "median_of_ratios")
-    ]
-    ours, theirs = (abs(error[4:].mean() - error[:4].mean()) for error in errors)
-    assert ours < 0.2 and ours < theirs / 2
+    assert np.ptp(np.log2(two_groups(counts, "counts")["size_factor"].values / depth)) < 0.2
 
 
 def test_the_null_carries_the_error_of_normalising_on_one_control_gene():

@@ -31,9 +31,9 @@ def test_a_trend_that_follows_the_condition_is_named_and_can_be_removed(kind):
     assert abs(np.polyfit(level, effect, 1)[0]) < 0.015
     if kind == "counts":
         np.testing.assert_array_equal(data["expression"], raw)
-        null = bf.nulls.auto(data, 1)
-        assert null.attrs["null"] == "auto"
-        assert not (null["expression"].values % 1).any()
+        null = bf.nulls.auto(data, 1)["expression"].isel(resample=0).values
+        assert not (null % 1).any()
+        assert (null != raw).mean() > 0.5
 
 
 @pytest.mark.parametrize("up", [0, 0.4])

@@ -8,7 +8,7 @@ from bayesfdr.adjust.floor import at_floor
 from bayesfdr.data import normalize
 from bayesfdr.data.screening import outliers, status
 from bayesfdr.design.encode import Encoded
-from bayesfdr.errors import InputError
+from bayesfdr.errors import TooFewSamples
 from bayesfdr.linear.values import is_censored
 from bayesfdr.notes import Notes
 
@@ -84,6 +84,6 @@ def screen(
 
 def _check_testable(codes: np.ndarray) -> None:
     if codes.all():
-        raise InputError(
+        raise TooFewSamples(
             f"No gene can be tested ({status.tally(codes)}). Check the matrix, --values and --min-count."
         )
