@@ -41,6 +41,7 @@ def load(name: str, genes: int | None = None, bad: bool = False) -> tuple[pd.Dat
     return matrix.iloc[::step][sheet["sample"]], sheet
 
 
+@functools.cache
 def replicates(name: str, genes: int | None = None) -> np.ndarray:
     """The samples of one condition: real noise with no effect in it."""
     matrix, sheet = load(name, genes)

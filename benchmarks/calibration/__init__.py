@@ -1,0 +1,1 @@
+"""A search for experiments in which the default FDR does not hold."""

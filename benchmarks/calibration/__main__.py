@@ -1,0 +1,100 @@
+"""Search random experiments for those in which the FDR runs over, and try the worst again on fresh seeds.
+
+    BAYESFDR_DATA=... python -m benchmarks.calibration --workers 2 --checkpoint parts
+
+An interrupted run resumes. It writes docs/calibration.tsv and docs/figures/calibration.png.
+"""
+
+import argparse
+import itertools
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bayesfdr.studies.runner import run_parts
+from benchmarks.calibration.analyses import RATE, analysed
+from benchmarks.calibration.figure import figure
+from benchmarks.calibration.settings import FACTORS, Setting
+
+DOCS = Path(__file__).parents[2] / "docs"
+PART = 25  # analyses
+FEWEST = 30  # analyses by which a combination is judged
+
+
+def _part(part: tuple[list[int], str]) -> list[dict]:
+    stream, fixed = part
+    return [analysed([*stream, number], json.loads(fixed)) for number in range(PART)]
+
+
+def run(stream: list[int], count: int, fixed: Setting, options: argparse.Namespace) -> pd.DataFrame:
+    """Analyse ``count`` experiments that have the ``fixed`` levels."""
+    parts = [([options.seed, *stream, start], json.dumps(fixed)) for start in range(count // PART)]
+    found = run_parts(_part, parts, executor=options.workers, checkpoint=options.checkpoint, threads=1)
+    return pd.DataFrame([row for rows in found for row in rows])
+
+
+def worst(rows: pd.DataFrame, method: str, count: int) -> list[Setting]:
+    """The combinations of two or three levels that lie most standard errors above the nominal rate.
+
+    Each takes its analyses out of the pool, so that one fault does not fill the list.
+    """
+    rows, found = rows.dropna(subset=method), []
+    for _ in range(count):
+        best = []
+        for names in itertools.chain(*(itertools.combinations(FACTORS, size) for size in (2, 3))):
+            groups = rows.groupby(list(names))[method].agg(["mean", "sem", "size"]).query("size >= @FEWEST")
+            if len(excess := (groups["mean"] - RATE) / groups["sem"].clip(lower=1e-3)):
+                best.append((excess.max(), dict(zip(names, excess.idxmax(), strict=True))))
+        found.append(max(best, key=lambda pair: pair[0])[1])
+        rows = rows[(rows[list(found[-1])] != pd.Series(found[-1])).any(axis=1)]
+    return found
+
+
+def summary(stage: str, levels: Setting, rows: pd.DataFrame) -> dict[str, object]:
+    """One row of the table, from the analyses that have these ``levels``."""
+    rows = rows[(rows[list(levels)] == pd.Series(levels, dtype=object)).all(axis=1)]
+    row = {"stage": stage, "levels": "; ".join(f"{name}: {level}" for name, level in levels.items()) or "all"}
+    row |= {"analyses": rows["ours"].count(), "refused": (rows["refused"] != "").sum()}
+    for method in ("ours", "limma"):
+        row |= {method: rows[method].mean(), f"{method}_se": rows[method].sem()}
+        row[f"{method}_true"] = rows[f"{method}_true"].mean()
+    return row | {"bound_holds": rows["bound_holds"].astype(float).mean()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--analyses", type=int, default=10_000)
+    parser.add_argument("--worst", type=int, default=10, help="combinations of ours to try again")
+    parser.add_argument("--limmas-worst", type=int, default=10)
+    parser.add_argument("--repetitions", type=int, default=400, help="of each of those")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--workers", type=int)
+    parser.add_argument("--checkpoint", type=Path, help="a folder for finished parts")
+    parser.add_argument("--out", type=Path, default=DOCS)
+    options = parser.parse_args()
+    rows = run([0], options.analyses, {}, options)
+    levels = [{}, *({name: level} for name, odds in FACTORS.items() for level in odds)]
+    table = [summary("search", each, rows) for each in levels]
+    for stream, (method, count) in enumerate(
+        {"ours": options.worst, "limma": options.limmas_worst}.items(), 1
+    ):
+        for number, fixed in enumerate(worst(rows, method, count)):
+            table.append(summary(f"worst of {method}", fixed, rows))
+            table.append(
+                summary(f"again, {method}", fixed, run([stream, number], options.repetitions, fixed, options))
+            )
+    frame = pd.DataFrame(table).round(4)
+    frame.to_csv(options.out / "calibration.tsv", sep="\t", index=False)
+    (options.out / "figures").mkdir(exist_ok=True)
+    figure(frame).savefig(options.out / "figures" / "calibration.png", dpi=110)
+    print(
+        frame.to_string(), rows["refused"].str[:70].replace("", np.nan).value_counts().to_string(), sep="\n"
+    )
+
+
+if __name__ == "__main__":
+    main()
