@@ -16,7 +16,6 @@ from functools import cached_property
 import numpy as np
 
 from bayesfdr.design import Design
-from bayesfdr.linear import shared_noise
 from bayesfdr.linear.basis import Basis
 from bayesfdr.linear.mixture import choose, first_weights, relative, reweighted
 from bayesfdr.linear.own_effects import OwnEffects
@@ -47,7 +46,7 @@ class Summary:
         if not own.matter:
             return cls(fit, fit.rss[None], fit.explained[None])
         found = own.corrected(model.whitened(np.nan_to_num(values - model.fitted(values))))
-        along = _tested_part(model, fit) @ own.basis.tested
+        along = model.whitened(fit.effect @ model.design.adjusted.T) @ own.basis.tested
         explained = np.maximum(fit.explained + np.vecdot(2 * along + found.shift, found.shift), 0)
         return cls(
             fit,
@@ -55,11 +54,6 @@ class Summary:
             explained / own.unscaled[:, None],
             found.shift,
         )
-
-
-def _tested_part(model: LeastSquares, fit: Fit) -> np.ndarray:
-    """What the estimated effects add to the whitened values."""
-    return model.whitened(fit.effect @ model.design.adjusted.T)
 
 
 @dataclass(frozen=True)
@@ -72,7 +66,6 @@ class Priors:
     widths: np.ndarray  # with each of WIDTHS,
     ratios: np.ndarray  # and with each of RATIOS, if there are subjects
     ratio: float  # the one that suits all genes best
-    shared: float = 1.0  # the variance that noise has along the tested directions, over that along any other
 
     @classmethod
     def learn(cls, values: np.ndarray, design: Design, weights: np.ndarray, level: np.ndarray) -> "Priors":
@@ -107,7 +100,6 @@ class Priors:
             model = LeastSquares(design, weights, RATIOS[choose(ratios[:, None] * (widths @ density), rng)])
 
         summary, genes = Summary.of(model, values, own), np.arange(len(values))
-        which = np.zeros(len(values), int)
         if own.matter:
             density = relative(
                 -summary.fit.df / 2 * np.log(summary.rss + _TINY)
@@ -117,16 +109,9 @@ class Priors:
             scaled = replace(within, rss=within.rss * summary.rss[which, genes] / (summary.fit.rss + _TINY))
             priors = replace(priors, multiples=multiples, variance=variance_prior(scaled))
 
-        squares, df = priors.squares(level), priors.variance.df + summary.fit.df
-        sd = np.sqrt((squares + summary.rss[which, genes] + _TINY) / df)[:, None]
-        t = _tested_part(model, summary.fit) @ own.basis.tested
-        t *= np.sqrt(summary.explained[which, genes] / (np.vecdot(t, t) + _TINY))[:, None]
-        residuals = own.stretched(model.whitened(values - model.fitted(values)), which, -0.5)
-        independent = min(own.df, max(np.unique(design.units).size - 2, 2))
-        priors = replace(
-            priors, shared=shared_noise.inflation(t / sd, residuals / sd, independent, np.median(df))
+        density = np.tensordot(
+            priors.multiples, relative(priors.log_densities(summary, priors.squares(level))[0]), 1
         )
-        density = np.tensordot(priors.multiples, relative(priors.log_densities(summary, squares)[0]), 1)
         return replace(priors, widths=reweighted(priors.widths, density + _TINY, _EM_STEPS))
 
     def squares(self, level: np.ndarray) -> np.ndarray:
@@ -139,14 +124,10 @@ class Priors:
         Both are (multiple, width, gene). For :math:`m` coefficients of variance :math:`v` and a width :math:`w`,
 
         .. math:: -\frac m2 \log v (1 + w) - \frac{d_0 + d + m}2 \log S, \quad
-            S = d_0 s_0^2 + \text{rss} + \frac{\hat\beta^2}{c v (1 + w)}
-
-        where :math:`c` is the inflation by ``shared`` noise.
+            S = d_0 s_0^2 + \text{rss} + \frac{\hat\beta^2}{v (1 + w)}
         """
         size, unscaled = summary.fit.effect.shape[1], self.own.unscaled[: len(summary.rss), None, None]
-        total = (squares + summary.rss + _TINY)[:, None] + summary.explained[:, None] / (
-            self.shared * (1 + WIDTHS)
-        )
+        total = (squares + summary.rss + _TINY)[:, None] + summary.explained[:, None] / (1 + WIDTHS)
         df = self.variance.df + summary.fit.df + size
         return -(size * np.log(unscaled * (1 + WIDTHS)) + df * np.log(total)) / 2, total
 
@@ -171,6 +152,7 @@ class Draw:
     own: OwnEffects
     fit: Fit
     multiple: np.ndarray  # (gene), an index
+    explained: np.ndarray  # as in `Summary`, under that multiple
     baseline: np.ndarray  # (gene, sample)
     effect: np.ndarray  # (gene, coefficient)
     noise: np.ndarray  # (gene, sample), white: independent, and of one variance
@@ -241,11 +223,21 @@ class Genes:
                 model.coloured(summary.shift[multiple, genes] @ own.basis.tested.T)
             )
         shrinkage = (WIDTHS / (1 + WIDTHS))[width]
-        spread = np.sqrt(shrinkage * self.priors.shared * own.unscaled[multiple, None])
+        spread = np.sqrt(shrinkage * own.unscaled[multiple, None])
         effect = shrinkage * estimate + spread * model.effect(error)
         rest = values - effect @ self.tested.T
         baseline = nuisance.fitted(rest - error)
-        draw = Draw(model, own, fit, multiple, baseline, effect, model.whitened(rest - baseline), sd)
+        draw = Draw(
+            model,
+            own,
+            fit,
+            multiple,
+            summary.explained[multiple, genes],
+            baseline,
+            effect,
+            model.whitened(rest - baseline),
+            sd,
+        )
         if not own.matter:
             return draw
         noise = own.whitened(draw.noise, multiple, fresh())

@@ -16,6 +16,7 @@ from bayesfdr.linear.regression import PIECE, LeastSquares
 from bayesfdr.linear.values import by_level, evenly
 from bayesfdr.linear.working import LEARNING_GENES, Draw, Genes
 from bayesfdr.nulls import importance, scales
+from bayesfdr.nulls.confounding import Confounding
 from bayesfdr.nulls.exchange import Exchange, Maps, reordered
 from bayesfdr.nulls.joint import Joint
 from bayesfdr.nulls.relabel import sample_order
@@ -67,7 +68,12 @@ class Resampler:
             self._pieces = in_parallel(
                 lambda i: self._piece(parts[i], scale_of(parts[i]), [seed, i]), range(len(parts))
             )
-        self._log_odds = self._together(sample)
+        rng = np.random.default_rng(0)  # no seed changes what is learned
+        draw = sample.genes.draw(sample.scale.latent(sample.genes, rng), rng)
+        self.confounding = Confounding.learn(
+            draw, sample.genes.squares, self.priors.variance.df, self.exchange.basis, len(ranked)
+        )
+        self._log_odds = self._together(sample.genes, draw, rng)
         self.joint = Joint.of(self._log_odds)
         self._made: dict[int, tuple[np.ndarray, np.ndarray | None]] = {}
 
@@ -139,13 +145,17 @@ class Resampler:
             candidates.directions @ noise.astype(np.float32).T
         )
         picked, weight = importance.pick(log_odds, rng)
-        noise = candidates.maps.applied(noise, picked) + self._offset_error(draw, rng)
-        # 4. Put the covariance and the scale back.
+        noise = candidates.maps.applied(noise, picked)
+        # 4. Add what no exchange holds: noise that follows the hypothesis by chance, and the error of normalisation.
+        confounded, factor = self.confounding.drawn(draw.sd, self.exchange.basis, rng, whole=self.whole)
+        noise += confounded + self._offset_error(draw, rng)
+        weight *= factor
+        # 5. Put the covariance and the scale back.
         null = piece.scale.restored(draw, noise, effect @ piece.genes.tested.T if effect.any() else 0.0, rng)
         weight[piece.scale.drawn_afresh] = 1
         if self._detection is None:
             return null, weight
-        # 5. Lose values as the experiment does.
+        # 6. Lose values as the experiment does.
         order = reordered(order, candidates.maps.order[picked])
         tested = self._lose_values(null, values, piece.rows, order, self._detection, rng)
         return null, weight * tested
@@ -202,11 +212,9 @@ class Resampler:
         null[~tested] = observed[~tested]  # something that every model can score
         return tested
 
-    def _together(self, piece: _Piece) -> np.ndarray:
-        """The log odds of some null genes under maps that they share, as (map, gene). No seed changes them."""
-        rng = np.random.default_rng(0)
-        draw = piece.genes.draw(piece.scale.latent(piece.genes, rng), rng)
+    def _together(self, genes: Genes, draw: Draw, rng: np.random.Generator) -> np.ndarray:
+        """The log odds of some null genes under maps that they share, as (map, gene)."""
         directions = self.exchange.maps(_MAPS, rng).transposed(self.exchange.basis.tested)
-        statistic, some = self._statistic(piece.genes, draw), evenly(np.arange(len(piece.rows)), _JOINT_GENES)
+        statistic, some = self._statistic(genes, draw), evenly(np.arange(len(draw.sd)), _JOINT_GENES)
         coordinates = directions @ draw.noise[some].astype(np.float32).T
         return importance.Statistic(statistic.squares[some], statistic.df[some]).log_odds(coordinates)

@@ -30,11 +30,3 @@ def test_the_noise_that_is_left_is_that_of_unchanged_genes(subject):
     t = stats.ttest_ind(*np.hsplit(units, 2), axis=1).pvalue
     assert stats.kstest(t, "uniform").statistic < 0.025
     assert np.mean(t < 0.01) == pytest.approx(0.01, abs=0.005)
-
-
-def test_a_shared_pattern_is_kept_only_if_the_residuals_show_it():
-    rng, design = np.random.default_rng(0), Design(Hypothesis(TREATED))
-    noise, loading = rng.normal(size=(2000, 8)), rng.normal(size=(2000, 1))
-    pattern = np.array([-1, -1, 0.5, -1, 1, 1, -0.5, 1])
-    assert learned(noise + loading * pattern, design).priors.shared > 2
-    assert learned(noise + loading * (2 * TREATED.T - 1), design).priors.shared < 1.1
