@@ -16,7 +16,7 @@ plugins:
 nav:
   - index.md
   - tutorial.md
-  - Using it: [command.md, inputs.md, formats.md, designs.md, results.md, questions.md, coming-from.md]
+  - Using it: [command.md, inputs.md, formats.md, designs.md, results.md, recipes.md, questions.md, coming-from.md]
   - Models: [models.md, writing-a-model.md, any-model.md, workflow.md, sensitivity.md]
   - Methods: [nulls.md, estimators.md, ghosh.md]
   - Evidence: [calibration.md, paper.md, speed.md]
