@@ -21,6 +21,7 @@ from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .estimators.significance import significance as significance
+from .modelling.fitted import estimable as estimable
 from .modelling.fitted import missing_terms as missing_terms
 from .modelling.fitted import noise_level as noise_level
 from .modelling.fitted import null_means as null_means

@@ -17,18 +17,19 @@ def dropout(
     prior_df: bf.Setting = None,
     prior_variance: bf.Setting = None,
     erratic: bf.Setting = None,
+    erratic_decay: bf.Setting = None,
     trend: bool = True,
 ) -> pm.Model:
     """As ``normal``, and a missing value is evidence of a low one. The default where values are missing by level.
 
     A value y is seen with the probability (1 - ``missing_at_random``) Phi((y - ``detection_limit``) /
-    ``detection_width``), by the curves that the experiment has learned for its samples. Each missing cell adds
-    its chance of not being seen, with its value integrated out. A share ``erratic`` of the proteins instead lose
-    cells at a rate of their own, whatever their level, as those with few peptides do. Effects have the tails of a t,
-    of scale ``slab_sd``: where a group has no value, the prior alone says how far below the limit it lies.
+    ``detection_width``), by the curves that the experiment has learned for its samples. Each missing value adds
+    its chance of not being seen, with the value integrated out. A share ``erratic`` of the faintest proteins instead
+    lose values at a rate of their own, and its log falls by ``erratic_decay`` for each doubling above the limit.
+    Effects have the tails of a t, of scale ``slab_sd``. Where a group has no value the scale grows with the fall
+    to below the limit, so that a bright protein is as likely to vanish as a faint one.
     """
-    p_r = bf.share_by_level if p_r is None else p_r
-    with bf.two_condition(data, p_r=p_r) as model:
+    with bf.two_condition(data, p_r=_share if p_r is None else p_r) as model:
         typical = bf.typical_variance(data)
         slab_sd = bf.prior("slab_sd", slab_sd, default=pm.LogNormal.dist(np.log(1.5 * typical**0.5), 0.5))
         df = bf.prior("prior_df", prior_df, default=pm.LogNormal.dist(np.log(5), 1.5))
@@ -38,16 +39,43 @@ def dropout(
 
         sd = pm.math.sqrt(pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene"))
         # One floor for all: under a slab as wide as their own errors, a few low values would suggest a large change.
-        floor = pt.median(bf.widened(model, 0.0, typical))
-        effect = bf.gene_effect(model, pt.sqrt(slab_sd**2 + floor**2), nu=3)
+        slab = pt.sqrt(slab_sd**2 + pt.median(bf.widened(model, 0.0, typical)) ** 2)
+        if censored := "detection_limit" in data and "present" in data:
+            height = _height(model)
+            slab = pt.where(bf.estimable(model), slab, _vanishing_slab(model, height, 3 * typical**0.5))
+        effect = bf.gene_effect(model, slab, nu=3)
         mu = bf.baseline(model, pm.Flat.dist(), noise=sd) + bf.signal(model, effect)
         noise = sd[:, None] * bf.noise_level(model)
         pm.Normal("y", mu, noise, observed=model["expression"], dims=("gene", "sample"))
 
-        if "detection_limit" in data and "present" in data:
-            erratic = bf.prior("erratic", erratic, default=pm.Beta.dist(2, 30))
-            pm.Potential("missing", _pattern(model, effect, typical, erratic), dims="gene")
+        if censored:
+            erratic = bf.prior("erratic", erratic, default=pm.Beta.dist(2, 10))
+            decay = bf.prior("erratic_decay", erratic_decay, default=pm.LogNormal.dist(np.log(0.3), 0.5))
+            pm.Potential(
+                "missing", _pattern(model, effect, typical, erratic * pt.exp(-decay * height)), dims="gene"
+            )
     return model
+
+
+def _share(model: pm.Model) -> TensorVariable:
+    """The chance of a change follows the level, which is not known of a protein that a group lacks."""
+    return pt.where(bf.estimable(model), bf.share_by_level(model), model["p_r"])
+
+
+def _height(model: pm.Model) -> TensorVariable:
+    """How far the compared samples lie above the limits of those without a value, or near 0 if they lie below."""
+    lost, width = 1 + 1e-6 - model["present"], model["detection_width"].mean()
+    limit = (lost * model["detection_limit"]).sum(axis=1) / lost.sum(axis=1)
+    return width * pt.softplus((bf.null_means(model)[1] - limit) / width)
+
+
+def _vanishing_slab(model: pm.Model, height: TensorVariable, least: float) -> TensorVariable:
+    """The slab's scale where a group has no value. Above the detection curve it is in proportion to the fall.
+
+    It is not learned: values go missing by group more often than the curves expect, and would stretch it without end.
+    """
+    width = model["detection_width"].mean()
+    return least * pt.maximum(1, (height + width / 2) / (2 * pt.sqrt(least**2 + width**2)))
 
 
 def _pattern(

@@ -74,6 +74,15 @@ def unscaled_variance(model: pm.Model) -> TensorVariable:
     return abs(_summary(model, _errors, pt.zeros((1, model.dim_lengths["sample"])), 3, None))[0, 0]
 
 
+def estimable(model: pm.Model) -> TensorVariable:
+    """Whether each gene's values determine its effect. They do not where a compared group has none."""
+    return _summary(model, _estimable, log2_values(model), None) > 0
+
+
+def _estimable(values: np.ndarray, design: Design, weights: np.ndarray | float, ratio: float) -> np.ndarray:
+    return np.isfinite(LeastSquares(design, 1.0 * ~np.isnan(values), ratio).unscaled[:, 0, 0]) * 1.0
+
+
 def variances(model: pm.Model, expected: TensorVariable | float) -> tuple[TensorVariable, TensorVariable]:
     """`unscaled_variance`, and each gene's residual variance, shrunk toward what is ``expected`` of it."""
     table = abs(_summary(model, _errors, log2_values(model), 3, None))

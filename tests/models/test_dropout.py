@@ -23,7 +23,8 @@ VALUES = np.array(
     ]
 )
 LIMIT, WIDTH, AT_RANDOM, TREATED = np.linspace(20.8, 21.2, 8), 0.7, 0.02, np.repeat([0, 1], 4)
-SETTINGS = {"p_r": 0.5, "slab_sd": 1.0, "prior_df": 8, "prior_variance": 0.09, "erratic": 0, "trend": False}
+SETTINGS = {"p_r": 0.5, "slab_sd": 1.0, "prior_df": 8, "prior_variance": 0.09, "trend": False}
+SETTINGS |= {"erratic": 0, "erratic_decay": 0}
 
 
 def experiment(values=VALUES, **variables):
@@ -45,12 +46,18 @@ def test_log_odds_are_close_to_those_of_the_full_joint_density():
     mu, sd = np.arange(0, 45, 0.05)[:, None], np.geomspace(0.08, 2, 25)
     prior = stats.invgamma.logpdf(sd**2, 4, scale=4 * 0.09) + 2 * np.log(sd)
     expected = []
+    least = 3 * bf.typical_variance(data) ** 0.5
     for y in VALUES:
+        width = scale
+        if np.isnan(y).reshape(2, 4).all(axis=1).any():
+            fall = WIDTH * (0.5 + np.logaddexp(0, (np.nanmean(y) - LIMIT[np.isnan(y)].mean()) / WIDTH))
+            width = least * max(1, fall / 2 / np.hypot(least, WIDTH))
         seen = (1 - AT_RANDOM) * stats.norm.cdf(mu, LIMIT[:, None, None], np.hypot(sd, WIDTH))
         y = y[:, None, None]
         cells = np.where(np.isnan(y), np.log(1 - seen), stats.norm.logpdf(y, mu, sd))
         control, treatment = cells[:4].sum(0) + prior, cells[4:].sum(0)
-        slab = 0.05 * stats.t.pdf(mu - mu.T, 3, scale=scale)
+        slab = 0.05 * stats.t.pdf(mu - mu.T, 3, scale=width)
+        slab[:, 0] = stats.t.sf(mu[:, 0], 3, scale=width)  # all that lies below the grid
         expected.append(
             np.log((np.exp(control) * (slab @ np.exp(treatment))).sum()) - logsumexp(control + treatment)
         )
@@ -74,6 +81,21 @@ def test_erratic_proteins_weaken_a_pattern_as_their_share_says():
 def test_a_protein_that_vanishes_has_an_effect_beyond_the_limit():
     effects = bf.effects(models.dropout(experiment(), **SETTINGS), oracle.as_posterior()).isel(gene=1)
     assert -10 < effects["log2fc"] < effects["log2fc_high"] < -2.5
+
+
+@pytest.mark.parametrize("decay", [0, 0.3])
+def test_the_brighter_a_protein_that_one_group_lacks_the_surer_and_larger_its_change(decay):
+    levels = np.arange(21.0, 36)
+    vanishing = levels[:, None] + [0.1, -0.2, 0.3, -0.2, NAN, NAN, NAN, NAN]
+    data = experiment(np.vstack([vanishing, VALUES]))
+    model = models.dropout(data, **SETTINGS | {"p_r": None, "erratic": 0.1, "erratic_decay": decay})
+    posterior = oracle.as_posterior(p_r=0.2, p_r_slope=-1.0)
+    scores = bf.score(model, posterior)["observed"].values[: len(levels)]
+    falls = -bf.effects(model, posterior)["log2fc"].values[: len(levels)]
+    assert np.diff(scores).min() > -0.01
+    assert np.diff(falls).min() > 0
+    assert scores[-1] > 3
+    assert levels[-1] - LIMIT.max() < falls[-1] < 2 * (levels[-1] - LIMIT.max())
 
 
 @pytest.mark.parametrize(
