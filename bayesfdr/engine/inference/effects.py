@@ -16,7 +16,7 @@ from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.compile.reduce import log_add
 from bayesfdr.engine.compile.vector_math import exp
 from bayesfdr.engine.graph.expr import ZERO, Expr
-from bayesfdr.engine.graph.plan import Branch
+from bayesfdr.engine.graph.plan import Branch, Integrand
 from bayesfdr.engine.inference.fit import checked_seed
 from bayesfdr.engine.inference.points import evaluate_at, normalised
 from bayesfdr.engine.inference.score import score_table
@@ -33,6 +33,7 @@ from bayesfdr.progress import Meter
 
 _POINTS = 512  # for an effect that is not normal at each node
 _MORE_POINTS = 4096  # if there are also many latents, and those are far from normal
+_LINE = 7  # the rung for one latent alone: steps of 0.08 sd, stretched to reach 70 sds
 _PRECISIONS = 4  # normals that stand for a Student's t
 _MOST_VALUES = 1 << 18  # draws times nodes times genes, at a time
 _COLUMNS = ("log2fc", "log2fc_low", "log2fc_high", "prob_up", "prob_down")
@@ -49,13 +50,14 @@ def effects(
 ) -> xr.Dataset:
     """Summarise the posterior of the model's ``effect``, the log2 fold change of treatment over control.
 
-    The posterior includes the chance that the gene is unchanged, so the mean shrinks and the interval may end
-    at exactly 0. The parameters are those of :func:`bayesfdr.score`.
+    The posterior includes the chance that the gene is unchanged, so the mean shrinks. The interval says how large the
+    change could be. It spans the central 95% of the posterior given that the gene did change, and that of the whole
+    posterior, so it reaches 0 once no change has a chance of 2.5%. The parameters are those of :func:`bayesfdr.score`.
 
     Returns
     -------
     xarray.Dataset
-        By gene: the mean ``log2fc``, the central 95% interval ``log2fc_low`` to ``log2fc_high``, and
+        By gene: the mean ``log2fc``, the 95% interval ``log2fc_low`` to ``log2fc_high``, and
         ``prob_up`` and ``prob_down``. For a joint test they have the dims (gene, coefficient).
     """
     checked_seed(seed)
@@ -82,31 +84,42 @@ class Effects:
         draws, weights = self.thinned.draws, self.thinned.weights
         if self.likelihood.pieces != self.thinned.likelihood.pieces:
             masses = self.integrator.masses(block, draws, weights, rng)
-        shares = normalised(np.array(masses.pieces)[:, :, 0], 0) * weights[:, None]
+        # The floor leaves a gene that is surely unchanged some size, had it changed.
+        shares = (normalised(np.array(masses.pieces)[:, :, 0], 0) + 1e-200) * weights[:, None]
         evidence = log_add([masses.unchanged, masses.changed])[:, 0]
-        clouds = Clouds(self.integrator, block, draws, masses, rng)
+        clouds = Clouds(self.integrator, block, draws, masses, rng, [*map(_integrand, self.plan.branches)])
         points = _MORE_POINTS if any(i.far_from_normal for i in masses.integrals) else _POINTS
         for c, columns in enumerate(self.columns[:, block.rows].transpose(2, 0, 1)):
             rules = self._rules(c, points)
             nodes = sum(len(rule.nodes) for rule in rules.values()) + _POINTS * self.integrator.nested
             for part in slices(block.genes, max(16, _MOST_VALUES // max(nodes * len(draws), 1))):
                 genes = np.arange(part.start, part.stop)
-                parts = self._components(c, block, genes, clouds(rules, genes), shares, evidence)
-                summary = np.empty((len(_COLUMNS), len(genes)))
-                _describe(np.concatenate(list(parts), 1).transpose(2, 1, 0).copy(), summary)
-                columns[:, part] = summary
+                parts = list(self._components(c, block, genes, clouds(rules, genes), shares, evidence))
+                columns[:, part] = _summary([mixture for _, mixture in parts])
+                if changes := [
+                    each for branch, each in parts if branch.changed and branch.effects[c] is not ZERO
+                ]:
+                    _, low, high, *_ = _summary(changes)
+                    columns[1, part], columns[2, part] = (
+                        np.fmin(columns[1, part], low),
+                        np.fmax(columns[2, part], high),
+                    )
 
     def _rules(self, c: int, points: int) -> dict[int, Rule]:
         """A rule for each branch in which coefficient ``c`` has no closed form."""
         rules = {}
         for b, branch in enumerate(self.plan.branches):
-            effect, size = branch.effects[c], len(branch.conditional.coordinates)
+            effect, size = branch.effects[c], len(_integrand(branch).coordinates)
             if effect is ZERO or isinstance(law := law_of(branch, effect), Student):
                 continue
             if law:
                 rules[b] = rung(size, 1)[0] if size else scattered(2, 0)[0]
-            else:
-                rules[b] = scattered(points, size, len(innovations(branch, [effect])))[0]
+            elif (extra := len(innovations(branch, [effect]))) or size != 1:
+                rules[b] = scattered(points, size, extra)[0]
+            else:  # a line reaches the far tail of a bound; it is shuffled, since runs of nodes share out the draws
+                line = rung(1, _LINE)[0]
+                order = np.argsort(np.arange(len(line.nodes)) * 0.618034 % 1)
+                rules[b] = Rule(line.nodes[order], line.log_weight[order])
         return rules
 
     def _components(
@@ -117,14 +130,14 @@ class Effects:
         clouds: Iterable[Cloud],
         shares: np.ndarray,
         evidence: np.ndarray,
-    ) -> Iterator[np.ndarray]:
-        """The mixtures of a run of genes, in parts ([weight, mean, sd], component, gene)."""
+    ) -> Iterator[tuple[Branch, np.ndarray]]:
+        """The mixtures of a run of genes, in parts ([weight, mean, sd], component, gene), each with its branch."""
         draws, weights, branches = self.thinned.draws, self.thinned.weights, self.plan.branches
         for branch, share in zip(branches, shares[..., genes], strict=True):
             if branch.effects[c] is ZERO:
-                yield np.multiply.outer([[1], [0], [0]], share.sum(0))
+                yield branch, np.multiply.outer([[1], [0], [0]], share.sum(0))
             elif isinstance(law := law_of(branch, branch.effects[c]), Student):
-                yield _students(law, block, genes, draws, share)
+                yield branch, _students(law, block, genes, draws, share)
         alike: dict[tuple[int, int, int], np.ndarray] = {}  # clouds that differ only in their genes
         for cloud in clouds:
             branch, share = branches[cloud.branch], shares[cloud.branch][cloud.draws][:, cloud.genes]
@@ -136,7 +149,7 @@ class Effects:
             if (key := (cloud.branch, cloud.draws[0], len(cloud.nodes))) not in alike:
                 alike[key] = np.zeros((3, len(cloud.nodes), len(genes)))
             alike[key][:, :, cloud.genes - genes[0]] = np.broadcast_arrays(total, centre, spread)
-        yield from alike.values()
+        yield from ((branches[key[0]], mixture) for key, mixture in alike.items())
 
     def dataset(self) -> xr.Dataset:
         source = self.likelihood.source
@@ -145,6 +158,20 @@ class Effects:
             coords[dim] = list(source.model.coords[dim])
         named = zip(_COLUMNS, self.columns if dim else self.columns[..., 0], strict=True)
         return xr.Dataset({name: (tuple(coords), values) for name, values in named}, coords)
+
+
+def _summary(parts: list[np.ndarray]) -> np.ndarray:
+    """The `_COLUMNS` of mixtures that are given in parts, whatever their total weight."""
+    mixtures = np.concatenate(parts, 1).transpose(2, 1, 0).copy()
+    mixtures[..., 0] /= mixtures[..., 0].sum(axis=1, keepdims=True)
+    _describe(mixtures, out := np.empty((len(_COLUMNS), len(mixtures))))
+    return out
+
+
+def _integrand(branch: Branch) -> Integrand:
+    """The integrand with the fewest latents that still determine the branch's effects."""
+    needed = set().union(*(effect.latents for effect in branch.effects))
+    return branch.marginal if needed and needed <= set(branch.marginal.coordinates) else branch.conditional
 
 
 def _students(law: Student, data: Block, genes: np.ndarray, draws: Draws, share: np.ndarray) -> np.ndarray:
@@ -163,7 +190,7 @@ def _students(law: Student, data: Block, genes: np.ndarray, draws: Draws, share:
 
 
 def _latents(cloud: Cloud, branch: Branch) -> dict[Expr, np.ndarray]:
-    return dict(zip(branch.conditional.coordinates, cloud.nodes.swapaxes(0, 1), strict=True))
+    return dict(zip(_integrand(branch).coordinates, cloud.nodes.swapaxes(0, 1), strict=True))
 
 
 def _normals(

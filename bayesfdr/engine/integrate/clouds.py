@@ -1,12 +1,13 @@
 """Weighted points that stand for the posterior of each gene's latents."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayesfdr.engine.compile.kernel import Density, Draws
+from bayesfdr.engine.graph.plan import Integrand
 from bayesfdr.engine.integrate import nested
 from bayesfdr.engine.integrate.blocks import Block
 from bayesfdr.engine.integrate.cells import cells
@@ -29,18 +30,27 @@ class Cloud:
 
 
 class Clouds:
-    """Lays points on each branch's ``conditional`` integrand, around the peaks that ``masses`` found if those suit."""
+    """Lays points on an integrand of each branch, around the peaks that ``masses`` found if those suit.
+
+    The ``integrands`` are the branches' ``conditional`` ones, unless others are given.
+    """
 
     def __init__(
-        self, integrator: Integrator, block: Block, draws: Draws, masses: Masses, rng: np.random.Generator
+        self,
+        integrator: Integrator,
+        block: Block,
+        draws: Draws,
+        masses: Masses,
+        rng: np.random.Generator,
+        integrands: Sequence[Integrand] = (),
     ) -> None:
+        self.integrands = integrands or [branch.conditional for branch in integrator.likelihood.plan.branches]
         self.integrator, self.block, self.draws, self.rng = integrator, block, draws, rng
         self.peaks = {i.density.kernel: [laid[:2] for laid in i.laid] for i in masses.integrals}
 
     @functools.cached_property
     def _densities(self) -> list[Density]:
-        likelihood = self.integrator.likelihood
-        return likelihood.densities(self.block, (branch.conditional for branch in likelihood.plan.branches))
+        return self.integrator.likelihood.densities(self.block, self.integrands)
 
     @functools.cached_property
     def _chains(self) -> list[tuple[np.ndarray, np.ndarray]]:
