@@ -11,6 +11,7 @@ from bayesfdr.engine.graph.expr import Expr
 from bayesfdr.engine.graph.fields import Axes
 from bayesfdr.engine.graph.source import Source
 from bayesfdr.engine.graph.terms import Terms
+from bayesfdr.engine.graph.tracer import OUT_OF_RANGE
 from bayesfdr.errors import InputError
 
 
@@ -47,6 +48,7 @@ class Table:
             if null is not None and not {"resample", "gene"} <= set(null[name].dims)
         }
         self.constants = Evaluator(lambda leaf: np.asarray(fixed[leaf.data[0]], float)[leaf.data[1]])
+        self.constants.known[OUT_OF_RANGE] = np.nan
 
     def read(self, name: str, resamples: slice, genes: slice | np.ndarray) -> np.ndarray:
         """One variable as (resample or 1, its own dims)."""
