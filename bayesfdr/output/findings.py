@@ -152,10 +152,17 @@ class Findings:
         raw = self.estimates["log2fc_raw"][:, 0]
         return np.where(np.isnan(raw), self.change, raw)
 
+    @property
+    def log_odds(self) -> np.ndarray | None:
+        """The posterior log-odds of a change, if a model gave the scores."""
+        return (
+            self.scores.get("log_odds", self.scores["observed"]).values if "prob_de" in self.scores else None
+        )
+
     @cached_property
     def signed_score(self) -> np.ndarray:
         """-log10 of the probability of no change, which is free of ties where ``prob_de`` has rounded to 1."""
-        strength = np.logaddexp(0, self.score) / np.log(10) if "prob_de" in self.scores else self.score
+        strength = self.score if self.log_odds is None else np.logaddexp(0, self.log_odds) / np.log(10)
         return np.copysign(strength, np.nan_to_num(self.change)) if self.measure.up else strength
 
     @cached_property

@@ -24,7 +24,7 @@ from bayesfdr.studies.runner import Workers, run_parts
 
 MAX_COMBINATIONS = 1000
 EFFECTS = ("log2fc", "log2fc_low", "log2fc_high")
-BY_GENE = ("prob_de", "log_odds", "p_value", "q_value", "bfdr", "called", *EFFECTS)
+BY_GENE = ("prob_de", "log_odds", "score", "p_value", "q_value", "bfdr", "called", *EFFECTS)
 CURVES = ("pbfdr_curve", "bfdr_curve")
 RECORDED = ("pi0", "calls_low", "calls_high", "max_rhat", "min_ess")
 COMPARED = ("calls", "bfdr_calls", "rank_agreement", "top_overlap", "elpd", "elpd_diff", "elpd_diff_se")
@@ -75,8 +75,9 @@ def sensitivity(
     -------
     Dataset
         With a dimension for each setting, labelled by its values if all are numbers and else by text.
-        By gene: ``prob_de``, ``log_odds``, ``p_value``, ``q_value``, ``bfdr``, ``called``, ``log2fc`` and its
-        interval. By list length: ``pbfdr_curve``, ``bfdr_curve``. By chain and draw: ``posterior_<name>`` for each
+        By gene: ``prob_de``, ``log_odds``, ``score``, ``p_value``, ``q_value``, ``bfdr``, ``called``, ``log2fc``
+        and its interval. By list length: ``pbfdr_curve``, ``bfdr_curve``.
+        By chain and draw: ``posterior_<name>`` for each
         shared parameter. For each combination: ``calls``, the range ``calls_low`` to ``calls_high`` that Monte
         Carlo error allows them, ``bfdr_calls``, ``pi0``, ``elpd``, ``max_rhat``, ``min_ess`` and, against the first
         combination, ``elpd_diff`` with ``elpd_diff_se``, ``rank_agreement`` (Spearman) and ``top_overlap`` (the
@@ -126,7 +127,7 @@ def _gathered(parts: list[xr.Dataset], choices: dict[str, dict], fdr: float) -> 
     # A parameter that some combinations fix is NaN in those, and a dim of one gives way to a setting of its name.
     found = xr.concat(parts, "part", data_vars="all", join="outer", combine_attrs="drop")
     found = found.rename({dim: f"{dim}_" for dim in choices if dim in found.dims})
-    ranks = pd.DataFrame(found["log_odds"].values.T).rank(ascending=False)
+    ranks = pd.DataFrame(found["score"].values.T).rank(ascending=False)
     best = (ranks.rank(method="first") <= TOP).to_numpy()
     called, elpd = found["called"].values, found["elpd"].values
     # An improper prior adds a constant, which cancels only between combinations that have the same ones.
@@ -209,7 +210,8 @@ def _analyse(
         result = analyze(data, model, settings=settings, **options)
         elpd, flat = gene_elpd(catalog.build(model, data, settings), result, ELPD_DRAWS)
     scores, posterior = (result[name].to_dataset() for name in ("scores", "posterior"))
-    kept = result["significance"].to_dataset().assign(log_odds=scores["observed"], prob_de=scores["prob_de"])
+    kept = result["significance"].to_dataset().assign(score=scores["observed"], prob_de=scores["prob_de"])
+    kept["log_odds"] = scores.get("log_odds", scores["observed"])
     kept = kept.assign(result["effects"].data_vars) if "effects" in result.children else kept
     kept = kept[[name for name in (*BY_GENE, *CURVES) if name in kept]]
     kept = kept.reset_coords(drop=True).drop_vars("gene")

@@ -54,6 +54,12 @@ def odds(own, neighbours):
     return logsumexp(own[1] + weight, 0) - logsumexp(own[0] + weight, 0)
 
 
+def ratio(own, neighbours):
+    """A gene's density over its density if unchanged, under the posterior given the rest of its set."""
+    unchanged = odds((np.zeros((len(SHARE), 1)), np.log(1 - SHARE)), neighbours)
+    return np.logaddexp(0, odds(own, neighbours)) + unchanged
+
+
 def test_each_sets_posterior_is_that_of_the_grid(data, idata):
     assert idata["sample_stats"].attrs["sampler"] == "parallel Metropolis"
     for number in range(SETS):
@@ -69,16 +75,16 @@ def test_a_null_gene_gets_the_help_of_its_observed_or_its_null_neighbours(data, 
     found = bf.score(own_share_and_shift(data), idata, null)
     for number in range(SETS):
         observed = states(data, genes := number == MEMBER)
-        np.testing.assert_allclose(found["observed"][genes], odds(observed, observed), atol=0.3, rtol=0.05)
+        np.testing.assert_allclose(found["observed"][genes], ratio(observed, observed), atol=0.3, rtol=0.05)
         np.testing.assert_allclose(
             found["prob_de"][genes], 1 / (1 + np.exp(-odds(observed, observed))), atol=0.05
         )
         for resample in range(3):
             own = states(null.isel(resample=resample), genes)
-            exact = np.maximum(odds(own, observed), odds(own, own))
+            exact = np.maximum(ratio(own, observed), ratio(own, own))
             np.testing.assert_allclose(found["null"][resample, genes], exact, atol=0.3, rtol=0.1)
     no, yes = states(null.isel(resample=0), MEMBER == SETS, 0.1, 0)
-    np.testing.assert_allclose(found["null"][0, MEMBER == SETS], yes - no)
+    np.testing.assert_allclose(found["null"][0, MEMBER == SETS], np.log(0.9) + np.logaddexp(0, yes - no))
 
 
 def test_an_analysis_resamples_whole_samples_and_other_null_data_are_refused(data, idata):

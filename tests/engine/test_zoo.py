@@ -72,7 +72,7 @@ def test_log_odds_agree_with_brute_force(function, options):
     )
     assert found.attrs["nested"] == 0
     np.testing.assert_allclose(found["prob_de"], expit(expected), atol=0.01)
-    assert found["observed"].values == pytest.approx(expected, abs=0.05, rel=0.01)
+    assert found.get("log_odds", found["observed"]).values == pytest.approx(expected, abs=0.05, rel=0.01)
 
 
 def test_a_term_about_missing_cells_is_honoured():

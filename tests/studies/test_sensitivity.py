@@ -39,7 +39,7 @@ def sweep(data):
 def test_each_combination_is_its_own_analysis(data, sweep):
     alone = bf.analyze(data, model, settings={"slab": 3, "p_r": GRID["p_r"]["sparse"]}, resamples=20, fdr=0.1)
     part = sweep.sel(slab=3, p_r="sparse")
-    np.testing.assert_array_equal(part["log_odds"], alone["scores"]["observed"])
+    np.testing.assert_array_equal(part["score"], alone["scores"]["observed"])
     for name in ("q_value", "bfdr", "called", "pbfdr_curve", "bfdr_curve"):
         np.testing.assert_array_equal(part[name], alone["significance"][name])
     assert part["calls"] == alone["significance"]["called"].sum() > 0
@@ -129,10 +129,8 @@ def test_the_prior_moves_the_bayesian_list_far_more_than_the_predictive_one(real
     assert found["calls"].max() < 4 * found["calls"].min()
 
     first, other = found.sel(prior=1, slab_sd="None"), found.sel(prior=2, slab_sd="10")
-    assert float(other["rank_agreement"]) == pytest.approx(
-        stats.spearmanr(first["log_odds"], other["log_odds"])[0]
-    )
-    best = [set(part["log_odds"].to_series().nlargest(100).index) for part in (first, other)]
+    assert float(other["rank_agreement"]) == pytest.approx(stats.spearmanr(first["score"], other["score"])[0])
+    best = [set(part["score"].to_series().nlargest(100).index) for part in (first, other)]
     assert other["top_overlap"] == len(best[0] & best[1]) / 100
     table = bf.table(found)
     times = (table.filter(like="q_value[") <= 0.05).sum(axis=1)

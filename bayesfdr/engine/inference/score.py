@@ -10,6 +10,7 @@ import xarray as xr
 from scipy.special import expit
 
 from bayesfdr.cores import in_parallel, slices, workers
+from bayesfdr.engine.inference.density_ratio import PriorUnchanged, log_ratio
 from bayesfdr.engine.inference.fit import checked_seed
 from bayesfdr.engine.inference.set_scores import SetGrid
 from bayesfdr.engine.inference.thin import Fitted, Thinned, Thinning, thin
@@ -49,6 +50,10 @@ def score(
     The exception is a parameter that belongs to a set of genes: that is integrated anew for each null gene, as its
     own data would move it.
 
+    Where ``p_r`` varies between genes, the score is instead the log of the density ratio
+    :math:`(1 - p_r) + p_r M_1 / M_0`, so that no gene is called on its prior alone. With one ``p_r`` the two have the
+    same order.
+
     Parameters
     ----------
     model
@@ -75,6 +80,7 @@ def score(
     xarray.Dataset
         ``observed(gene)`` and ``null(resample, null_gene)`` as log-odds, ``prob_de(gene)``, and
         ``prob_de_error(gene)``: the last change on refining the quadrature, or the standard error of nested MCMC.
+        Where the scores are density ratios, ``log_odds(gene)`` is there as well.
         The attribute ``nested`` counts the scores that came from nested MCMC.
     """
     checked_seed(seed)
@@ -118,7 +124,8 @@ class Scorer:
 
     def __init__(self, thinned: Thinned, seed: int) -> None:
         self.thinned, self.seed, sets = thinned, seed, thinned.likelihood.sets
-        self.grid = SetGrid(thinned, sets, seed) if sets and sets.coordinates else None
+        self.prior = PriorUnchanged.of(thinned.likelihood)
+        self.grid = SetGrid(thinned, sets, seed, self.prior) if sets and sets.coordinates else None
 
     def observed(self, visit: Visit | None = None) -> xr.Dataset:
         """The result of `score` without null data. ``visit`` is shown each block, with its integrals."""
@@ -138,12 +145,17 @@ class Scorer:
             "prob_de": expit(observed),
             "prob_de_error": error,
         }
+        if self.prior:
+            variables["log_odds"] = observed
+        if self.prior and not self.grid:
+            unchanged = self.prior.mean(likelihood.observed.block(slice(None)), self.thinned)
+            variables["observed"] = log_ratio(observed, unchanged[0])
         attrs: dict[str, float] = {"draws": len(self.thinned.draws), "nested": nested}
         attrs |= {"min_lfc": likelihood.min_lfc} if likelihood.min_lfc else {}
         return xr.Dataset({name: ("gene", v) for name, v in variables.items()}, {"gene": genes}, attrs)
 
     def null(self, null: xr.Dataset, batch: int = 0) -> xr.DataArray:
-        """Log-odds as (resample, null_gene), with the null's attributes. Each ``batch`` has its own random numbers."""
+        """Scores as (resample, null_gene), with the null's attributes. Each ``batch`` has its own random numbers."""
         likelihood = self.thinned.likelihood
         require_valid_null(likelihood, null)
         meter = Meter("Scoring null genes", null.sizes.get("resample", 1) * null.sizes["gene"])
@@ -154,16 +166,25 @@ class Scorer:
                 odds.append(self.grid.null(table, meter))
                 likelihood.require_scores(table, odds[-1])
             else:
-                found, _, count = score_table(self.thinned, table, meter, [self.seed, 1 + batch, number])
+                seed = [self.seed, 1 + batch, number]
+                found, _, count = score_table(self.thinned, table, meter, seed, prior=self.prior)
                 odds.append(found)
                 nested += count
         return null_scores(np.concatenate(odds), null).assign_attrs(null.attrs | {"nested": nested})
 
 
 def score_table(
-    thinned: Thinned, table: Table, meter: Meter, seed: list[int], visit: Visit | None = None
+    thinned: Thinned,
+    table: Table,
+    meter: Meter,
+    seed: list[int],
+    visit: Visit | None = None,
+    prior: PriorUnchanged | None = None,
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """Log-odds as (resample, gene), the errors in the first resample, and the count of nested scores."""
+    """Log-odds as (resample, gene), the errors in the first resample, and the count of nested scores.
+
+    Given the ``prior``, log density ratios take the place of the log-odds.
+    """
     odds, error = np.empty((table.resamples, table.genes)), np.empty(table.genes)
     blocks = _blocks(thinned.integrator, table, len(thinned.draws))
 
@@ -172,6 +193,8 @@ def score_table(
         block, rng = table.block(genes, resamples), np.random.default_rng([*seed, number])
         masses = thinned.integrator.masses(block, thinned.draws, thinned.weights, rng)
         odds[resamples, genes], error[genes] = masses.log_odds, masses.error[0]
+        if prior:
+            odds[resamples, genes] = log_ratio(masses.log_odds, prior.mean(block, thinned))
         if visit:
             visit(block, masses, rng)
         meter.advance(odds[resamples, genes].size)

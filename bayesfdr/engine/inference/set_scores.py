@@ -16,8 +16,9 @@ from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.compile.reduce import log_add
 from bayesfdr.engine.compile.vector_math import exp, log, select
 from bayesfdr.engine.inference.blockwise import Blocks
+from bayesfdr.engine.inference.density_ratio import PriorUnchanged, log_ratio
 from bayesfdr.engine.inference.thin import Thinned
-from bayesfdr.engine.integrate.blocks import Table
+from bayesfdr.engine.integrate.blocks import Block, Table
 from bayesfdr.engine.integrate.gene_sets import GeneSets
 from bayesfdr.errors import InputError
 from bayesfdr.progress import Meter
@@ -29,9 +30,9 @@ _VALUES_AT_ONCE = 1 << 19
 class SetGrid:
     """Importance draws of every set's parameters, from an equal mixture of fits to their prior and their posterior."""
 
-    def __init__(self, thinned: Thinned, sets: GeneSets, seed: int) -> None:
+    def __init__(self, thinned: Thinned, sets: GeneSets, seed: int, prior: PriorUnchanged | None) -> None:
         self.likelihood, self.sets, self.seed = thinned.likelihood, sets, seed
-        self.integrator = thinned.integrator
+        self.integrator, self.prior = thinned.integrator, prior
         self.blocks = Blocks.over(sets.coordinates)
         own = {self.likelihood.space.terms.free[i] for i in np.concatenate(sets.coordinates)}
         means = zip(thinned.draws.leaves, thinned.weights @ thinned.draws.values, strict=True)
@@ -52,7 +53,16 @@ class SetGrid:
 
         states = self._states(self.likelihood.observed, genes, slice(None), self.draws)
         self.given_observed = self._leave_one_out(log_add(states), genes)
-        self.observed = _odds(states, self.given_observed)[0]
+        self.observed = self._scores(self.likelihood.observed.block(genes), states, [self.given_observed])[0]
+
+    def _scores(self, block: Block, states: list[np.ndarray], log_weights: list[np.ndarray]) -> np.ndarray:
+        """The highest score under any of these weights of the points, as (resample, gene)."""
+        scores = [_odds(states, weight) for weight in log_weights]
+        if self.prior:
+            unchanged = self.prior.by_draw(block, self.draws)
+            means = (_odds([np.zeros_like(unchanged), unchanged], weight) for weight in log_weights)
+            scores = list(map(log_ratio, scores, means))
+        return np.max(np.broadcast_arrays(*scores), axis=0)
 
     def _draws(self, values: np.ndarray) -> tuple[Draws, np.ndarray]:
         points = self.blocks.put(np.zeros(self.likelihood.space.size), values)
@@ -72,7 +82,7 @@ class SetGrid:
         return totals[..., place] - whole
 
     def null(self, table: Table, meter: Meter) -> np.ndarray:
-        """Log-odds as (resample, gene)."""
+        """Scores as (resample, gene)."""
         source, of_gene = self.likelihood.source, self.sets.of_gene
         covariates = (name for name, dims in source.dims.items() if "gene" in dims and "sample" not in dims)
         for name in covariates:
@@ -91,8 +101,8 @@ class SetGrid:
         def score(piece: tuple[slice, np.ndarray]) -> None:
             resamples, genes = piece
             states = self._states(table, genes, resamples, self.draws)
-            weights = self.given_observed[..., genes], self._leave_one_out(log_add(states), genes)
-            odds[resamples, genes] = np.maximum(*(_odds(states, weight) for weight in weights))
+            weights = [self.given_observed[..., genes], self._leave_one_out(log_add(states), genes)]
+            odds[resamples, genes] = self._scores(table.block(genes, resamples), states, weights)
             meter.advance(odds[resamples, genes].size)
 
         in_parallel(

@@ -27,7 +27,7 @@ GENE_COLUMNS = {
     "prob_de": Column("P(changed)", "fixed", "The model's probability of a real change."),
     "prob_up": Column("P(up)", "fixed", "The model's probability of a rise."),
     "prob_down": Column("P(down)", "fixed", "The model's probability of a fall."),
-    "log_odds": Column("Log-odds", "fixed", "The natural log of the odds of a change. It ranks the {nouns}."),
+    "log_odds": Column("Log-odds", "fixed", "The natural log of the odds of a change."),
     "score": Column("Score", "fixed", "The statistic that ranks the {nouns}."),
     "signed_score": Column("Signed score", "fixed", "Strength of evidence, with the sign of the change."),
     "bfdr": Column(

@@ -34,7 +34,8 @@ def table(result: Result | xr.Dataset) -> pd.DataFrame:
     DataFrame
         ``gene``; ``log2fc``, ``log2fc_low`` and ``log2fc_high`` (posterior mean and 95% interval, treatment
         over control); ``log2fc_raw`` and ``log2fc_raw_se`` (least squares under the whole design, as in
-        limma); ``prob_de``, ``prob_up``, ``prob_down``; ``log_odds``; ``signed_score``; ``bfdr``;
+        limma); ``prob_de``, ``prob_up``, ``prob_down``; ``log_odds``; ``score``, unless it is the log-odds;
+        ``signed_score``; ``bfdr``;
         ``p_value``; ``q_value`` (the predictive FDR); ``called``; ``status``; ``mean_log2``; ``n_control``
         and ``n_treatment``, or in other designs ``n_present`` (cells present); ``flag`` (a group without any
         value or read); then the input's annotations. A joint test has each effect's column once for each
@@ -52,7 +53,7 @@ def table(result: Result | xr.Dataset) -> pd.DataFrame:
     if found.measure.kind in ("span", "slope"):
         columns["log2fc_span"] = found.span
     columns |= {
-        "log_odds" if "prob_de" in found.scores else "score": found.score,
+        "score" if "log_odds" in found.scores or found.log_odds is None else "log_odds": found.score,
         "signed_score": found.signed_score,
         "mean_log2": found.level,
     }

@@ -113,7 +113,9 @@ def _model(found: Findings) -> list[str]:
     if "noise_level" in found.data:
         use = ", and noisier samples were given less weight" * (shipped and name not in WITHOUT_NOISE_LEVELS)
         said.append(f"A relative noise level was estimated for each sample across all {nouns}{use}.")
-    said.append(f"{capital(nouns)} were ranked by their posterior odds of {change}.")
+    ratio = "the marginal density of their data over its density without a change"
+    rank = ratio if "log_odds" in found.scores else f"their posterior odds of {change}"
+    said.append(f"{capital(nouns)} were ranked by {rank}.")
     if "log2fc" in found.effects:
         effects = f"Effects ({found.own})" if found.own else "Fold changes"
         per = " per unit" * (found.measure.kind == "slope")

@@ -65,6 +65,8 @@ def fold(log2: float) -> str:
 
 def score_name(scores: xr.Dataset) -> str:
     """What ranks the genes."""
+    if "log_odds" in scores:
+        return "Evidence (log density ratio)"
     return "Log-odds of change" if "prob_de" in scores else "Score"
 
 
