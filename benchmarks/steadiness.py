@@ -1,6 +1,6 @@
-"""Does the list depend on the seed, or on one bad sample? Prints two tables of docs/calibration.md.
+"""Does the list depend on the seed, or on one bad sample? Does the normalisation depend on the subset of samples?
 
-BAYESFDR_DATA=... python -m benchmarks.steadiness [seeds] [bad_samples]
+BAYESFDR_DATA=... python -m benchmarks.steadiness [seeds] [bad_samples] [centre]
 """
 
 import os
@@ -11,10 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 import bayesfdr as bf
 from benchmarks import real_data
+from benchmarks.audit.study import Study, studies
 
 SEEDS = 10
 SMALL = {  # control, treatment, values, block
@@ -83,7 +85,36 @@ def bad_samples(subsets: int = 3) -> None:
         )
 
 
+def _offsets(study: Study, samples: list[str], method: str) -> pd.Series:
+    """What is taken off each sample's log2 values, from about 4000 genes."""
+    matrix = study.matrix.iloc[:: -(-len(study.matrix) // 4000)][samples]
+    sheet = study.sheet.loc[samples, ["condition"]].reset_index()
+    data = bf.experiment(matrix, sheet, contrast=study.contrasts[0], values=study.values, normalize=method)
+    if study.values == "counts":
+        return np.log2(data["size_factor"].to_pandas())
+    return (matrix - data["expression"].to_pandas()).mean()
+
+
+def centre(subsets: int = 12) -> None:
+    """The sd between subsets of the groups' difference in offsets, less the whole study's for those samples."""
+    rng, rows = np.random.default_rng(0), []
+    for name in ("yeast48", "gtex_brain", "skin_ageing", "lapointe_prostate", "colon_kim", "colon_sveen"):
+        study = studies()[name]
+        plain, condition = "tmm" if study.values == "counts" else "median", study.sheet["condition"]
+        groups = [condition.index[condition == level].tolist() for level in study.contrasts[0].split(" - ")]
+        whole = _offsets(study, groups[0] + groups[1], plain)
+        for size in np.repeat([3, 5, 10], subsets):
+            first, second = (rng.permutation(group)[:size].tolist() for group in groups)
+            for label, method in (("default", "auto"), ("median or TMM", plain)):
+                moved = _offsets(study, first + second, method) - whole
+                rows.append((name, size, label, moved[second].mean() - moved[first].mean()))
+    sd = pd.DataFrame(rows, columns=["data", "size", "method", "shift"]).pivot_table(
+        "shift", ["data", "size"], "method", "std"
+    )
+    print(sd.round(3), "Root mean square:", ((sd**2).mean() ** 0.5).round(3).to_string(), sep="\n")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bf.BayesFDRWarning)
-    for table in sys.argv[1:] or ["seeds", "bad_samples"]:
-        {"seeds": seeds, "bad_samples": bad_samples}[table]()
+    for table in sys.argv[1:] or ["seeds", "bad_samples", "centre"]:
+        {"seeds": seeds, "bad_samples": bad_samples, "centre": centre}[table]()

@@ -8,14 +8,13 @@ for each contrast, and for each contrast the genes on which we disagree with eve
 
 import argparse
 import re
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import bayesfdr as bf
-from benchmarks.audit.study import Study
+from benchmarks.audit.study import STUDIES, Study, studies
 
 FDR, SURE, DOUBTED = 0.05, 0.001, 0.25
 KEPT, RATIO, MANY = (
@@ -79,16 +78,15 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--studies", type=Path, default=Path(__file__).with_name("studies.toml"))
+    parser.add_argument("--studies", type=Path, default=STUDIES)
     parser.add_argument("--only", default="", help="a regular expression, sought in 'study contrast'")
     parser.add_argument("--again", action="store_true")
     options = parser.parse_args()
     for part in ("peers", "ours", "disputed"):
         (options.folder / part).mkdir(parents=True, exist_ok=True)
-    studies = (Study(name, **table) for name, table in tomllib.loads(options.studies.read_text()).items())
     rows = pd.DataFrame(
         audit(study, contrast, options.folder, options.again)
-        for study in studies
+        for study in studies(options.studies).values()
         for contrast in study.contrasts
         if re.search(options.only, f"{study.name} {contrast}")
     ).convert_dtypes()

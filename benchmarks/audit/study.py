@@ -4,6 +4,7 @@ import hashlib
 import os
 import subprocess
 import tempfile
+import tomllib
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,7 @@ import xarray as xr
 
 import bayesfdr as bf
 
-PEERS = Path(__file__).with_name("peers.R")
+PEERS, STUDIES = (Path(__file__).with_name(name) for name in ("peers.R", "studies.toml"))
 
 
 @dataclass(frozen=True)
@@ -89,3 +90,8 @@ class Study:
                 subprocess.run(["Rscript", PEERS, folder, self.values, *self.contrasts], check=True)
                 pd.read_csv(f"{folder}/answers.tsv", sep="\t", dtype={"gene": str}).to_parquet(kept)
         return pd.read_parquet(kept)
+
+
+def studies(file: Path = STUDIES) -> dict[str, Study]:
+    """Those of a file like ``studies.toml``, by name."""
+    return {name: Study(name, **table) for name, table in tomllib.loads(file.read_text()).items()}
