@@ -1,5 +1,6 @@
 """The normalisation of one experiment by one method."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ class Levelling(NamedTuple):
 
     method: str  # the one that was applied
     shift: np.ndarray  # (sample), or (gene, sample) with a trend
-    error: float  # as in `offsets.Offsets`
+    error: Callable[[Design], float]  # as in `offsets.Offsets`
     rows: np.ndarray  # the genes from which it was learned
     values: np.ndarray  # and their levelled log2 values
 
@@ -46,15 +47,17 @@ def level(
         found, method = offsets.median_offsets(values), "median"
     elif found is None:  # the first size factors stand
         estimated = method not in ("none", "given", "total")
-        found = offsets.Offsets(np.zeros(design.samples), offsets.median_error(len(rows)) * estimated)
+        found = offsets.Offsets(
+            np.zeros(design.samples), lambda _: offsets.median_error(len(rows)) * estimated
+        )
         method = size_factors.usual(expression) if method in ("unchanged", "trend") else method
     values = values - found.shift
     if trend is None:
         return Levelling(method, found.shift, found.error, rows, values)
     shift = found.shift + trend.at(levels(expression if depth is None else log_counts(expression, depth)))
     # Each further knot adds the error of one more mean.
-    error = np.sqrt(found.error**2 + (len(trend.knots) - 1) / len(rows))
-    return Levelling("trend", shift, float(error), rows, values)
+    error, more = found.error, (len(trend.knots) - 1) / len(rows)
+    return Levelling("trend", shift, lambda asked: (error(asked) ** 2 + more) ** 0.5, rows, values)
 
 
 def _unbiased_logs(counts: np.ndarray, depth: np.ndarray) -> np.ndarray:

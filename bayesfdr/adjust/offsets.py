@@ -3,6 +3,8 @@
 They depend on the span of the design's columns alone, so every hypothesis under one design has the same ones.
 """
 
+from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +32,7 @@ class Offsets(NamedTuple):
     """What to subtract from each sample, and the error that this leaves in every tested effect."""
 
     shift: np.ndarray  # sums to zero
-    error: float  # an sd, in standard errors of a typical gene's effect
+    error: Callable[[Design], float]  # for any test under the same model: an sd, in typical standard errors
 
 
 def median_offsets(values: np.ndarray) -> Offsets:
@@ -41,7 +43,7 @@ def median_offsets(values: np.ndarray) -> Offsets:
     distances = values - levels(values)[:, None]
     distances[:, np.isnan(distances).all(axis=0)] = 0  # nothing is known of a sample with no value here
     shift = np.nanmedian(distances, axis=0) if len(values) else np.zeros(values.shape[1])
-    return Offsets(shift - shift.mean(), median_error(len(values)))
+    return Offsets(shift - shift.mean(), lambda _: median_error(len(values)))
 
 
 def median_error(genes: int) -> float:
@@ -58,15 +60,12 @@ def unchanged_offsets(values: np.ndarray, design: Design) -> Offsets | None:
     """
     start = median_offsets(values).shift
     values = values - start
-    terms = np.column_stack(
-        [design.nuisance, design.hypothesis.columns - design.hypothesis.columns.mean(axis=0)]
-    )
-    terms = terms / np.linalg.norm(terms, axis=0)
     weights = _precisions(values, design)
     ratio = common_ratio(values, design, weights)
+    basis = _basis(design, weights, ratio)
     model = LeastSquares(design, present_weights(values, weights), ratio)
     fit, present = model.solve(values)[0], (~np.isnan(values)).sum(axis=1)
-    usable = (fit.df == present - terms.shape[1]) & (fit.rss > 0)
+    usable = (fit.df == present - 1 - basis.shape[1]) & (fit.rss > 0)
     if usable.sum() < FEWEST_GENES:
         return None
     prior, fitted = fit_prior(fit, trend=len(values) >= 100), model.fitted(values)[usable]
@@ -78,10 +77,6 @@ def unchanged_offsets(values: np.ndarray, design: Design) -> Offsets | None:
     variance = np.maximum(variance, np.median(variance) / 4)
     shift = start + np.average(np.nan_to_num(values[usable] - fitted), axis=0, weights=1 / variance)
 
-    # In these coordinates a gene's estimates are independent, and each has the gene's variance.
-    triangle = np.linalg.qr(LeastSquares(design, weights, ratio).whitened(terms.T).T, mode="r")
-    basis = np.linalg.solve(triangle.T, terms.T).T[:, 1:]
-    basis -= basis.mean(axis=0)
     estimates = fitted @ np.linalg.pinv(basis).T
     comparisons = _comparisons(basis, estimates, _cells(design))
     genes = evenly(np.arange(len(estimates)), MOST_GENES // min(len(comparisons), 10))
@@ -89,22 +84,35 @@ def unchanged_offsets(values: np.ndarray, design: Design) -> Offsets | None:
     inverse = np.linalg.inv(comparisons)
     shift += basis @ inverse @ [centre.value for centre in centres]
 
-    tested = inverse[-design.hypothesis.size :]  # the last coordinates span the tested effect
-    for centre, matters, comparison in zip(
-        centres, np.abs(tested).max(axis=0) > 1e-6, comparisons, strict=True
-    ):
-        if centre.rival and matters:
-            gap = centre.rival * np.ptp(basis @ comparison)
-            raise InputError(
-                f"The genes fall into two crowds whose log2 fold changes lie {gap:.2g} "
-                "apart, and the data cannot say which is the unchanged one. Name spike-ins or housekeeping genes with "
-                "--control-genes; or use --normalize none if the samples are already comparable, or give "
-                "--size-factors for counts."
-            )
-    influence = tested @ [centre.influence for centre in centres]
-    return Offsets(
-        shift - shift.mean(), float(np.sqrt(np.sum(influence**2) / len(tested) / np.median(variance)))
+    def error(asked: Design) -> float:
+        """Refuses a test that rests on a comparison with two centres."""
+        own = _basis(asked, weights, ratio)[:, -asked.hypothesis.size :]  # these span the tested effect
+        tested = (np.linalg.pinv(basis) @ own).T @ inverse
+        matters = np.abs(tested).max(axis=0) > 1e-6
+        for centre, comparison in compress(zip(centres, comparisons, strict=True), matters):
+            if centre.rival:
+                gap = centre.rival * np.ptp(basis @ comparison)
+                raise InputError(
+                    f"The genes fall into two crowds whose log2 fold changes lie {gap:.2g} apart, and the data "
+                    "cannot say which is the unchanged one. Name spike-ins or housekeeping genes with "
+                    "--control-genes; or use --normalize none if the samples are already comparable, or give "
+                    "--size-factors for counts."
+                )
+        influence = tested @ [centre.influence for centre in centres]
+        return float(np.sqrt(np.sum(influence**2) / len(tested) / np.median(variance)))
+
+    return Offsets(shift - shift.mean(), error)
+
+
+def _basis(design: Design, weights: np.ndarray, ratio: float) -> np.ndarray:
+    """Centred (sample, coordinate) axes on which a gene's estimates are independent, each with the gene's variance."""
+    terms = np.column_stack(
+        [design.nuisance, design.hypothesis.columns - design.hypothesis.columns.mean(axis=0)]
     )
+    terms = terms / np.linalg.norm(terms, axis=0)
+    triangle = np.linalg.qr(LeastSquares(design, weights, ratio).whitened(terms.T).T, mode="r")
+    basis = np.linalg.solve(triangle.T, terms.T).T[:, 1:]
+    return basis - basis.mean(axis=0)
 
 
 def _precisions(values: np.ndarray, design: Design) -> np.ndarray:

@@ -173,19 +173,22 @@ def experiment(
     given = merger.summed(given) if merger and given is not None else given
 
     reading = measured.Reading(values, layer, gene_column, _names(gene_covariates), matrices, independent)
-    chosen = tuple(sheet.names), merger and tuple(map(tuple, merger.parts))
+    memo = tables.memo.given(sheet.names, merger and merger.parts)
     measure = partial(measured.measure, tables, reading, sheet, merger)
-    table, expression, others = tables.once("values", chosen, measure, notes)
+    table, expression, others = memo.once("values", measure, notes)
     expression = expression.copy() if tables.shared else expression
     sheet = merger.sheet if merger else sheet
 
-    some = probe(expression, counts)
+    some = memo.once("probe", lambda _: probe(expression, counts), notes)
     encoded = encode(sheet, plan, None if some is None else partial(departing, some), notes)
+    # Every contrast of one column's conditions has the same model.
+    memo = memo.given(plan.comparison.header if plan.comparison else plan.tested)
     if some is not None:
         outliers.name_copies(some, sheet.names, notes)
-        used = [*plan.defining, *plan.headers, *filter(None, [size_factors])]
-        unused.inspect(some, sheet, encoded.design, encoded.question.group, used, plan.subject, free, notes)
-        swaps.inspect(some, sheet.names, encoded.design, encoded.question.group, notes)
+        group, used = encoded.question.group, [*plan.defining, *plan.headers, *filter(None, [size_factors])]
+        inspect = partial(unused.inspect, some, sheet, encoded.design, group, used, plan.subject, free)
+        memo.once("structure", inspect, notes)
+        swaps.inspect(some, sheet.names, encoded.design, group, notes)
     screened = screen(
         expression,
         table.genes,
@@ -198,6 +201,7 @@ def experiment(
         controls=None if control_genes is None else control_rows(table.genes, control_genes),
         total=others.get(measured.TOTAL),
         min_count=min_count,
+        memo=memo,
     )
 
     data = assemble.of_genes(table, expression, others, screened, encoded.design)

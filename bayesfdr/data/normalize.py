@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayesfdr.adjust import size_factors
+from bayesfdr.data.memo import Memo
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError, TooFewSamples
 from bayesfdr.linear.regression import regress
@@ -19,7 +21,7 @@ COUNT_METHODS = ("unchanged", "trend", "tmm", "median_of_ratios", "total", "none
 
 _PANEL = 100  # fewer genes were most likely chosen for their response, and are no sample of all
 _NOISY = 2.3  # times the usual sd, at which a sample is named
-_SPIKE_IN = re.compile(r"ERCC[-_.]\d{5}|SIRV|.*spike", re.IGNORECASE)
+_SPIKE_IN = r"(?i)^(?:ERCC[-_.]\d{5}|SIRV)|spike"
 
 
 def control_rows(genes: np.ndarray, controls: str | Sequence[str]) -> np.ndarray:
@@ -55,10 +57,12 @@ def level_samples(
     censored: bool,
     given: np.ndarray | None = None,
     controls: np.ndarray | None = None,
+    memo: Memo | None = None,
 ) -> Learned:
     """Learn offsets or size factors, noise levels and detection limits. Log2 values are levelled in place.
 
     ``given`` are the user's own size factors, and ``controls`` marks the genes on which to normalise.
+    ``memo`` may hold the levels already, from another contrast under the same model.
     """
     # SciPy is too slow to import before the input has been checked.
     from bayesfdr.adjust import detection, levelling, noise, offsets, trend
@@ -80,21 +84,23 @@ def level_samples(
         notes.add("not normalised")
         method = "none"
     method = "unchanged" if method == "auto" else method
-    depth, method = _first_size_factors(expression, method, given, notes) if counts else (None, method)
-    if controls is not None:
-        controls = _measured_controls(expression, controls, counts, notes)
-    found = levelling.level(expression, testable, depth, design, method, controls)
 
-    variables = {"offset_error": np.array(found.error)}
-    counting = None
+    def learn(notes: Notes) -> tuple[np.ndarray | None, levelling.Levelling, np.ndarray]:
+        depth, first = _first_size_factors(expression, method, given, notes) if counts else (None, method)
+        measured = None if controls is None else _measured_controls(expression, controls, counts, notes)
+        found = levelling.level(expression, testable, depth, design, first, measured)
+        means = None if depth is None else levels(expression[found.rows] / depth)[:, None] * depth
+        counting = None if means is None else counting_variance(means)
+        return depth, found, noise.noise_levels(found.values, design, counting)
+
+    depth, found, level = (memo or Memo()).given(testable.tobytes()).once("levels", learn, notes)
+    variables = {"offset_error": np.array(found.error(design)), "noise_level": level}
     if depth is None:
         expression -= found.shift
         low, high = found.shift.min(), found.shift.max()
     else:
         variables["size_factor"] = factors = depth * 2**found.shift
         low, high = factors.min(), factors.max()
-        counting = counting_variance(levels(expression[found.rows] / depth)[:, None] * depth)
-    variables["noise_level"] = level = noise.noise_levels(found.values, design, counting)
     if found.method not in ("none", "given"):
         notes.add("normalised", method=found.method, counts=counts, low=low, high=high)
     learned = found.method not in ("none", "given", "control_genes")  # from the genes that are tested
@@ -155,7 +161,7 @@ def point_to_spike_ins(
     expression: np.ndarray, factors: np.ndarray | None, genes: np.ndarray, design: Design, notes: Notes
 ) -> None:
     """Warn if spike-ins all move together, which they do when most other genes have moved the other way."""
-    rows = np.array([bool(_SPIKE_IN.match(gene)) for gene in genes])
+    rows = pd.Series(genes, dtype="str").str.contains(_SPIKE_IN).to_numpy(copy=True)
     rows[rows] = (
         np.isfinite(expression[rows]) if factors is None else expression[rows] >= FEW_READS / 2
     ).all(axis=1)

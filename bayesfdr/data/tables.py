@@ -1,12 +1,12 @@
 """A matrix and its sample sheet, from which one experiment or several are made."""
 
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from bayesfdr.data.memo import Memo
 from bayesfdr.errors import InputError
 from bayesfdr.files.readers import annotated
 from bayesfdr.files.sheet import Sheet, parse_sheet
@@ -23,7 +23,7 @@ class Tables:
     matrix: Any  # a DataFrame or an AnnData
     samples: pd.DataFrame
     shared: bool = False
-    _latest: dict[str, tuple[Hashable, Any, Notes]] = field(default_factory=dict)
+    memo: Memo = field(default_factory=Memo)
 
     @classmethod
     def of(cls, matrix: Any, samples: Any, layer: str | None) -> "Tables":
@@ -44,19 +44,9 @@ class Tables:
 
     def sheet(self, sample_column: str | None, notes: Notes) -> Sheet:
         """Every sample of the sheet."""
-        return self.once("sheet", sample_column, partial(parse_sheet, self.samples, sample_column), notes)
+        return self.memo.once("sheet", partial(parse_sheet, self.samples, sample_column), notes)
 
     def take_matrix(self) -> Any:
         """Give the matrix. Unless it is shared, keep no reference: its text takes more memory than its numbers."""
         matrix, self.matrix = self.matrix, self.matrix if self.shared else None
         return matrix
-
-    def once[T](self, step: str, key: Hashable, work: Callable[[Notes], T], notes: Notes) -> T:
-        """Do a step's `work`, unless its last run had the same `key`. Its notes are recorded either way."""
-        if step not in self._latest or self._latest[step][0] != key:
-            own = Notes()
-            own.feature = notes.feature
-            self._latest[step] = key, work(own), own
-        _, result, own = self._latest[step]
-        notes.extend(own)
-        return result

@@ -10,9 +10,11 @@ from scipy import sparse
 from typer.testing import CliRunner
 
 import bayesfdr as bf
+from bayesfdr.adjust import levelling
 from bayesfdr.cli import app
 from bayesfdr.cli.options import DataOptions
 from bayesfdr.cli.parts import parts_of
+from bayesfdr.data import measured
 
 PAIRED = {"control": "rest", "treatment": "stim", "values": "counts", "block": "donor"}
 
@@ -94,21 +96,22 @@ def options(write, matrix, sheet):
 
 
 @pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
-def test_contrasts_share_one_reading_and_go_by_their_names(options, monkeypatch):
-    from bayesfdr.data import measured
-
-    calls, parse = [], measured.parse_matrix
-    monkeypatch.setattr(measured, "parse_matrix", lambda *a, **k: calls.append(1) or parse(*a, **k))
+def test_contrasts_share_one_reading_and_normalisation_and_go_by_their_names(options, monkeypatch):
+    calls = []
+    for module, name in ((measured, "parse_matrix"), (levelling, "level")):
+        step = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, step=step, **k: calls.append(step) or step(*a, **k))
     parts = parts_of(options(contrast=["up = B - A", "A - B"], where=["tissue=skin"]), None)
-    assert (list(parts), len(calls)) == (["up", "A_vs_B"], 1)
+    assert (list(parts), len(calls)) == (["up", "A_vs_B"], 2)
     for part in parts.values():
-        xr.testing.assert_identical(part.data, part.options.read())
+        xr.testing.assert_allclose(part.data, alone := part.options.read())
+        assert part.data.attrs["notes"] == alone.attrs["notes"]
 
 
 def test_each_level_is_as_if_alone(options):
     parts = parts_of(options(contrast=["up = B - A", "down = A - B"]), "tissue")
     assert list(parts) == ["skin_up", "skin_down"]
-    xr.testing.assert_equal(parts["skin_down"].data, parts["skin_down"].options.read())
+    xr.testing.assert_allclose(parts["skin_down"].data, parts["skin_down"].options.read())
     assert json.loads(parts["skin_up"].options.described)["where"] == "tissue=skin"
 
 
@@ -130,3 +133,21 @@ def test_each_level_is_as_if_alone(options):
 def test_refusals(options, given, by, message):
     with pytest.raises(bf.InputError, match=message):
         parts_of(options(**given), by)
+
+
+def test_a_shared_normalisation_leaves_each_contrast_its_own_error(write):
+    rng = np.random.default_rng(0)
+    sheet = pd.DataFrame({"sample": list("abcdefghijkl"), "condition": list("AAABBBBCCDDD")})
+    values = (
+        rng.normal(rng.normal(8, 3, (400, 1)), 0.3, (400, 12))
+        + rng.normal(0, 1, (400, 1)) * (sheet["condition"] == "C").to_numpy()
+    )
+    matrix = write(pd.DataFrame(values, columns=sheet["sample"]).rename("g{}".format).to_csv())
+    texts = ["B - A", "C - A", "D - B, C - B"]
+    options = DataOptions(
+        matrix=[matrix], samples=write(sheet.to_csv(), "sheet.csv"), values="log2", contrast=texts
+    )
+    parts = parts_of(options, None).values()
+    assert len({round(part.data["offset_error"].item(), 3) for part in parts}) == 3
+    for part in parts:
+        xr.testing.assert_allclose(part.data, part.options.read())

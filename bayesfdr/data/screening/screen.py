@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesfdr.adjust.floor import at_floor
 from bayesfdr.data import normalize
+from bayesfdr.data.memo import Memo
 from bayesfdr.data.screening import outliers, status
 from bayesfdr.design.encode import Encoded
 from bayesfdr.errors import TooFewSamples
@@ -35,6 +36,7 @@ def screen(
     controls: np.ndarray | None,
     total: np.ndarray | None,
     min_count: float,
+    memo: Memo,
 ) -> Screened:
     """Log2 values are levelled in place. `given` are the user's size factors, and `total` the trials of counts."""
     design, group = encoded.design, encoded.question.group
@@ -56,6 +58,7 @@ def screen(
         censored=censored,
         given=given,
         controls=controls,
+        memo=memo,
     )
     factors = by_sample.get("size_factor")
     groups = np.zeros(len(names)) if group is None else group
