@@ -57,8 +57,14 @@ def publish_several(results: Mapping[str, "xr.DataTree"], out: Path, excel: bool
     written: dict[str, Any] = {}
     if overlap := Overlap(each) if len(each) > 1 else None:
         written = {REPORT: partial(overlap_report, each, linked=True), OVERLAP: overlap.table()}
+    matrices: dict[str, Any] = {}  # the contrasts of one design share their largest file
     for folder, found in each.items():
-        written |= {f"{folder}/{name}": content for name, content in _contents(found, excel).items()}
+        own = _contents(found, excel, linked=bool(overlap))
+        if same := next((name for name, matrix in matrices.items() if matrix.equals(own[NORMALIZED])), None):
+            own[NORMALIZED] = Path(same, NORMALIZED)
+        else:
+            matrices[folder] = own[NORMALIZED]
+        written |= {f"{folder}/{name}": content for name, content in own.items()}
     write_files(out, written)
     for folder, found in each.items():
         show(f"\n== {folder} ==\n{summary.text(found)}")
@@ -72,7 +78,7 @@ def publish_several(results: Mapping[str, "xr.DataTree"], out: Path, excel: bool
     _name_stale_files(out, list(written), list(each))
 
 
-def _contents(found: "Findings", excel: bool) -> dict[str, Any]:
+def _contents(found: "Findings", excel: bool, linked: bool = False) -> dict[str, Any]:
     from bayesfdr.output.page.report import report
     from bayesfdr.output.tables.exports import normalized, ranking
     from bayesfdr.output.tables.table import table
@@ -82,7 +88,7 @@ def _contents(found: "Findings", excel: bool) -> dict[str, Any]:
     contents = {
         TABLE: table(found),
         RESULT: found.result,
-        REPORT: partial(report, found),
+        REPORT: partial(report, found, linked=linked),
         NORMALIZED: normalized(found.data).reset_index(allow_duplicates=True),
         RANKING: partial(write_table, ranking(found).reset_index(), header=False),
     }

@@ -1,6 +1,7 @@
 """Write a command's files into its folder, all or none, and say so."""
 
 import json
+import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,10 @@ def check_folder(out: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -
 
 
 def write_files(out: Path, files: Mapping[str, Any]) -> None:
-    """Write a frame as .tsv, a result as .nc, or else a figure; or let a function write to the path."""
+    """Write a frame as .tsv, a result as .nc, or else a figure; or let a function write to the path.
+
+    A `Path` names an earlier one of the files, and gives that a second name.
+    """
     from bayesfdr.output.store import save
     from bayesfdr.output.tables.tsv import write_table
 
@@ -28,12 +32,23 @@ def write_files(out: Path, files: Mapping[str, Any]) -> None:
             path = staging / name
             if callable(content):
                 content(path)
+            elif isinstance(content, Path):
+                _link(staging / content, path)
             elif path.suffix == ".tsv":
                 write_table(content, path)
             elif path.suffix == ".nc":
                 save(content, path)
             else:
                 content.savefig(path, dpi=200)
+
+
+def _link(source: Path, path: Path) -> None:
+    """A hard link takes no room, and outlives the other name. Some file systems have none."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        path.hardlink_to(source)
+    except OSError:
+        shutil.copyfile(source, path)
 
 
 def show_ending(study: "xr.Dataset", out: Path, names: Iterable[str]) -> None:

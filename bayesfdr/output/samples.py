@@ -9,7 +9,7 @@ import xarray as xr
 
 from bayesfdr.adjust.noise import noise_levels
 from bayesfdr.data.view import Experiment
-from bayesfdr.design import Design
+from bayesfdr.design import Design, Hypothesis
 from bayesfdr.linear.regression import LeastSquares, present_weights
 from bayesfdr.linear.values import evenly
 from bayesfdr.output.text.words import terms
@@ -19,21 +19,25 @@ ROLES = ("control", "treatment")
 
 def groups(data: xr.Dataset) -> pd.Categorical | None:
     """Each sample's condition or cell of the design, with any control first. A numeric predictor has none."""
-    hypothesis = Design.of(data).hypothesis
+    hypothesis = Hypothesis.of(data)
     if "group" in data.coords and "control" not in data.attrs:
-        labels, formula = data["group"].values, terms(data).get("formula") or ""
-        place = pd.Series(hypothesis.columns @ np.arange(1, hypothesis.size + 1))
+        labels, formula = data.variables["group"].values, terms(data).get("formula") or ""
+        place = hypothesis.columns @ np.arange(1, hypothesis.size + 1)
         # Cells are ordered by each factor in turn. A level goes where the tested columns put its samples.
         columns = _columns(data)
         named = sorted((name for name in columns if name in formula), key=formula.index)
         factors = [
-            columns[name] for name in named if pd.Series(columns[name]).groupby(labels).nunique().max() == 1
+            columns[name]
+            for name in named
+            if len(set(zip(labels, columns[name], strict=True))) == len(set(labels))
         ]
-        keys = [
-            zip(place.groupby(levels).transform("mean").round(6), map(_natural, levels), strict=True)
-            for levels in (*factors, labels)
-        ]
-        key = dict(zip(labels, zip(*keys, strict=True), strict=True))
+        key = {
+            label: [
+                (place[levels == levels[j]].mean().round(6), _natural(levels[j]))
+                for levels in (*factors, labels)
+            ]
+            for label, j in zip(*np.unique(labels, return_index=True), strict=True)
+        }
         return pd.Categorical(labels, sorted(key, key=key.__getitem__))
     if hypothesis.groups is None:
         return None
@@ -44,8 +48,7 @@ def groups(data: xr.Dataset) -> pd.Categorical | None:
 
 def two_groups(data: xr.Dataset) -> dict[str, str]:
     """The names of the control and the treatment, by role. Empty unless those two hold all the samples."""
-    labels = groups(data)
-    if labels is None or Design.of(data).hypothesis.groups is None:
+    if Hypothesis.of(data).groups is None or (labels := groups(data)) is None:
         return {}
     return dict(zip(ROLES, labels.categories, strict=True))
 
@@ -115,7 +118,7 @@ def quality(data: xr.Dataset) -> pd.DataFrame:
 
 def _columns(data: xr.Dataset) -> dict[str, np.ndarray]:
     names = (name for name in map(str, data.coords) if name.startswith("sheet_"))
-    return {name.removeprefix("sheet_"): data[name].values for name in names}
+    return {name.removeprefix("sheet_"): data.variables[name].values for name in names}
 
 
 def _stronger(data: xr.Dataset) -> np.ndarray:

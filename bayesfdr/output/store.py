@@ -45,7 +45,7 @@ def save(result: xr.DataTree | xr.Dataset, path: PathLike) -> None:
         if spaced := [name for name in _columns(node) if len(name.split()) > 1]:
             node.dataset = node.to_dataset(inherit=False).reset_coords(spaced)
         for variable in node.variables.values():
-            variable.encoding = {}
+            variable.encoding = _encoding(variable.values)
     kind = next(cls.__name__ for cls in (xr.Dataset, Analysis, xr.DataTree) if isinstance(result, cls))
     tree.attrs |= {"bayesfdr_format": FORMAT_VERSION, "bayesfdr_kind": kind}
     with replacing(path) as draft, draft.open("wb") as file:
@@ -99,6 +99,21 @@ def load(path: PathLike) -> Any:
     if kind == "Analysis":
         return Analysis.from_dict(tree.to_dict())
     return tree.to_dataset() if kind == "Dataset" else tree
+
+
+def _encoding(values: np.ndarray) -> dict[str, Any]:
+    """Compress what shrinks severalfold, without loss: texts and whole numbers. Other numbers would only cost time."""
+    packed = {"zlib": True, "complevel": 1, "shuffle": True}
+    if values.size < 1000:
+        return {}
+    if values.dtype.kind in "OUT":
+        # HDF5 compresses texts only if they are padded to one length, which one long text would make too dear.
+        short = all(isinstance(text, str) and len(text) <= 64 for text in values.ravel().tolist())
+        return packed | {"dtype": "S1"} if short else {}
+    some = values.flat[:: values.size // 1000 | 1]
+    return (
+        packed if values.dtype.kind in "biuf" and np.array_equal(np.rint(some), some, equal_nan=True) else {}
+    )
 
 
 def _netcdf(tree: xr.DataTree) -> bytes:

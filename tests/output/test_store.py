@@ -74,3 +74,16 @@ def test_columns_with_spaces_in_their_names_come_back(paired, tmp_path):
     data = paired["experiment"].to_dataset().rename(annotation_gene_name="annotation_Gene name")
     bf.save(data, tmp_path / "data.nc")
     assert {"annotation_Gene name", "sheet_<i>sex $$x$$"} <= set(bf.load(tmp_path / "data.nc").coords)
+
+
+def test_counts_and_texts_are_compressed_without_loss(tmp_path):
+    counts = np.random.default_rng(0).poisson(50, (5000, 20)).astype(float)
+    counts[0, 0], counts[7, 3] = np.nan, 0.1
+    texts = {"gene": [f"β処 {i} " for i in range(5000)], "blank": [""] * 5000}
+    data = xr.Dataset(
+        {"counts": (("gene", "sample"), counts)}, {k: ("gene", np.array(v, object)) for k, v in texts.items()}
+    )
+    bf.save(data, path := tmp_path / "data.nc")
+    assert path.stat().st_size < counts.nbytes / 4
+    xr.testing.assert_identical(bf.load(path), data)
+    xr.testing.assert_equal(az.from_netcdf(path).to_dataset(), data)

@@ -70,6 +70,10 @@ async function unpack(name) {
   return revive(JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, start - 4))));
 }
 
+const scriptAt = (text) => URL.createObjectURL(new Blob([text], { type: "text/javascript;charset=utf-8" }));
+const libraries = await unpack("libraries");
+await new Promise((onload, onerror) => document.head.append(element("script", { src: scriptAt(libraries.bokeh), onload, onerror })));
+
 // Paper gets everything that a click would open.
 addEventListener("beforeprint", () => {
   const closed = document.querySelectorAll("details:not([open])");

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-import json
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,34 +11,37 @@ import jinja2
 
 from bayesfdr.errors import BayesFDRError
 from bayesfdr.output.atomic import PathLike, replacing
+from bayesfdr.output.page.payload import pack
 
 HERE = Path(__file__).parent
 SCRIPTS = ("base", "address", "search", "table", "charts", "names")  # that every page has, before its own
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(HERE),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    optimized=False,  # which would take longer than it saves
+)
 
 
 def write_page(name: str, path: PathLike, **content: Any) -> None:
     """Write the page whose template and script have this name. Whatever is in `content` is escaped."""
-    bokeh = [_shipped("bokeh", f"server/static/js/{part}.min.js") for part in ("bokeh", "bokeh-api")]
-    own = "\n".join((HERE / f"{part}.js").read_text("utf-8") for part in (*SCRIPTS, name))
-    hashes = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in (*bokeh, own))
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(HERE),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        optimized=False,  # each template is rendered once
-    )
-    page = environment.get_template(f"{name}.html").render(
+    script = "\n".join((HERE / f"{part}.js").read_text("utf-8") for part in (*SCRIPTS, name))
+    page = _TEMPLATES.get_template(f"{name}.html").render(
         content,
         style=(HERE / "page.css").read_text("utf-8"),
-        bokeh=bokeh,
-        # This is a module, and holds text that would end a script element; so it is imported from a string.
-        datatables=json.dumps(_shipped("itables", "html/dt_bundle.js")).replace("<", r"\u003c"),
-        script=own,
-        allowed=" ".join(f"'sha256-{digest}'" for digest in hashes),
+        libraries=_libraries(),
+        script=script,
+        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     with replacing(path) as draft:
         draft.write_text(page, "utf-8", newline="\n")
+
+
+@cache
+def _libraries() -> str:
+    bokeh = [_shipped("bokeh", f"server/static/js/{part}.min.js") for part in ("bokeh", "bokeh-api")]
+    return pack({"bokeh": ";\n".join(bokeh), "datatables": _shipped("itables", "html/dt_bundle.js")})
 
 
 def _shipped(package: str, file: str) -> str:

@@ -1,6 +1,5 @@
 """One HTML file, needing no network, that gives the answer, says whether to trust it, and lets one work with it."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +22,7 @@ from bayesfdr.output.tables.table import effect_columns, input_order, table
 from bayesfdr.output.text import methods, summary, words
 from bayesfdr.output.text.checks import checks, suspects
 
-DATA_BYTES = 9_400_000  # which, with the scripts, make a page of under 12 MB
+DATA_BYTES = 10_500_000  # which, with the scripts, make a page of under 12 MB
 FEWEST_PROFILES = 1000
 NO_VALUE = -(2**15)
 # The table's columns between a gene's name and its annotations. A narrow window shows the first few.
@@ -92,7 +91,8 @@ def report(result: Result, path: PathLike, *, linked: bool = False) -> None:
 
 def _statuses(found: Findings, frame: pd.DataFrame) -> dict[str, str]:
     """The choices of the filter by status: each status and flag in plain words, with its number of rows."""
-    said, counts = summary.status_words(found), Counter(frame["status"]) + Counter(frame.get("flag", []))
+    said = summary.status_words(found)
+    counts = pd.concat([frame[name].value_counts(sort=False) for name in ("status", "flag") if name in frame])
     return {status: f"{said.get(status, status)} ({count:,})" for status, count in counts.items() if status}
 
 

@@ -3,8 +3,7 @@
 const [MOST_PRINTED, CALLS_PRINTED] = [1000, 200];
 
 async function loadDataTable() {
-  const source = new Blob([JSON.parse($("#datatables").textContent)], { type: "text/javascript" });
-  const library = (await import(URL.createObjectURL(source))).jQuery.fn.dataTable;
+  const library = (await import(scriptAt(libraries.datatables))).jQuery.fn.dataTable;
   const collator = new Intl.Collator("en", { numeric: true });
   const compare = (a, b) => (typeof a === "string" ? collator.compare(a, b) : a - b);
   const blanksLast = (sign) => (a, b) => (isBlank(a) || isBlank(b) ? isBlank(a) - isBlank(b) : sign * compare(a, b));

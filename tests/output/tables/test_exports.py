@@ -1,3 +1,7 @@
+import shutil
+from pathlib import Path
+from unittest.mock import Mock
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -94,3 +98,19 @@ def test_a_workbook_from_an_earlier_run_is_kept_and_named(paired, tmp_path, caps
     publish(paired, tmp_path)
     assert "from an earlier run: results.xlsx." in capsys.readouterr().err
     assert (tmp_path / "results.xlsx").read_text() == "with notes"
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_contrasts_share_equal_values_and_each_folder_stands_alone(
+    designed, paired, tmp_path, monkeypatch, links
+):
+    results = {"KO": designed(contrast="KO - WT"), "pairs": paired, "drug": designed(contrast="drug - WT")}
+    if not links:
+        monkeypatch.setattr(Path, "hardlink_to", Mock(side_effect=PermissionError))
+    publish_several(results, tmp_path)
+    assert (tmp_path / "drug/normalized.tsv").samefile(tmp_path / "KO/normalized.tsv") == links
+    assert 'href="../report.html"' in (tmp_path / "drug/report.html").read_text("utf-8")
+    shutil.rmtree(tmp_path / "KO")
+    for name in ("pairs", "drug"):
+        read = pd.read_csv(tmp_path / name / "normalized.tsv", sep="\t", index_col="gene")
+        pd.testing.assert_frame_equal(read, bf.normalized(results[name]))
