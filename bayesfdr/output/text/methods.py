@@ -88,7 +88,7 @@ def _preparation(found: Findings) -> list[str]:
     data, named, said = found.data, terms(found.data), []
     if named.get("merge"):
         how = "summed" if found.experiment.counts else "averaged"
-        said.append(f"Technical replicates were {how} by {named['merge']}.")
+        said.append(f"Measurements with the same {named['merge']} were {how} into one sample.")
     method = found.experiment.normalization
     normalised = NORMALISATIONS.get(method, "normalised ({method})").format(nouns=found.nouns, method=method)
     said.append(f"{SCALES[data.attrs['input_values']]} {normalised}.")

@@ -26,6 +26,7 @@ from bayesfdr.output.figures.plots.style import (
 )
 from bayesfdr.output.findings import Findings
 from bayesfdr.output.tables.sweep import combinations, label, swept
+from bayesfdr.output.text.words import capital, noun, nouns
 from bayesfdr.output.tree import group
 
 
@@ -47,7 +48,7 @@ def sensitivity(sweep: xr.Dataset, *, longest: int | None = None) -> Figure:
     for ax, curve, title in zip(
         panels, ("bfdr_curve", "pbfdr_curve"), ("Bayesian", "Predictive"), strict=True
     ):
-        axes(ax, "Genes in the list", "Estimated FDR" if ax is panels[0] else "")
+        axes(ax, f"{capital(nouns(sweep))} in the list", "Estimated FDR" if ax is panels[0] else "")
         ax.set_title(f"{title} FDR", fontsize=11)
         for number, part in enumerate(parts.values()):
             ax.plot(part["list_length"], part[curve], **series(number, marks=6))
@@ -57,7 +58,7 @@ def sensitivity(sweep: xr.Dataset, *, longest: int | None = None) -> Figure:
     # The bars double as the legend: each ends in its curve's marker.
     panels = below.subplots(1, 2, sharex=True, sharey=True)
     for ax, variable, title in zip(panels, ("bfdr_calls", "calls"), ("Bayesian", "predictive"), strict=True):
-        axes(ax, f"Genes called at a {title} FDR of {percent(sweep.attrs['fdr'])}", "")
+        axes(ax, f"{capital(nouns(sweep))} called at a {title} FDR of {percent(sweep.attrs['fdr'])}", "")
         for number, part in enumerate(parts.values()):
             calls = int(part[variable])
             ax.plot([0, calls], [number] * 2, clip_on=False, **series(number) | {"markevery": [1]})
@@ -116,7 +117,11 @@ def comparison(study: xr.Dataset, *, longest: int | None = None, ax: Axes | None
         The longest list shown. By default, three times the longest called, and at least 300 genes.
     """
     shown = _shown(study, longest)
-    ax = axes(ax, "Genes in the list", "Estimated FDR" + "; true FDR dotted" * ("true_curve" in study))
+    ax = axes(
+        ax,
+        f"{capital(nouns(study))} in the list",
+        "Estimated FDR" + "; true FDR dotted" * ("true_curve" in study),
+    )
     for number, method in enumerate(study["scorer"].values):
         part, look = shown.isel(scorer=number), series(number, marks=6)
         name = f"{plain(method, 24)} ({int(part['calls']):,} called)"
@@ -140,7 +145,10 @@ def calibration(study: xr.Dataset) -> Figure:
     panels = figure.subplots(1, shares.size, sharex=True, sharey=True, squeeze=False)[0]
     for ax, share in zip(panels, shares, strict=True):
         axes(ax, "Nominal FDR", "Realised FDR" if ax is panels[0] else "")
-        ax.set_title(f"{percent(share)} of genes changed" if share else "No gene changed", fontsize=11)
+        ax.set_title(
+            f"{percent(share)} of {nouns(study)} changed" if share else f"No {noun(study)} changed",
+            fontsize=11,
+        )
         ax.axline((0, 0), slope=1, color=GREY, linewidth=1, zorder=0)
         for number, method in enumerate(study["scorer"].values):
             part = study.sel(changed=share).isel(scorer=number)
