@@ -36,7 +36,7 @@ def _turned(table: pd.DataFrame) -> pd.DataFrame:
     """The wide export has a column for each assay, which its first rows describe."""
     cells = with_header(table, [str(j) for j in range(table.shape[1])]).to_numpy(dtype=object)
     headers = [str(cell).strip() for cell in cells[:, 0]]
-    assays = [str(cell).startswith("OID") for cell in cells[list(map(folded, headers)).index("olinkid")]]
+    assays = [label(cell).startswith("OID") for cell in cells[list(map(folded, headers)).index("olinkid")]]
     turned = pd.DataFrame(cells[:, assays].T, columns=headers, dtype=str)
     turned.attrs = table.attrs
     return turned
