@@ -131,7 +131,8 @@ def test_scores_and_effects_from_the_output_of_pm_sample(sampled, tmp_path):
     np.testing.assert_allclose(effects["log2fc"], draws["effect"].mean("each"), atol=0.03)
     # Twelve genes leave the slab's width so uncertain that a few draws stand in for it only roughly.
     np.testing.assert_allclose(bf.effects(model, theirs)["log2fc"], effects["log2fc"], rtol=0.07)
-    np.testing.assert_allclose(effects["log2fc_high"], draws["effect"].quantile(0.975, "each"), atol=0.15)
+    ends = draws["effect"].quantile(0.975, "each"), draws["effect"].where(draws["r"]).quantile(0.97, "each")
+    np.testing.assert_allclose(effects["log2fc_high"], np.maximum(ends[0].values, ends[1].values), atol=0.15)
     np.testing.assert_allclose(effects["prob_down"], (draws["effect"] < 0).mean("each"), atol=0.05)
 
 

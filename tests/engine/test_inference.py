@@ -107,10 +107,21 @@ def test_effects_equal_the_closed_form(method):
     tolerance = 1e-3 if method == "auto" else 0.04
     np.testing.assert_allclose(found["log2fc"], z * slab.mean(), atol=2 * tolerance)
     np.testing.assert_allclose(found["prob_up"], z * slab.sf(0), atol=2 * tolerance)
-    for name, level in (("log2fc_low", 0.025), ("log2fc_high", 0.975)):
-        end = found[name].values
-        assert np.all(z * slab.cdf(end) + (1 - z) * (end > 0) <= level + tolerance)
-        assert np.all(z * slab.cdf(end) + (1 - z) * (end >= 0) >= level - tolerance)
+    for end, side in ((found["log2fc_low"].values, -1), (found["log2fc_high"].values, 1)):
+        if_changed = 0.5 - side * (slab.cdf(end) - 0.5)  # the mass beyond the end
+        beyond, with_end = (z * if_changed + (1 - z) * zero for zero in (side * end < 0, side * end <= 0))
+        assert np.all((z * if_changed <= z * 0.03 + tolerance) & (beyond <= 0.025 + tolerance))
+        assert np.all((if_changed >= 0.03 - tolerance) | (with_end >= 0.025 - tolerance))
+
+
+def test_a_gene_that_is_surely_unchanged_has_the_interval_that_a_change_would_have():
+    data, d = simulated(60)
+    found = bf.effects(known_noise(data), oracle.as_posterior(p_r=1e-12, slab=1)).isel(
+        gene=np.abs(d) < K**0.5
+    )
+    slab = stats.norm(d[np.abs(d) < K**0.5] / (1 + K), np.sqrt(K / (1 + K)))
+    np.testing.assert_allclose([found["log2fc_low"], found["log2fc_high"]], slab.interval(0.94), atol=1e-3)
+    np.testing.assert_allclose(found["log2fc"], 0, atol=1e-9)
 
 
 @pytest.mark.parametrize("function", [zoo.laplace_slab, models.three_way, models.normal, models.gamma_gamma])
@@ -121,8 +132,11 @@ def test_effects_summarise_the_recovered_draws(function):
     draws = bf.recover(model, posterior.isel(draw=[0] * 4000), ["g5", "g2"])["posterior"]["effect"][0]
     found = found.sel(gene=draws["gene"])
     np.testing.assert_allclose(found["log2fc"], draws.mean("draw"), atol=0.03)
-    np.testing.assert_allclose(found["log2fc_low"], draws.quantile(0.025, "draw"), atol=0.1)
-    np.testing.assert_allclose(found["log2fc_high"], draws.quantile(0.975, "draw"), atol=0.1)
+    for side, end in ((-1, found["log2fc_low"]), (1, found["log2fc_high"])):
+        beyond, with_end = side * (draws - end) > 0, side * (draws - end) >= 0
+        if_changed = beyond.where(draws != 0).mean("draw")
+        assert ((if_changed < 0.045) & (beyond.mean("draw") < 0.035)).all()
+        assert ((if_changed > 0.015) | (with_end.mean("draw") > 0.015)).all()
 
 
 def test_log_densities_equal_the_closed_form_and_choose_the_right_model():

@@ -46,8 +46,8 @@ def test_a_conjugate_model_has_the_tails_of_students_t(size, threshold):
 
     ends = bf.effects(conjugate(data), POSTERIOR).isel(gene=[6, 7])
     changed = np.exp(yes - np.logaddexp(no, yes))[6:8]
-    above = changed * effect.sf(np.r_[np.zeros(6), ends["log2fc_high"], 0])[6:8]
-    np.testing.assert_allclose(above, 0.025, atol=0.003)
+    above = effect.sf(np.r_[np.zeros(6), ends["log2fc_high"], 0])[6:8]
+    np.testing.assert_allclose(above, np.minimum(0.025 / changed, 0.03), atol=0.003)
 
 
 def sinh_logpdf(e):

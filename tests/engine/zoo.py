@@ -262,6 +262,8 @@ SHARED = {
     "intercept": -1,
     "slope": 0.8,
     "offset": np.linspace(-0.2, 0.2, 8),
+    "erratic": 0.1,
+    "erratic_decay": 0.3,
     "p_v": 0.6,
     "common_variance": 0.3,
     "slab_sd": 0.9,

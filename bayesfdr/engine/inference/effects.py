@@ -34,6 +34,9 @@ from bayesfdr.progress import Meter
 _POINTS = 512  # for an effect that is not normal at each node
 _MORE_POINTS = 4096  # if there are also many latents, and those are far from normal
 _LINE = 7  # the rung for one latent alone: steps of 0.08 sd, stretched to reach 70 sds
+# What the interval leaves out on each side: of the whole posterior, and of that given a change. The second keeps it
+# as narrow as two standard errors with three samples in a group; see benchmarks/intervals.py.
+_OUTSIDE, _OUTSIDE_IF_CHANGED = 0.025, 0.03
 _PRECISIONS = 4  # normals that stand for a Student's t
 _MOST_VALUES = 1 << 18  # draws times nodes times genes, at a time
 _COLUMNS = ("log2fc", "log2fc_low", "log2fc_high", "prob_up", "prob_down")
@@ -51,8 +54,9 @@ def effects(
     """Summarise the posterior of the model's ``effect``, the log2 fold change of treatment over control.
 
     The posterior includes the chance that the gene is unchanged, so the mean shrinks. The interval says how large the
-    change could be. It spans the central 95% of the posterior given that the gene did change, and that of the whole
-    posterior, so it reaches 0 once no change has a chance of 2.5%. The parameters are those of :func:`bayesfdr.score`.
+    change could be. It spans the central 95% of the whole posterior, so it reaches 0 once no change has a chance of
+    2.5%, and the central 94% of the posterior given that the gene did change. The parameters are those of
+    :func:`bayesfdr.score`.
 
     Returns
     -------
@@ -95,11 +99,11 @@ class Effects:
             for part in slices(block.genes, max(16, _MOST_VALUES // max(nodes * len(draws), 1))):
                 genes = np.arange(part.start, part.stop)
                 parts = list(self._components(c, block, genes, clouds(rules, genes), shares, evidence))
-                columns[:, part] = _summary([mixture for _, mixture in parts])
+                columns[:, part] = _summary([mixture for _, mixture in parts], _OUTSIDE)
                 if changes := [
                     each for branch, each in parts if branch.changed and branch.effects[c] is not ZERO
                 ]:
-                    _, low, high, *_ = _summary(changes)
+                    _, low, high, *_ = _summary(changes, _OUTSIDE_IF_CHANGED)
                     columns[1, part], columns[2, part] = (
                         np.fmin(columns[1, part], low),
                         np.fmax(columns[2, part], high),
@@ -160,11 +164,11 @@ class Effects:
         return xr.Dataset({name: (tuple(coords), values) for name, values in named}, coords)
 
 
-def _summary(parts: list[np.ndarray]) -> np.ndarray:
+def _summary(parts: list[np.ndarray], outside: float) -> np.ndarray:
     """The `_COLUMNS` of mixtures that are given in parts, whatever their total weight."""
     mixtures = np.concatenate(parts, 1).transpose(2, 1, 0).copy()
     mixtures[..., 0] /= mixtures[..., 0].sum(axis=1, keepdims=True)
-    _describe(mixtures, out := np.empty((len(_COLUMNS), len(mixtures))))
+    _describe(mixtures, outside, out := np.empty((len(_COLUMNS), len(mixtures))))
     return out
 
 
@@ -269,8 +273,8 @@ def _merge(
             out[2, q, t] = math.sqrt(max(out[2, q, t] / out[0, q, t] - gap * gap, 0.0))
 
 
-@kernel("void(f8[:, :, ::1], f8[:, ::1])")
-def _describe(mixtures: np.ndarray, out: np.ndarray) -> None:
+@kernel("void(f8[:, :, ::1], f8, f8[:, ::1])")
+def _describe(mixtures: np.ndarray, outside: float, out: np.ndarray) -> None:
     """Summarise mixtures given as (gene, component, [weight, mean, sd])."""
     for gene in range(len(mixtures)):
         parts, count = mixtures[gene], 0
@@ -291,8 +295,8 @@ def _describe(mixtures: np.ndarray, out: np.ndarray) -> None:
                 down += weight * (tail if centre > 0 else 1 - tail)
         out[0, gene], out[3, gene], out[4, gene] = mean / whole, up / whole, down / whole
         for row, side in ((1, -1.0), (2, 1.0)):
-            # Solve for the point beyond which, on this side, 2.5% of the mass lies.
-            target, beyond, before = 0.025 * whole, up if side > 0 else down, down if side > 0 else up
+            # Solve for the point beyond which, on this side, the share ``outside`` of the mass lies.
+            target, beyond, before = outside * whole, up if side > 0 else down, down if side > 0 else up
             if beyond <= target <= whole - before:  # it falls on the point at zero
                 out[row, gene] = 0.0
                 continue
