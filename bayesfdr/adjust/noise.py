@@ -1,4 +1,8 @@
-"""Each sample's noise level. One covers both a bad sample and a noisier group."""
+r"""Each sample's noise level, like limma's array weights (Ritchie et al. 2006). It covers a bad sample and a noisy cell.
+
+The model is :math:`\operatorname{var} y_{gj} = \sigma_g^2 \exp(\gamma_j)`. REML's estimating equations ask that every
+sample hold its expected share of the squared residuals, :math:`1 - h_j`, and are solved by fixed-point iteration.
+"""
 
 import numpy as np
 
@@ -8,42 +12,41 @@ from bayesfdr.linear.regression import LeastSquares, present_weights
 from bayesfdr.linear.subjects import common_ratio
 from bayesfdr.linear.values import by_level, evenly
 
-FEWEST_GENES, MOST_GENES = 30, 1000
-# A sample's log variance counts half when it is this far above its group's. Smaller differences cost more, by the
-# error of estimating them from correlated genes, than they gain.
-INSISTENT = 1.7
-_STEPS = 15
+FEWEST_GENES, MOST_GENES = 30, 1000  # a log variance is then known to about 0.3 and 0.05
+# The excess in log variance over its cell at which a sample gets half of it: 2.3 times the sd. Correlated genes make
+# smaller differences by chance, and weights that follow those cost more than they gain.
+OUTLYING = 1.7
+_STEPS, _TOLERANCE = 15, 0.02
 _WIDEST = 8.0  # the limit on a log variance
 
 
 def noise_levels(values: np.ndarray, design: Design, counting: np.ndarray | None = None) -> np.ndarray:
     """Each sample's noise sd, with geometric mean 1, from log2 values (gene, sample).
 
-    Levels are fitted until every sample holds its expected share of the genes' sums of squares. They are then shrunk:
-    a sample's toward its group's, and the groups' toward each other by the error that correlated genes leave.
-    ``counting`` is the part of each cell's variance that comes from counting, which no level scales.
+    A sample's excess over its cell is thresholded smoothly. The cells' levels are shrunk toward each other as in the
+    positive-part James-Stein estimator, by the error that correlated genes leave. ``counting`` is the part of each
+    value's variance that comes from counting, which no level scales.
     """
     if len(values) < FEWEST_GENES:
         return np.ones(design.samples)
     rows = evenly(by_level(values), MOST_GENES)
     shares = _Shares(values[rows], design.omnibus, None if counting is None else counting[rows])
-    group = renumbered(
-        np.where(
-            np.bincount(design.cells)[design.cells] > 1, design.cells, np.bincount(design.cells).argmax()
-        )
-    )
-    members = group == np.arange(group.max() + 1)[:, None]
+    sizes = np.bincount(design.cells)
+    cell = renumbered(
+        np.where(sizes[design.cells] > 1, design.cells, sizes.argmax())
+    )  # a lone sample joins the largest
+    members = cell == np.arange(cell.max() + 1)[:, None]
 
     each = np.eye(design.samples, dtype=bool)
     free = shares.balanced(each, np.zeros(design.samples))
     usual = np.array([np.median(np.sort(np.exp(free[own]))[: max(own.sum() - 1, 1)]) for own in members])
-    excess = np.maximum(free - np.log(usual)[group], 0)
-    if excess.max() > INSISTENT / 3:
+    excess = np.maximum(free - np.log(usual)[cell], 0)
+    if excess.max() > OUTLYING / 3:
         # A bad sample is far from all others. Giving less weight to one that merely resembles the other group would
         # sharpen a chance difference. Changed genes dilute this measure, hence the factor.
         blind = shares.balanced(each, np.zeros(design.samples), blind=True)
         excess = np.clip(2 * (blind - np.median(blind)), 0, excess)
-    own = excess * excess**6 / (excess**6 + INSISTENT**6)
+    own = excess * excess**6 / (excess**6 + OUTLYING**6)
 
     common = shares.balanced(members, own) - own
     common -= common.mean()
@@ -84,13 +87,13 @@ class _Shares:
             found, expected = (members @ share + 1e-9 for share in self._measure(logs, blind))
             step = np.log(found / expected) @ members
             logs = np.clip(logs + step - (logs + step).mean(), -_WIDEST, _WIDEST)
-            if np.abs(step).max() < 0.02:
+            if np.abs(step).max() < _TOLERANCE:
                 break
         return logs
 
     @property
     def independent_genes(self) -> float:
-        """How many independent genes would leave the samples' last residuals as correlated as they are."""
+        """The effective number of genes: one over their mean squared correlation in the last residuals."""
         gram, df = self.scaled.T @ self.scaled, self.freedom.sum()
         excess = df * np.sum(gram**2) / (np.trace(gram) ** 2 + 1e-300) - 1
         return float(np.clip((df - 1) / max(excess, 1e-9), 1, len(self.values)))

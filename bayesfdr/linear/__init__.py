@@ -1,5 +1,5 @@
 """The working model: a linear model for each gene, with priors on variances and effects learned across genes.
 
 It needs no PyMC model. Normalisation, null data, the classical statistics and the raw fold changes rest on it.
-Values are log2, as (gene, sample) with NaN in missing cells.
+Values are log2, as (gene, sample) with NaN for a missing value.
 """

@@ -1,7 +1,9 @@
-"""Weighted least squares for every gene at once.
+r"""Generalised least squares for every gene at once.
 
-Blocks and subjects are absorbed through their sums, so a gene costs a matrix only as large as its covariates and
-tested columns. A first axis of length 1 stands for all genes.
+.. math:: \hat\beta = (X^T V^{-1} X)^{-1} X^T V^{-1} y, \quad V = W^{-1} + \text{ratio} \cdot Z Z^T
+
+:math:`Z` marks the subjects. They and the blocks are absorbed through their sums, as in Henderson's mixed-model
+equations, so a gene costs a matrix only as large as its covariates and tested columns. A first axis of length 1 stands for all genes.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +15,7 @@ from bayesfdr.cores import in_parallel, slices
 from bayesfdr.design import Design, Hypothesis
 
 PIECE = 1 << 18  # values that are worked on at a time
-_RIDGE = 1e-11  # a gene whose missing cells cost it rank gets one of its equally good fits
+_RIDGE = 1e-11  # a gene whose missing values cost it rank gets one of its equally good fits
 _ROUNDING = 1e-13  # relative to a gene's level, what is left of a constant gene
 
 
@@ -48,7 +50,7 @@ class Fit:
 
 
 class LeastSquares:
-    """A design with ``weights`` (gene, sample), which are zero in missing cells.
+    """A design with ``weights`` (gene, sample), which are zero in missing values.
 
     ``ratio`` (gene) is the variance between subjects over that of a sample of weight 1.
     """
@@ -113,7 +115,7 @@ class LeastSquares:
 
     @property
     def freedom(self) -> np.ndarray:
-        """One minus each cell's leverage: its weighted squared residual, on average, over the noise variance."""
+        """One minus each value's leverage: its weighted squared residual, on average, over the noise variance."""
         x = self._columns - self._means[:, self._codes]
         leverage = self.weights * (self._shrink[:, self._codes] + np.vecdot(x @ self._inverse, x))
         return (self.weights > 0) - leverage
@@ -123,7 +125,7 @@ class LeastSquares:
         return self._solve(values)[2][:, self._tested] / self._units[self._tested]
 
     def subject_effects(self, noise: np.ndarray, sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draw the part of each cell's ``noise`` that its subject shares. ``sd`` (gene) is that within subjects."""
+        """Draw the part of each value's ``noise`` that its subject shares. ``sd`` (gene) is that within subjects."""
         mean = (noise * self.weights) @ self._members * self._shrink
         return (mean + sd[:, None] * np.sqrt(self._shrink) * rng.standard_normal(mean.shape))[:, self._codes]
 
@@ -158,7 +160,7 @@ class LeastSquares:
         return Fit(effect, unscaled, rss, np.broadcast_to(self.df, rss.shape), level), residuals
 
     def fitted(self, values: np.ndarray) -> np.ndarray:
-        """The fitted mean of every cell, missing ones too, without the subjects' effects."""
+        """The fitted mean of every value, missing ones too, without the subjects' effects."""
         level, _, coefficients, groups = self._solve(values)
         mean = coefficients @ self._columns.T + level[:, None]
         return mean + groups[:, self._codes] if self.design.subject is None else mean
@@ -168,7 +170,7 @@ class LeastSquares:
         return self._stretched(noise * np.sqrt(self.weights), -0.5)
 
     def coloured(self, white: np.ndarray) -> np.ndarray:
-        """The inverse of `whitened`; zero in missing cells."""
+        """The inverse of `whitened`; zero in missing values."""
         return self._stretched(white, 0.5) / np.sqrt(np.where(self.weights > 0, self.weights, np.inf))
 
     def _stretched(self, noise: np.ndarray, power: float) -> np.ndarray:
@@ -186,13 +188,13 @@ def _rows(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:
 
 
 def present_weights(values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
-    """Weights (sample) or (gene, sample), with zeros in the missing cells."""
+    """Weights (sample) or (gene, sample), with zeros in the missing values."""
     missing = np.isnan(values)
     return np.where(missing, 0.0, weights) if missing.any() else np.ones((1, values.shape[1])) * weights
 
 
 def regress(values: np.ndarray, design: Design, weights: np.ndarray | float = 1.0, ratio: float = 1.0) -> Fit:
-    """Fit every gene on its cells that are present. The samples have these ``weights``."""
+    """Fit every gene on its values that are present. The samples have these ``weights``."""
 
     def fit(rows: slice) -> Fit:
         return LeastSquares(design, present_weights(values[rows], weights), ratio).solve(values[rows])[0]

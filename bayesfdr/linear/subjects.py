@@ -12,7 +12,10 @@ RATIOS = 3.0 ** np.arange(-4, 7)  # correlations from 0.01 to 0.999
 def log_likelihoods(
     values: np.ndarray, design: Design, weights: np.ndarray, ratios: np.ndarray = RATIOS
 ) -> np.ndarray:
-    """The restricted likelihood of each ratio, as (ratio, gene), whatever the gene's overall variance."""
+    r"""Each ratio's restricted log likelihood (REML), as (ratio, gene), with the gene's variance profiled out.
+
+    .. math:: -\frac12 (\log |V| + \log |X^T V^{-1} X| + d \log \text{rss}), \quad V = W^{-1} + \text{ratio} \cdot Z Z^T
+    """
     rows = []
     for ratio in ratios:
         model = LeastSquares(design, weights, ratio)
@@ -22,7 +25,7 @@ def log_likelihoods(
 
 
 def common_ratio(values: np.ndarray, design: Design, weights: np.ndarray | float = 1.0) -> float:
-    """The one ratio that suits all genes best, like limma's consensus correlation. It is 1 without subjects."""
+    """The pooled REML ratio, like limma's consensus correlation (Smyth et al. 2005). It is 1 without subjects."""
     if design.subject is None:
         return 1.0
     values = values[evenly(by_level(values), 1000)]

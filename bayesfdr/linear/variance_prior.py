@@ -22,7 +22,7 @@ class VariancePrior(NamedTuple):
         return np.exp(_natural_spline(level, self.knots) @ self.coefficients)
 
     def variance(self, fit: Fit) -> np.ndarray:
-        """Each gene's variance, shrunk toward the prior's."""
+        r"""Each gene's moderated variance, :math:`(d_0 s_0^2 + \text{rss}) / (d_0 + d)`."""
         if np.isinf(self.df):
             return self.scale(fit.level)
         with np.errstate(invalid="ignore"):
@@ -62,7 +62,11 @@ def _natural_spline(level: np.ndarray, knots: np.ndarray) -> np.ndarray:
 
 
 def fit_prior(fit: Fit, *, trend: bool) -> VariancePrior:
-    """Match the mean and the variance of the log variances. With ``trend`` the mean follows the level."""
+    r"""Match the mean and the variance of the log variances. With ``trend`` the mean follows the level.
+
+    .. math:: \operatorname{var} \log s^2 = \psi'(d / 2) + \psi'(d_0 / 2), \quad
+        E \log s^2 = \log s_0^2 + \psi(d / 2) - \psi(d_0 / 2) + \log(d_0 / d)
+    """
     usable = fit.df > 0
     if not usable.any():
         raise InputError(

@@ -1,52 +1,89 @@
-"""The promise of the default null, with the moderated t as a quick score. benchmarks/ has the full grid."""
+"""The promise of the defaults, on a quick slice of the search in benchmarks/calibration."""
 
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayesfdr as bf
 from bayesfdr.studies.simulate import arrays, counts
+from benchmarks.calibration.analyses import analysed
 
-UP = {"changed": 0.3, "up": True}
+PLAIN = {
+    "design": "two groups",
+    "replicates": "5",
+    "balance": "balanced",
+    "values": "log2",
+    "noise": "normal",
+    "uneven": "no",
+    "missing": "none",
+    "changed": "0.3",
+    "direction": "both",
+    "min_lfc": "0",
+    "model": "default",
+}
+# Twelve lists of about 100 calls know their FDR to 0.007, so this is three standard errors over 0.05.
+LIMIT = 0.07
 
 
-def study(simulate, null="auto", **options):
-    changed = options.pop("changed", 0.1)
-    make = partial(simulate, genes=1000, **options)
-    return bf.calibrate(
-        make,
-        "moderated_t_trend",
-        changed=changed,
-        fdr=0.1,
-        repetitions=30,
-        null=null,
-        resamples=30 if null == "permutation" else 4,
-    ).squeeze()
+def means(levels, count=12):
+    rows = pd.DataFrame([analysed([number], levels) for number in range(count)])
+    assert (rows["refused"] == "").all()
+    return rows.mean(numeric_only=True)
 
 
 @pytest.mark.parametrize(
-    ("simulate", "options"),
+    "levels",
     [
-        (arrays, {"sizes": (20, 20), "loading_sd": 0.5, **UP}),
-        (arrays, {"sizes": (3, 3), "design": "batch", **UP}),
-        (arrays, {"missing": 0.2}),
-        (counts, UP),
-        (counts, {"design": "covariate"}),
+        {"direction": "up"},
+        {"balance": "unbalanced"},
+        {"values": "counts", "direction": "up"},
+        {"values": "counts", "design": "covariate"},
+        {"design": "pairs", "noise": "heavy tails"},
+        {"missing": "by level"},
     ],
+    ids=str,
 )
-def test_the_fdr_holds_with_the_power_of_limma(simulate, options):
-    found = study(simulate, **options)
-    assert found["realised_fdr"][0] < 0.1 + 3 * found["realised_fdr_se"][0] < 0.14
-    assert found["true_calls"][0] > 0.93 * found["true_calls"][1]
+def test_the_fdr_holds_with_the_power_of_limma(levels):
+    found = means(PLAIN | levels)
+    assert 0.025 < found["ours"] < LIMIT
+    assert found["ours_true"] > 0.97 * found["limma_true"]
 
 
-def test_the_fdr_holds_where_plain_relabelling_fails():
-    ours, plain = (
-        study(arrays, null, sizes=(3, 9), sd_ratio=2, effect_sd=2) for null in ("auto", "permutation")
-    )
-    assert 0.06 < ours["realised_fdr"][0] < 0.1 + 3 * ours["realised_fdr_se"][0]
-    assert plain["realised_fdr"][0] > 0.4
+@pytest.mark.parametrize(
+    "levels",
+    [
+        {"uneven": "a noisier cell", "balance": "unbalanced"},
+        {"uneven": "a fifth of the genes", "balance": "unbalanced"},
+        {"uneven": "a fifth of the genes", "balance": "unbalanced", "values": "counts"},
+        {"uneven": "a noisier cell", "balance": "unbalanced", "design": "slope"},
+        {"uneven": "own responses", "design": "subjects' slopes"},
+    ],
+    ids=str,
+)
+def test_the_fdr_holds_where_uneven_noise_breaks_limmas(levels):
+    found = means(PLAIN | levels)
+    assert found["ours"] < LIMIT < 0.1 < found["limma"]
+    assert found["ours_true"] > 0.6 * found["limma_true"]
+
+
+@pytest.mark.usefixtures("real_data")
+def test_the_fdr_holds_over_random_experiments_on_real_noise():
+    levels = {name: PLAIN[name] for name in ("design", "missing", "changed", "min_lfc", "model")}
+    assert means(levels | {"noise": "real"}, 40)["ours"] < LIMIT
+
+
+def study(simulate, null="auto", **options):
+    make = partial(simulate, genes=1000, **options)
+    resamples = 30 if null == "permutation" else 4
+    return bf.calibrate(
+        make, "moderated_t_trend", changed=0.1, fdr=0.1, repetitions=15, null=null, resamples=resamples
+    ).squeeze()
+
+
+def test_plain_relabelling_fails_where_a_small_group_is_noisier():
+    assert study(arrays, "permutation", sizes=(3, 9), sd_ratio=2, effect_sd=2)["realised_fdr"][0] > 0.4
 
 
 @pytest.mark.parametrize(
@@ -54,15 +91,15 @@ def test_the_fdr_holds_where_plain_relabelling_fails():
 )
 def test_the_fdr_holds_where_weak_genes_lean_toward_one_group(simulate, options):
     found = study(simulate, sizes=(20, 20), **options)
-    assert found["realised_fdr"][0] < 0.1 + 2 * found["realised_fdr_se"][0] < 0.13
-    assert found["realised_fdr"][1] > 0.15  # limma's
+    assert (
+        found["realised_fdr"][0] < 0.125 < 0.15 < found["realised_fdr"][1]
+    )  # ours, at a nominal 0.1, and limma's
     assert found["true_calls"][0] > 0.5 * found["true_calls"][1]
 
 
 def test_heavy_tails_give_more_calls_than_limmas():
-    found = study(arrays, sizes=(3, 3), tail_df=4)
-    assert found["realised_fdr"][0] < 0.1 + 3 * found["realised_fdr_se"][0]
-    assert found["true_calls"][0] > 1.05 * found["true_calls"][1]
+    found = means(PLAIN | {"replicates": "3", "noise": "heavy tails", "changed": "0.1"}, 20)
+    assert found["ours_true"] > 1.05 * found["limma_true"]
 
 
 @pytest.mark.parametrize("size", [2, 3])

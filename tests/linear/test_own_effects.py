@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from scipy import linalg
+
+import bayesfdr as bf
+from bayesfdr.design import Design, Hypothesis
+from bayesfdr.linear.basis import Basis
+from bayesfdr.linear.own_effects import OwnEffects
+from benchmarks.calibration import experiments
+from tests.nulls.test_promise import PLAIN
+
+SUBJECT, VISIT = np.repeat(np.arange(6), 4), np.tile(np.arange(4.0), 6)
+DESIGNS = {
+    "unbalanced": Design(Hypothesis(np.repeat([[0.0], [1.0]], [9, 3], axis=0))),
+    "skewed": Design(
+        Hypothesis(1.5 ** np.arange(10.0)[:, None]), covariates=np.cos(np.arange(10.0))[:, None]
+    ),
+    "joint": Design(Hypothesis(np.repeat(np.eye(3)[:, 1:], [8, 8, 3], axis=0))),
+    "slopes": Design(Hypothesis((VISIT * (SUBJECT > 2))[:, None]), None, np.c_[VISIT, SUBJECT > 2], SUBJECT),
+}
+
+
+@pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
+def test_every_multiple_gives_dense_generalised_least_squares(design):
+    basis, n, size = Basis.of(design), design.samples, design.hypothesis.size
+    own, x = OwnEffects(design, basis), np.c_[basis.tested, basis.nuisance]
+    residuals = np.random.default_rng(0).normal(size=(5, n)) @ (np.eye(n) - x @ x.T)
+    found, rest = own.corrected(residuals), linalg.null_space(x.T)
+    assert own.matter
+    for k in range(len(own.multiples)):
+        root = own.stretched(np.eye(n), np.full(n, k))
+        precision = np.linalg.inv(root @ root.T)
+        unscaled = np.linalg.inv(x.T @ precision @ x)
+        left = residuals - (coefficients := residuals @ precision @ x @ unscaled) @ x.T
+        np.testing.assert_allclose(found.rss[k], np.vecdot(left @ precision, left))
+        np.testing.assert_allclose(found.shift[k], coefficients[:, :size], atol=1e-9)
+        assert own.unscaled[k] == pytest.approx(unscaled.diagonal()[:size].mean())
+        assert np.linalg.slogdet(rest.T @ root @ root.T @ rest)[1] == pytest.approx(0, abs=1e-8)
+
+
+@pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
+def test_whitened_noise_is_white_whatever_was_fitted_along_the_nuisance_terms(design):
+    own, rng = OwnEffects(design, Basis.of(design)), np.random.default_rng(0)
+    which, shape = np.full(20_000, 7), (20_000, design.samples)
+    noise = own.stretched(rng.normal(size=shape), which) + 5 * own.basis.nuisance.sum(axis=1)
+    white = own.whitened(noise, which, rng.normal(size=shape))
+    np.testing.assert_allclose(white.T @ white / len(white), np.eye(design.samples), atol=0.04)
+
+
+@pytest.mark.parametrize("sizes", [(3, 3), (7, 8)])
+def test_a_balanced_design_has_none(sizes):
+    design = Design(Hypothesis(np.repeat([[0.0], [1.0]], sizes, axis=0)))
+    assert not OwnEffects(design, Basis.of(design)).matter
+
+
+@pytest.mark.parametrize("uneven", ["own responses", "no"])
+def test_the_raw_standard_error_is_the_spread_of_unchanged_genes(uneven):
+    setting = PLAIN | {"design": "subjects' slopes", "uneven": uneven, "changed": "0"}
+    table = bf.table(bf.analyze(experiments.experiment(setting, np.random.default_rng(0))))
+    assert (table["log2fc_raw"] / table["log2fc_raw_se"]).std() == pytest.approx(1, abs=0.12)
