@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import bayesfdr as bf
@@ -13,7 +13,7 @@ import bayesfdr as bf
 GENES, CELL = 300, np.repeat(range(4), [5, 4, 4, 3])
 GENOTYPE, DRUG = np.where(CELL > 1, "ko", "wt"), np.where(CELL % 2, "dex", "none")
 DOSE = np.repeat([0, 1, 3, 10.0], 4)
-seeds, few = st.integers(0, 10**6), settings(max_examples=3)
+seeds, few = st.integers(0, 10**6), settings(max_examples=3, phases=[Phase.generate])
 
 
 def matrix(seed, signal, values):

@@ -1,4 +1,4 @@
-r"""Each sample's noise level, like limma's array weights (Ritchie et al. 2006). It covers a bad sample and a noisy cell.
+r"""Each sample's noise level, like limma's array weights (Ritchie et al. 2006). It covers bad samples and noisy cells.
 
 The model is :math:`\operatorname{var} y_{gj} = \sigma_g^2 \exp(\gamma_j)`. REML's estimating equations ask that every
 sample hold its expected share of the squared residuals, :math:`1 - h_j`, and are solved by fixed-point iteration.

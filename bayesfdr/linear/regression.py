@@ -3,7 +3,8 @@ r"""Generalised least squares for every gene at once.
 .. math:: \hat\beta = (X^T V^{-1} X)^{-1} X^T V^{-1} y, \quad V = W^{-1} + \text{ratio} \cdot Z Z^T
 
 :math:`Z` marks the subjects. They and the blocks are absorbed through their sums, as in Henderson's mixed-model
-equations, so a gene costs a matrix only as large as its covariates and tested columns. A first axis of length 1 stands for all genes.
+equations, so a gene costs a matrix only as large as its covariates and tested columns.
+A first axis of length 1 stands for all genes.
 """
 
 from dataclasses import dataclass, replace

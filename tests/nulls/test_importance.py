@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from scipy import stats
 
 import bayesfdr as bf
