@@ -171,7 +171,7 @@ class Genes:
     ) -> None:
         self.design, self.weights, self.priors, self.squares = design, weights, priors, priors.squares(level)
         self._values = values
-        self.tested = design.hypothesis.columns - design.hypothesis.columns.mean(axis=0)
+        self.tested = design.adjusted
         if design.subject is None:
             model = LeastSquares(design, weights)
             self._models = model, model.without_tested()
