@@ -15,7 +15,7 @@ from bayesfdr.linear.regression import present_weights, regress
 from bayesfdr.linear.values import by_level, evenly
 from bayesfdr.modelling.generic import experiment_of, prior
 
-# Block and covariate terms share the prior of the level, at this fraction of its width.
+# Slopes on covariates share the prior of the level, at this fraction of its width.
 _TERM_SCALE = 0.25
 # The mixture's variances lie at these quantiles of the genes' own estimates. The last is far out, because a gene
 # whose subjects differ by more than that looks changed.
@@ -27,8 +27,8 @@ def baseline(
 ) -> TensorVariable:
     """Each gene's level without the effect, as (gene, sample), with the design's blocks, covariates and subjects.
 
-    Without blocks or covariates this declares ``mean(gene)``. With them it declares ``baseline(gene, term)``,
-    whose first term is the mean; the others get a prior a quarter as wide.
+    Without blocks or covariates this declares ``mean(gene)``. With them it declares ``baseline(gene, term)``:
+    the mean, or a level for each block, and then the covariates' slopes, whose prior is a quarter as wide.
 
     With subjects it adds ``subject_effect(gene, individual)``, which is normal. Each gene picks its variance from
     three that span those seen in the data, as ``subject_spread``, with the learned ``subject_weights``.
@@ -46,10 +46,10 @@ def baseline(
     """
     with model:
         level = pm.Normal.dist(0, 10) if level is None else level
-        if (design := _design(model)) is None:
+        if {"block", "covariates"}.isdisjoint(model.named_vars):
             fixed = prior("mean", level, dims="gene")[:, None] + pt.zeros(model.dim_lengths["sample"])
         else:
-            fixed = pt.dot(prior("baseline", level, dims=("gene", "term")), design.T)
+            fixed = _fixed_terms(model, level)
         return fixed + _subject_effects(model, noise) if "subject" in model.named_vars else fixed
 
 
@@ -76,27 +76,26 @@ def _subject_variances(experiment: Experiment, relative: bool) -> np.ndarray:
     return np.array([min(low, centre / 3), centre, max(high, 3 * centre)])
 
 
-def _design(model: pm.Model) -> TensorVariable | None:
-    """The design as a function of the model's data, so that it follows the null data. Adds the coord ``term``."""
-    columns, values, names = [], [], []
+def _fixed_terms(model: pm.Model, level: TensorVariable) -> TensorVariable:
+    """The blocks' levels and the covariates' slopes, through the model's data so that they follow the null data."""
+    samples, names = len(model.coords["sample"]), ["mean"]
+    levels, known = pt.ones((model.dim_lengths["sample"], 1)), np.ones((samples, 1))
     if "block" in model.named_vars:
         codes = np.unique(model["block"].get_value())
-        columns.append(pt.eq(model["block"][:, None], codes).astype("float64"))
-        values.append(model["block"].get_value()[:, None] == codes)
-        names += [f"block {code}" for code in codes]
-    if "covariates" in model.named_vars:
-        spread = np.maximum(model["covariates"].get_value().std(0), 1e-300)
-        columns.append(model["covariates"] / spread)
-        values.append(model["covariates"].get_value() / spread)
-        names += [str(name) for name in model.coords["covariate"]]
-    if not columns:
-        return None
-    centre = np.column_stack(values).mean(0)
-    triangle, order = scipy.linalg.qr(np.column_stack(values) - centre, mode="r", pivoting=True)
+        block, names = pt.searchsorted(codes, model["block"]), [f"block {code}" for code in codes]
+        levels, known = pt.eye(len(codes))[block], model["block"].get_value()[:, None] == codes
+    if "covariates" not in model.named_vars:
+        model.add_coord("term", names)
+        return prior("baseline", level, dims=("gene", "term"))[:, block]
+    values = model["covariates"].get_value()
+    centre, spread = values.mean(0), np.maximum(values.std(0), 1e-300)
+    standard = (values - centre) / spread
+    within = standard - known @ np.linalg.lstsq(known, standard)[0]
+    triangle, order = scipy.linalg.qr(within, mode="r", pivoting=True)
     keep = np.sort(order[: int((np.abs(np.diag(triangle)) > 1e-7).sum())])
-    model.add_coord("term", ["mean", *(names[i] for i in keep)])
-    terms = _TERM_SCALE * (pt.concatenate(columns, axis=1) - centre)[:, keep]
-    return pt.concatenate([pt.ones((model.dim_lengths["sample"], 1)), terms], axis=1)
+    model.add_coord("term", names + [str(model.coords["covariate"][i]) for i in keep])
+    slopes = _TERM_SCALE * ((model["covariates"] - centre) / spread)[:, keep]
+    return pt.dot(prior("baseline", level, dims=("gene", "term")), pt.concatenate([levels, slopes], axis=1).T)
 
 
 def gene_effect(model: pm.Model, sd: TensorVariable | float, *, nu: float | None = None) -> TensorVariable:

@@ -9,6 +9,7 @@ from scipy.special import expit, logsumexp, softmax
 
 import bayesfdr as bf
 from bayesfdr import models
+from bayesfdr.engine.integrate.likelihood import Likelihood
 from tests.engine import oracle, zoo
 
 
@@ -27,19 +28,48 @@ def at_fixed_values(step, model, **options):
     return step(model, oracle.as_posterior(**zoo.shared_of(model)), **options)
 
 
-def test_fourteen_pairs_of_counts_by_cubature_agree_with_nested_chains(monkeypatch):
-    monkeypatch.setattr(bf, "typical_variance", lambda data: 0.2)  # which the other genes would move
-    data, few = paired("counts", 14, 64), {"gene": slice(6)}
-    found = at_fixed_values(bf.score, models.negative_binomial(data)).isel(few)
-    expected = at_fixed_values(bf.score, models.negative_binomial(data.isel(few)), method="nested")
-    assert (found.attrs["nested"], expected.attrs["nested"]) == (0, 6)
-    assert np.ptp(found["prob_de"].values) > 0.3
-    errors = found["prob_de_error"] + 3 * expected["prob_de_error"]
-    assert (abs(found["prob_de"] - expected["prob_de"]) <= errors).all()
+def counts_model(data):
+    with bf.two_condition(data, p_r=0.5, values="counts") as model:
+        alpha = 1 / pm.LogNormal("dispersion", -1.5, 0.8, dims="gene")[:, None]
+        mu = 2 ** (bf.baseline(model) + bf.signal(model, bf.gene_effect(model, 1.0), centred=True))
+        pm.NegativeBinomial("y", mu=mu, alpha=alpha, observed=model["expression"], dims=zoo.BOTH)
+    return model
 
 
-def test_fourteen_pairs_with_heavy_tails_go_to_nested_chains():
-    assert at_fixed_values(bf.score, models.student(paired("log2", 14, 6))).attrs["nested"] == 6
+def test_many_pairs_of_counts_agree_with_a_grid():
+    """The lowest gene has several pairs without a read. Samples of a pair are not adjacent."""
+    rng, pairs, side = np.random.default_rng(0), 12, np.repeat([-0.5, 0.5], 12)
+    levels = np.array([[-0.5], [2], [5], [9]]) + np.tile(rng.normal(0, 1.5, (4, pairs)), 2)
+    counts = rng.poisson(2 ** (levels + 0.6 * side) * rng.gamma(4, 0.25, levels.shape))
+    sheet = {"pair": [*map(str, range(pairs))] * 2}
+    model = counts_model(zoo.experiment(counts, pairs, "counts", sheet=sheet, block="pair", min_count=0))
+    assert Likelihood(model).dimensions == 2
+
+    dispersion, shift, z = np.linspace(-5, 2, 15), np.linspace(-2.5, 2.5, 41), np.linspace(-4, 4, 41)
+    both = counts.reshape(4, 2, pairs).swapaxes(0, 1)[..., None, None, None]
+    total, alpha = both.sum(0), np.exp(-dispersion)[:, None, None]
+    level = np.log2(total / 2 + 0.3) + np.sqrt(2 / (total + 1) + 0.3 / alpha) * np.sinh(z)
+    log = stats.norm.logpdf(level, 0, 10) + np.log(np.gradient(level, axis=-1))
+    for y, half in zip(both, (-0.5, 0.5), strict=True):
+        log = log + stats.nbinom.logpmf(y, alpha, alpha / (alpha + 2 ** (level + half * shift[:, None])))
+    by_shift = logsumexp(logsumexp(log, -1).sum(1) + stats.norm.logpdf(dispersion, -1.5, 0.8)[:, None], 1)
+    expected = logsumexp(by_shift + stats.norm.logpdf(shift), 1) + np.log(0.125) - by_shift[:, 20]
+    np.testing.assert_allclose(at_fixed_values(bf.score, model)["observed"], expected, atol=0.02)
+
+
+@pytest.mark.filterwarnings("ignore:The condition is partly confounded")
+def test_blocks_and_a_covariate_one_at_a_time_agree_with_all_at_once():
+    rng, person = np.random.default_rng(0), [0, 1, 2, 0, 1, 2, 2, 0, 1]
+    sheet = {"person": [*map(str, person)], "dose": rng.normal(size=9)}
+    counts = rng.poisson(20 * np.exp(rng.normal(0, 0.5, (6, 3))[:, person] + rng.normal(0, 0.2, (6, 9))))
+    data = zoo.experiment(counts, 4, "counts", sheet=sheet, block="person", covariates=["dose"])
+    with bf.two_condition(data, p_r=0.5, values="counts") as model:
+        mu = bf.baseline(model, pm.Normal.dist(3, 1)) + bf.signal(model, bf.gene_effect(model, 0.3))
+        pm.Poisson("y", pm.math.exp(mu), observed=model["expression"], dims=zoo.BOTH)
+    assert Likelihood(model).dimensions == 2
+    np.testing.assert_allclose(
+        at_fixed_values(bf.score, model)["observed"], oracle.log_odds(model, {}), atol=0.03
+    )
 
 
 def heavy_tails(data):
@@ -64,13 +94,12 @@ def test_four_pairs_with_heavy_tails_agree_with_a_grid():
     whole = changed.sum(1) + 0.6 * likelihood[:, 200]
 
     found = at_fixed_values(bf.score, model).merge(at_fixed_values(bf.effects, model))
-    # The odd gene has more than two peaks, so the bound is on the root mean square.
     for name, value in {
         "prob_de": np.ones(401),
         "log2fc": shift,
         "prob_up": np.heaviside(shift, 0.5),
     }.items():
-        assert np.sqrt(np.mean((found[name].values - changed @ value / whole) ** 2)) < 0.01
+        np.testing.assert_allclose(found[name], changed @ value / whole, atol=0.01)
 
 
 def test_a_beta_binomial_gets_no_peak_where_its_gamma_functions_cancel():

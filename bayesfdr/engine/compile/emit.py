@@ -14,7 +14,7 @@ The names in the source:
 ``f0, p0, x0``      A fixed input, a shared input, and the value of a step
 ``w``               Scratch, in slots of one tile: item inputs, coordinates, log weight, result, then steps
 ``v``               Scratch of one draw, kept over the nodes: the running sum's two slots, then steps
-``c``               The cell inputs of one sample
+``c``               The cell inputs of one sample, then what an integral over its group keeps of it
 =================== ==========================================================================================
 
 With ``add_up`` the output is the log of the weighted sum over nodes; without, the log density at each node.
@@ -22,8 +22,9 @@ With ``add_up`` the output is the log of the weighted sum over nodes; without, t
 
 from collections import defaultdict
 
-from bayesfdr.engine.compile.schedule import LATER, Schedule, Step
-from bayesfdr.engine.graph.expr import DRAW, LATENT, SAMPLE
+from bayesfdr.engine.compile import groups
+from bayesfdr.engine.compile.schedule import LATER, SUMS, Schedule, Step
+from bayesfdr.engine.graph.expr import DRAW, INNER, LATENT, SAMPLE
 
 TILE, DRAW_BLOCK = 64, 96
 SIGNATURE = (
@@ -36,7 +37,7 @@ def integrand(fixed, shared, item, cell, nodes, log_weight, add_up, out):
 {fixed}
     w = np.zeros({width})
     by_draw = np.zeros((min({block}, len(shared)), {draw_width}))
-    by_sample = np.zeros((cell.shape[1], len(cell) * {tile}))
+    by_sample = np.zeros((cell.shape[1], {cell_width}))
     for start in range(0, out.shape[2], {tile}):
         m = min({tile}, out.shape[2] - start)
         lanes = (m + 7) // 8 * 8
@@ -113,6 +114,7 @@ def emit(schedule: Schedule, dimensions: int) -> str:
         result=writer.result * TILE,
         width=writer.slots["w"] * TILE,
         draw_width=writer.slots["v"] * TILE,
+        cell_width=writer.slots["c"] * TILE,
         tile=TILE,
         block=DRAW_BLOCK,
     )
@@ -131,7 +133,7 @@ class _Writer:
         self.nodes = len(schedule.inputs["item"])
         self.weight = self.nodes + dimensions
         self.result = self.weight + 1
-        self.slots = {"w": self.result + 1, "v": 2}
+        self.slots = {"w": self.result + 1, "v": 2, "c": len(schedule.inputs["cell"])}
         self.shared: set[int] = set()  # the shared inputs that the current stage reads
         self.last = Step("step", "{}", (schedule.root,), DRAW | LATENT, len(schedule.steps))
         self.places = {self.last: f"w[{self.result * TILE} + t]"}
@@ -140,38 +142,97 @@ class _Writer:
         steps = [*schedule.steps, self.last]
         for step in steps:
             self.phase[step] = self._phase(step)
-            if not step.level & SAMPLE:
+            if not step.level & (SAMPLE | INNER):
                 self.loops[_stage(step), self.phase[step], step.kind].append(step)
         home = {step: loop for loop, members in self.loops.items() for step in members}
         for step in steps:
             for arg in (step, *step.args):
-                outlives = arg in home and (arg.kind == "total" or home[arg] != home.get(step))
+                outlives = arg in home and (arg.kind in SUMS or home[arg] != home.get(step))
                 if outlives and arg not in self.places:
-                    row = "v" if _stage(arg) == DRAW else "w"
-                    self.places[arg] = f"{row}[{self.slots[row] * TILE} + t]"
-                    self.slots[row] += 1
+                    self.places[arg] = self._place("v" if _stage(arg) == DRAW else "w")
+
+    def _offset(self, row: str) -> int:
+        self.slots[row] += 1
+        return (self.slots[row] - 1) * TILE
+
+    def _place(self, row: str) -> str:
+        return f"{row}[{self._offset(row)} + t]"
 
     def _phase(self, step: Step) -> int:
         mine = [arg for arg in step.args if arg in self.phase and _stage(arg) == _stage(step)]
-        return max((self.phase[arg] + (arg.kind == "total") for arg in mine), default=0)
+        return max((self.phase[arg] + (arg.kind in SUMS) for arg in mine), default=0)
 
     def stage(self, stage: int) -> list[str]:
         """The lines of one stage."""
         lines: list[str] = []
         self.shared.clear()
-        for (_, _, kind), steps in sorted(item for item in self.loops.items() if item[0][0] == stage):
+        loops = (item for item in self.loops.items() if item[0][0] == stage)
+        for (_, _, kind), steps in sorted(loops, key=lambda item: (item[0][1], item[0][2] in SUMS)):
             body: dict[Step, str] = {}
             if kind == "total":
                 sums = [f"{self.places[step]} += {self._name(step.args[0], body)}" for step in steps]
                 lines += _loop([f"{self.places[step]} = 0.0" for step in steps])
                 lines += ["for s in range(len(by_sample)):", "    c = by_sample[s]"]
                 lines += ["    " + line for line in _loop([*body.values(), *sums])]
+            elif kind == "integral":
+                lines += [line for step in steps for line in self._integral(step)]
             else:
                 for step in steps:
                     self._define(step, body)
                 stores = [f"{self.places[step]} = x{step.slot}" for step in steps if step in self.places]
                 lines += _loop([*body.values(), *stores])
         return [f"p{i} = shared[first + d, {i}]" for i in sorted(self.shared)] + lines
+
+    def _integral(self, step: Step) -> list[str]:
+        """What does not vary with the variable of integration is computed first, and kept for each sample."""
+        *functions, mean, precision, constant, group = step.args
+        roots = dict(zip(("height", "slope", "curvature"), functions, strict=True))
+        names = {name: self._place("w") for name in ("u", *groups.SCRATCH)}
+        first: dict[Step, str] = {}
+        kept: dict[Step, str] = {}
+        places: dict[Step, str] = {}
+
+        def lines(*wanted: str) -> tuple[list[str], list[str], list[str]]:
+            once: dict[Step, str] = {}
+            each: dict[Step, str] = {}
+
+            def name(step: Step, body: dict[Step, str]) -> str:
+                if step.kind == "level":
+                    return names["u"]
+                if not step.level & INNER:
+                    if step.kind == "step" and step.level & SAMPLE and step not in kept:
+                        places[step] = self._place("c")
+                        kept[step] = f"{places[step]} = {self._name(step, first)}"
+                    return places.get(step) or self._name(step, first)
+                home = each if step.level & SAMPLE else once
+                if step not in home:
+                    home[step] = f"x{step.slot} = " + step.template.format(
+                        *(name(a, home) for a in step.args)
+                    )
+                if home is body:
+                    return f"x{step.slot}"
+                if step not in stored:
+                    stored[step] = self._place("w")
+                return stored[step]
+
+            stored: dict[Step, str] = {}
+            values = [name(roots[function], each) for function in wanted]
+            stores = [f"{place} = x{step.slot}" for step, place in stored.items()]
+            return [*once.values(), *stores], [*each.values()], values
+
+        names |= {
+            "mean": self._name(mean, {}),
+            "precision": self._name(precision, {}),
+            "constant": self._name(constant, {}),
+            "result": self.places[step],
+            "group": str(group.slot * TILE),
+            "peak": str(self._offset("c")),
+            "warm": {DRAW: "d > 0", DRAW | LATENT: "q + d > 0"}.get(_stage(step), "q > 0"),
+        }
+        over_groups = groups.source(bool(step.template), names, lines)
+        each_sample = _loop([*first.values(), *kept.values()]) if kept else []
+        head = ["for s in range(len(by_sample)):", "    c = by_sample[s]"]
+        return [*head, *("    " + line for line in each_sample), *over_groups]
 
     def _define(self, step: Step, body: dict[Step, str]) -> None:
         body[step] = f"x{step.slot} = " + step.template.format(*(self._name(arg, body) for arg in step.args))

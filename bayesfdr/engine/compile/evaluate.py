@@ -50,6 +50,10 @@ class Evaluator:
         args = [self(arg) for arg in e.args]
         if e.op == "eigen_part":
             return args[0][..., *e.data]
+        if e.op == "column_sum":
+            return args[0][..., e.data].sum(-1)
+        if e.op == "group":
+            return (args[0][..., e.data] != 0).argmax(-1).astype(float)
         if e.op in _SYSTEMS:
             return _SYSTEMS[e.op](*args)
         return np.asarray((_OPERATIONS.get(e.op) or x.function(e.op))(*args), float)

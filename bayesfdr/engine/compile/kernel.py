@@ -14,6 +14,7 @@ from bayesfdr.engine.compile.schedule import schedule
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.expr import Expr
 from bayesfdr.engine.graph.plan import Integrand
+from bayesfdr.errors import InputError
 
 _NO_WEIGHTS = np.zeros((0, 0))
 
@@ -44,6 +45,13 @@ class Kernel:
         cells = np.empty((len(cell), cell[0].shape[-1] if cell else 0, resamples, genes))
         for row, value in zip(cells, cell, strict=True):
             row[...] = value.transpose(2, 0, 1)
+        if self.schedule.groups is not None:
+            groups = cell[self.schedule.groups][:, 0]
+            if (groups != groups[0]).any():
+                raise InputError(
+                    "The null data move samples between pairs or subjects. Keep those as they are."
+                )
+            cells = cells.take(np.argsort(groups[0], kind="stable"), 1)
         fixed = np.array([data(e) for e in self.inputs["fixed"]], float)
         size = resamples * genes
         return Density(self, fixed, items.reshape(-1, size), cells.reshape(*cells.shape[:2], size))

@@ -12,7 +12,8 @@ from operator import or_
 import numpy as np
 
 from bayesfdr.engine.graph import expr as x
-from bayesfdr.engine.graph.expr import DATA, DRAW, GENE, LATENT, SAMPLE, Expr
+from bayesfdr.engine.graph.expr import DATA, DRAW, GENE, INNER, LATENT, SAMPLE, Expr
+from bayesfdr.engine.graph.groups import LEVEL
 from bayesfdr.engine.graph.plan import Integrand
 
 _TEMPLATES = {
@@ -30,13 +31,14 @@ _TEMPLATES = {
     "gammaln": "select({0} < 1e12, gammaln({0}), np.nan)",
 } | {name: name + "({})" for name in ("exp", "log", "log_mills", "log_ndtr")}
 LATER = 32  # a level beside those of expressions: what varies with a coordinate other than the first
+SUMS = "total", "integral"  # the steps that loop over samples
 # The kernel's inputs, by what they vary with.
 _INPUT_KINDS = {0: "fixed", DRAW: "shared", GENE: "item", GENE | SAMPLE: "cell"}
 
 
 @dataclass(eq=False)
 class Step:
-    """One line of the kernel. ``kind`` is "step", "total", "literal", "node", or the kind of an input."""
+    """One line of the kernel. ``kind`` is "step", one of `SUMS`, "literal", "node", "level" or that of an input."""
 
     kind: str
     template: str = ""  # its source, with a blank for each argument
@@ -51,6 +53,7 @@ class Schedule:
     steps: list[Step] = field(default_factory=list)  # arguments first
     inputs: dict[str, list[Expr]] = field(default_factory=lambda: {k: [] for k in _INPUT_KINDS.values()})
     specials: dict[str, int] = field(default_factory=dict)  # SciPy functions, and their numbers of arguments
+    groups: int | None = None  # the cell input by which samples must be sorted
 
 
 def schedule(integrand: Integrand) -> Schedule:
@@ -65,17 +68,19 @@ class _Lowering:
     def __init__(self, coordinates: tuple[Expr, ...]) -> None:
         self.result, self.later = Schedule(), frozenset(coordinates[1:])
         self.done = {u: Step("node", level=self.level(u), slot=i) for i, u in enumerate(coordinates)}
+        self.done[LEVEL] = Step("level", level=self.level(LEVEL))
         self.outlines: dict[Expr, int] = {}
         self.made: dict[tuple[object, ...], Step] = {}
 
     def level(self, e: Expr) -> int:
         """What ``e`` varies with in a kernel, where GENE means the item: one gene in one resample."""
-        item = GENE * bool(e.level & (DATA | LATENT | SAMPLE))
+        item = GENE * bool(e.level & (DATA | LATENT | SAMPLE | INNER))
         return e.level & ~DATA | item | LATER * bool(e.latents & self.later)
 
     def step(self, template: str, *args: Step, kind: str = "step") -> Step:
         if (key := (template, *args)) not in self.made:
-            level = reduce(or_, (arg.level for arg in args)) & ~(SAMPLE if kind == "total" else 0)
+            level = reduce(or_, (arg.level for arg in args)) & ~(SAMPLE | INNER if kind in SUMS else 0)
+            level |= DRAW * (kind == "integral" and not level & LATENT)
             self.made[key] = Step(kind, template, args, level, len(self.result.steps))
             self.result.steps.append(self.made[key])
         return self.made[key]
@@ -98,6 +103,9 @@ class _Lowering:
         args = [self(arg) for arg in e.args]
         if e.op == "total":
             return self.step("total", *args, kind="total")
+        if e.op == "integral":
+            self.result.groups = args[-1].slot
+            return self.step("log-concave" * e.data, *args, kind="integral")
         if e.op == "log_sum":
             return reduce(partial(self.step, "logaddexp({}, {})"), sorted(args, key=lambda s: s.level))
         blanks = ", ".join(["{}"] * len(args))
@@ -157,5 +165,5 @@ class _Lowering:
             if level in _INPUT_KINDS:
                 members = [(x.add if sign == "+" else x.mul)(*members)]
             by_draw = level & (DRAW | LATENT) if level & DRAW else 0
-            chains[level & SAMPLE, by_draw].append(combine([self(member) for member in members]))
+            chains[level & (SAMPLE | INNER), by_draw].append(combine([self(member) for member in members]))
         return combine([combine(chain) for _, chain in sorted(chains.items())])

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesfdr.engine.compile.cache import kernel
+from bayesfdr.engine.graph.regression import disjoint_columns
 
 _RANK_TOLERANCE = 1e-10  # others explain a column that has less than this share of its squared length left
 
@@ -25,16 +26,10 @@ class _Disjoint:
 
     @classmethod
     def among(cls, design: np.ndarray) -> "_Disjoint":
-        """Take the sparsest columns first. A design that differs by resample counts as dense."""
-        chosen: list[int] = []
-        column, value = np.zeros(design.shape[1], np.int64), np.zeros(design.shape[1])
-        sizes = np.count_nonzero(design[0], 0)
-        for j in np.argsort(sizes, kind="stable") if len(design) == 1 else ():
-            rows = np.flatnonzero(design[0, :, j])
-            if 0 < len(rows) < len(value) and not value[rows].any():
-                column[rows], value[rows] = len(chosen), design[0, rows, j]
-                chosen.append(j)
-        return cls(np.array(chosen, int), column, value)
+        """A design that differs by resample counts as dense."""
+        chosen = np.array(disjoint_columns(design[0]) if len(design) == 1 else [], int)
+        columns = design[0][:, chosen]
+        return cls(chosen, (columns != 0) @ np.arange(len(chosen)), columns.sum(1))
 
     def sums(self, values: np.ndarray, times: np.ndarray | float = 1.0) -> np.ndarray:
         """The product of ``values * times`` with each of the columns."""

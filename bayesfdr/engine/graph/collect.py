@@ -72,10 +72,8 @@ def _expand(e: Expr, args: list[Polynomial], varies: Test, is_atom: Test) -> Pol
         condition, (_, yes, no) = e.args[0], args
         if not varies(condition):
             return {m: x.where(condition, yes.get(m, ZERO), no.get(m, ZERO)) for m in yes | no}
-        if is_atom(condition) and IMPOSSIBLE not in (
-            *yes.values(),
-            *no.values(),
-        ):  # which a mask would make NaN
+        finite = IMPOSSIBLE not in (*yes.values(), *no.values())  # a mask would turn infinity into NaN
+        if is_atom(condition) and finite:
             sides = (condition, yes), (1 - condition, no)
             return merge((_masked(m, keep), c) for keep, side in sides for m, c in side.items())
     raise Entangled
@@ -129,8 +127,19 @@ def summand_of(density: Expr, unknown: Expr) -> tuple[Expr, Expr]:
         pieces = [piece for piece in x.factors(term) if unknown in piece[0].latents]
         if not pieces:
             rest.append(weight * term)
-        elif len(pieces) == 1 and pieces[0][0].op == "total" and pieces[0][1] == 1:
-            summands.append(weight * term / pieces[0][0] * pieces[0][0].args[0])
+            continue
+        (base, power), factor = pieces[0], weight * term / pieces[0][0]
+        if len(pieces) > 1 or power != 1:
+            raise Entangled
+        if base.op == "total":
+            summands.append(factor * base.args[0])
+        elif base.op == "add":
+            for parts, inner in zip((rest, summands), summand_of(base, unknown), strict=True):
+                parts.append(factor * inner)
+        elif base.op == "where" and unknown not in base.args[0].latents:
+            yes, no = (summand_of(side, unknown) for side in base.args[1:])
+            for parts, *sides in zip((rest, summands), yes, no, strict=True):
+                parts.append(factor * x.where(base.args[0], *sides))
         else:
             raise Entangled
     if any(e.op == "total" and unknown in e.latents for e in x.walk(*summands)):

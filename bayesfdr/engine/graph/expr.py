@@ -20,10 +20,10 @@ import numpy as np
 import scipy.special
 
 # What an expression varies with, as bits: a gene's data, the design, the shared parameters, a gene's latents
-# and the sample.
-GENE, DESIGN, DRAW, LATENT, SAMPLE = 1, 2, 4, 8, 16
+# the sample, and the variable of an integral within a group of samples.
+GENE, DESIGN, DRAW, LATENT, SAMPLE, INNER = 1, 2, 4, 8, 16, 64
 DATA = GENE | DESIGN
-SUMS = ("total", "inner", "flat_rank", "log_determinant")  # the operations whose result has no sample
+SUMS = ("total", "inner", "flat_rank", "log_determinant", "integral")  # their result has no sample
 
 type Number = Expr | float
 
@@ -93,7 +93,9 @@ def node(op: str, args: tuple[Expr, ...] = (), data: Any = None, range: str = "r
         return found
     new = Expr()
     new.op, new.args, new.data, new.digest, new.range = op, args, data, digest, range
-    new.level = reduce(or_, (arg.level for arg in args), level) & ~(SAMPLE if op in SUMS else 0)
+    new.level = reduce(or_, (arg.level for arg in args), level) & ~(SAMPLE | INNER if op in SUMS else 0)
+    if op == "integral" and not new.level & LATENT:  # only a kernel can compute it, so it is never an input
+        new.level |= DRAW
     new.latents = frozenset([new]) if level & LATENT else frozenset().union(*(arg.latents for arg in args))
     with _lock:
         return _known.setdefault(digest, new)
@@ -356,7 +358,7 @@ def rebuild(e: Expr, args: list[Expr]) -> Expr:
         return _BUILDERS[e.op](*args)
     if hasattr(np, e.op) or hasattr(scipy.special, e.op):
         return call(e.op, *args, range=e.range)
-    return node(e.op, tuple(args), e.data, e.range)  # an operation of ``exact`` or of ``regression``
+    return node(e.op, tuple(args), e.data, e.range)  # one of the engine's own operations
 
 
 def walk(*roots: Expr, into: Callable[[Expr], object] = lambda e: True) -> Iterator[Expr]:

@@ -12,6 +12,7 @@ import numpy as np
 from bayesfdr.engine.graph import exact
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.collect import Entangled, collect, polynomial, summand_of
+from bayesfdr.engine.graph.derivative import derivative, rate_of
 from bayesfdr.engine.graph.expr import ONE, SAMPLE, ZERO, Expr
 from bayesfdr.engine.graph.scalar_ops import maximum, minimum
 from bayesfdr.engine.graph.terms import Prior, Terms
@@ -55,19 +56,19 @@ def _integral(likelihood: Expr, prior: Prior) -> tuple[Expr, str]:
 def _quadrature(likelihood: Expr, prior: Expr, u: Expr) -> Expr:
     """For a normal prior on the scale of a log or logit link, under which the density has one smooth peak."""
     normal = polynomial(prior, {u}, 2) or {}
-    form = collect(likelihood, lambda e: u in e.latents, lambda e: e is u or _rate(e, u) or e.op == "guard")
-    rates = [rate for monomial in x.ordered(form) if (rate := _rate(monomial, u))]
+    form = collect(likelihood, lambda e: u in e.latents, lambda e: e is u or rate_of(e, u) or e.op == "guard")
+    rates = [rate for monomial in x.ordered(form) if (rate := rate_of(monomial, u))]
     if (
         u**2 not in normal
         or not rates
-        or any(m.op != "guard" and not _rate(m, u) for m in form.keys() - {ONE, u})
+        or any(m.op != "guard" and not rate_of(m, u) for m in form.keys() - {ONE, u})
     ):
         raise Entangled
     rate, precision = x.absolute(rates[0]), -2 * normal[u**2]
     varying = x.add(prior, *(c * m for m, c in form.items() if m is not ONE and m.op != "guard"))
-    slope = _derivative(varying, u)
-    curvature = -_derivative(slope, u)
-    skew = _derivative(curvature, u) / curvature / rate
+    slope = derivative(varying, u)
+    curvature = -derivative(slope, u)
+    skew = derivative(curvature, u) / curvature / rate
 
     # Newton's steps are far too long toward an exponential wall and too short down it. These fit the wall.
     peak = normal.get(u, ZERO) / precision
@@ -87,40 +88,3 @@ def _quadrature(likelihood: Expr, prior: Expr, u: Expr) -> Expr:
     )
     guards = x.substitute(x.add(*(c * m for m, c in form.items() if m.op == "guard")), {u: peak})
     return form.get(ONE, ZERO) + height + x.log(sd * mass) + guards
-
-
-def _rate(e: Expr, u: Expr) -> Expr | None:
-    """``k``, if ``e`` is ``exp(k u + a)`` or the log of that plus something else. Both are convex."""
-    if e.op in ("exp", "log_sum"):
-        moving = [arg for arg in e.args if u in arg.latents]
-        line = polynomial(moving[0], {u}, 1) if len(moving) == 1 else None
-        return line.get(u) if line else None
-    if e.op == "log":
-        pieces = [p for _, term in x.terms(e.args[0]) for p in x.factors(term) if u in p[0].latents]
-        if len(pieces) == 1 and pieces[0][0].op == "exp" and (rate := _rate(pieces[0][0], u)):
-            return rate * pieces[0][1]
-    return None
-
-
-def _derivative(root: Expr, u: Expr) -> Expr:
-    done = {u: ONE}
-    for e in x.walk(root, into=lambda e: u in e.latents):
-        if u not in e.latents or e is u:
-            continue
-        parts = [(arg, done[arg], i) for i, arg in enumerate(e.args) if arg in done]
-        match e.op:
-            case "add":
-                done[e] = x.add(*(e.data[i] * d for _, d, i in parts))
-            case "mul":
-                done[e] = x.add(*(e.data[i] * d * e / arg for arg, d, i in parts))
-            case "exp":
-                done[e] = e * parts[0][1]
-            case "log":
-                done[e] = parts[0][1] / parts[0][0]
-            case "log_sum":
-                done[e] = x.add(*(d * x.exp(arg - e) for arg, d, _ in parts))
-            case "where" if e.args[0] not in done:
-                done[e] = x.where(e.args[0], *(done.get(arg, ZERO) for arg in e.args[1:]))
-            case _:
-                raise Entangled
-    return done.get(root, ZERO)

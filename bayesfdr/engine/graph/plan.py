@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bayesfdr.engine.graph import exact, per_cell, regression
+from bayesfdr.engine.graph import exact, groups, per_cell, regression
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.branches import Case, cases, label_of
 from bayesfdr.engine.graph.collect import Entangled, sum_once
@@ -181,8 +181,16 @@ def _integrate(case: Case, terms: Terms, closed_forms: bool) -> Branch:
     methods = {label_of(unknown): "enumerated" for unknown in case.fixed} | terms.methods
     scale_like = _scales(case.likelihood)
     whole, effects = case, tuple(x.substitute(effect, case.fixed) for effect in _effects(terms))
-    methods |= {label_of(u): "exact (regression)" for u in terms.regressions if u in case.likelihood.latents}
-    case = regression.absorb(case, terms.regressions)
+    vectors = [label_of(u) for u in terms.regressions if u in case.likelihood.latents]
+    try:
+        case, method = regression.absorb(case, terms.regressions), "exact (regression)"
+    except Entangled:
+        case, method = (
+            groups.one_at_a_time(case, terms.regressions),
+            "numerical, one group of samples at a time",
+        )
+        terms.reusable &= all(vector.by_index for vector in terms.regressions.values())
+    methods |= dict.fromkeys(vectors, method)
     case = as_scale_mixtures(case) if closed_forms else case
     bounds = {unknown: prior.bounds for prior in case.priors for unknown in prior.unknowns}
     if unused := x.ordered({u for effect in effects for u in effect.latents} - bounds.keys()):

@@ -11,6 +11,8 @@ with weights :math:`w` from the data. What cannot be brought to this form raises
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.branches import Case
 from bayesfdr.engine.graph.collect import Entangled, Polynomial, by_sample, polynomial, summand_of
@@ -21,9 +23,19 @@ _LOG_TAU = math.log(math.tau)
 _MOST_TO_WRITE_OUT = 6  # so few terms cost less one by one than in a sum over samples at every node
 
 
+def disjoint_columns(design: np.ndarray) -> list[int]:
+    """Columns that share no sample, as those of pairs or subjects. The sparsest are taken first."""
+    chosen, taken, used = [], np.zeros(len(design), bool), design != 0
+    for j in np.argsort(used.sum(0), kind="stable").tolist():
+        if 0 < used[:, j].sum() < len(design) and not taken[used[:, j]].any():
+            taken |= used[:, j]
+            chosen.append(j)
+    return chosen
+
+
 def absorb(case: Case, regressions: dict[Expr, Regression]) -> Case:
     """The case without these unknowns."""
-    own = {p.unknowns[0]: _normal(p) for p in case.priors if p.unknowns[0] in regressions}
+    own = {p.unknowns[0]: normal_prior(p) for p in case.priors if p.unknowns[0] in regressions}
     others = tuple(prior for prior in case.priors if prior.unknowns[0] not in regressions)
     elsewhere = case.weight, *(p.density for p in others), *(e for pair in own.values() for e in pair)
     if any(e.latents & regressions.keys() for e in elsewhere):
@@ -51,7 +63,7 @@ def absorb(case: Case, regressions: dict[Expr, Regression]) -> Case:
     return replace(case, likelihood=rest + x.total(form.get(ONE, ZERO)) + gain, priors=others)
 
 
-def _normal(prior: Prior) -> tuple[Expr, Expr]:
+def normal_prior(prior: Prior) -> tuple[Expr, Expr]:
     """The mean and the precision of a normal prior. Both are 0 for a flat one."""
     (unknown,) = prior.unknowns
     if (form := polynomial(prior.density, {unknown}, 2)) is None:

@@ -28,6 +28,7 @@ from bayesfdr.engine.graph.fields import (
     mixing,
 )
 from bayesfdr.engine.graph.missing import Masks, has_gaps, where_present, without_gaps
+from bayesfdr.engine.graph.regression import disjoint_columns
 from bayesfdr.engine.graph.source import AXES, RAW_ARRAY, Source, dims_of, rebuilt, redrawn, signs
 from bayesfdr.engine.graph.terms import Parameter, Prior, Regression, Terms
 from bayesfdr.engine.graph.tracer import LENGTHS, Tracer, position
@@ -151,7 +152,16 @@ class _Splitter:
             if unknown in self.terms.regressions or matrix is None or matrix.axes != ("sample", None):
                 raise Unsupported("needs one matrix from the design.")
             row = x.leaf(matrix.flat[0].data[0], (slice(None),), DESIGN | SAMPLE)
-            self.terms.regressions[unknown] = Regression(row, size)
+            disjoint, indicators = [*range(size)], True
+            if design.ndim == 2:
+                values = self.deriver.found[-1](self.deriver.values)
+                disjoint = sorted(disjoint_columns(values))
+                indicators = bool((values[:, disjoint].sum(1) == 1).all())
+            if self.roles.tested in self.deriver.found[-1].inputs.values():
+                disjoint = []
+            self.terms.regressions[unknown] = Regression(
+                row, size, (*disjoint,), indicators, design.ndim == 1
+            )
         return cell
 
     def _logp(self, distribution: Variable, value: Variable) -> Field:

@@ -45,6 +45,9 @@ class Regression:
 
     design: Expr
     size: int
+    disjoint: tuple[int, ...]  # columns that share no sample, whatever the null data
+    indicators: bool  # whether each sample has a 1 in one of those
+    by_index: bool  # whether the graph proves those two, which otherwise hold for today's design only
 
 
 @dataclass

@@ -64,7 +64,7 @@ def _densities(space: Space, block: Block, r: int) -> Iterator[tuple[str, np.nda
 
 
 def not_a_number(space: Space, block: Block) -> tuple[str, int, int] | None:
-    """A variable whose log density is NaN at nearly every point, the state of ``r`` in which it is, and the block's gene."""
+    """A variable whose log density is NaN at nearly every point, with the state of ``r`` and the block's gene."""
     for r in (1, 0):
         for name, values in _densities(space, block, r):
             if (lost := np.isnan(values).mean(0) > _NEARLY_ALL).any():
