@@ -77,16 +77,21 @@ def log_odds(model, shared, states=None, points=2**14):
 
 def _integral(density, genes, size, points):
     mean, root = np.zeros((genes, size)), np.tile(2 * np.eye(size), (genes, 1, 1))
-    for seed, count in enumerate([1024] * (6 + size) + [points]):
+    untempered = 0  # rounds in a row in which every gene's weights were even enough
+    for seed in range(41):
+        count = points if untempered == 3 or seed == 40 else 1024
         z = t.ppf(qmc.Sobol(size, rng=seed).random(count), 3)
         x = mean + np.einsum("gij,nj->ngi", root, z)
         log_weight = density(x) - t.logpdf(z, 3).sum(1)[:, None] + np.linalg.slogdet(root)[1]
+        if count == points:
+            break
         power = np.ones(genes)
         for _ in range(60):
             weight = softmax(power * log_weight, 0)
             if not (uneven := (weight**2).sum(0) > 1 / (10 * size + 30)).any():
                 break
             power[uneven] *= 0.6
+        untempered = untempered + 1 if power.min() == 1 else 0
         mean = np.einsum("ng,ngi->gi", weight, x)
         root = np.linalg.cholesky(
             np.einsum("ng,ngi,ngj->gij", weight, x - mean, x - mean) + 1e-9 * np.eye(size)

@@ -8,6 +8,7 @@ from scipy.special import expit, gammaln, logsumexp
 from scipy.stats import multivariate_normal
 
 import bayesfdr as bf
+from bayesfdr.data.view import Experiment
 from bayesfdr.engine.graph.plan import plan_for
 from bayesfdr.engine.graph.source import read
 from bayesfdr.modelling.means import _subject_variances
@@ -103,7 +104,9 @@ def test_subjects(subjects, nuisance, missing):
     data = experiment(missing=missing, treated=GROUPS, subject=SUBJECTS[subjects], **NUISANCE[nuisance])
     model, weights = conjugate(data), [0.2, 0.5, 0.3]
     found = bf.score(model, oracle.as_posterior(p_r=0.5, subject_weights=weights))["observed"]
-    expected = log_odds(data, np.outer(GROUPS, GROUPS) * SLAB**2, _subject_variances(data, True), weights)
+    expected = log_odds(
+        data, np.outer(GROUPS, GROUPS) * SLAB**2, _subject_variances(Experiment.of(data), True), weights
+    )
     np.testing.assert_allclose(found, expected, atol=1e-7)
     assert plan_for(read(model)).dimensions == 0
 
@@ -113,8 +116,8 @@ def test_the_subjects_variances_follow_the_data():
     for ratio in (1, 100):
         values = 0.3 * (rng.normal(size=(200, 40)) + rng.normal(0, ratio**0.5, (200, 20))[:, subject])
         data = experiment(40, treated=subject // 10, subject=subject).assign(expression=(BOTH, values))
-        assert 0.5 < _subject_variances(data, relative=True)[1] / ratio < 2
-        assert 0.5 < _subject_variances(data, relative=False)[1] / (0.09 * ratio) < 2
+        assert 0.5 < _subject_variances(Experiment.of(data), relative=True)[1] / ratio < 2
+        assert 0.5 < _subject_variances(Experiment.of(data), relative=False)[1] / (0.09 * ratio) < 2
 
 
 @pytest.mark.parametrize(
