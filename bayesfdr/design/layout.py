@@ -98,9 +98,10 @@ class Design:
 
 def renumbered(*labels: np.ndarray) -> np.ndarray:
     """Number the combinations of some labels from 0, in the order in which they first occur."""
-    codes = np.column_stack([np.unique(each, return_inverse=True)[1] for each in labels])
-    _, first, codes = np.unique(codes, axis=0, return_index=True, return_inverse=True)
-    return first.argsort().argsort()[codes]
+    seen: dict[tuple, int] = {}
+    return np.array(
+        [seen.setdefault(key, len(seen)) for key in zip(*(each.tolist() for each in labels), strict=True)]
+    )
 
 
 def terms(samples: int, block: np.ndarray | None, covariates: np.ndarray | None) -> np.ndarray:

@@ -16,10 +16,9 @@ from bayesfdr.linear.basis import Basis
 HALF_ROTATION = 10.0
 
 
-def permutations(groups: np.ndarray, count: int, rng: np.random.Generator, *, whole: bool) -> np.ndarray:
-    """Random orders (order, sample) within ``groups``. If ``whole``, groups of one size also swap places."""
-    codes = renumbered(groups)
-    sizes = np.bincount(codes)
+def permutations(codes: np.ndarray, count: int, rng: np.random.Generator, *, whole: bool) -> np.ndarray:
+    """Random orders (order, sample) within groups, numbered from 0. If ``whole``, groups of one size also swap places."""
+    sizes = np.bincount(codes := codes.astype(int))
     places = np.arange(len(sizes))[None]
     if whole:
         places = np.empty((count, len(sizes)), int)

@@ -24,12 +24,12 @@ def rules_of(*correlation):
     return Null.of(bf.nulls.auto(data, 2)).rules
 
 
-def outcomes(rules, changes, *correlation):
-    """Each experiment's false share at a nominal 0.1, and its bound."""
-    rng, found, changed = np.random.default_rng(1), [], np.arange(GENES) < changes
+def outcomes(rules, fdr, *correlation):
+    """Each experiment's false share at a nominal ``fdr``, and its bound."""
+    rng, found, changed = np.random.default_rng(1), [], np.arange(GENES) < 50
     null = xr.DataArray(np.abs(rng.normal(size=(10, GENES))), Null(rules).coords(), ("resample", "null_gene"))
     for z in z_scores(rng, 200, *correlation) + 3.5 * changed:
-        result = bf.significance(xr.Dataset({"observed": ("gene", np.abs(z)), "null": null}), 0.1)
+        result = bf.significance(xr.Dataset({"observed": ("gene", np.abs(z)), "null": null}), fdr)
         called = result["called"].values
         found.append(((called & ~changed).sum() / max(called.sum(), 1), result.attrs["fdp_bound"]))
     return np.transpose(found)
@@ -37,14 +37,14 @@ def outcomes(rules, changes, *correlation):
 
 def test_pi0_allows_for_correlation():
     rules = rules_of(1, 0.5)
-    assert outcomes(rules, 50, 1, 0.5)[0].mean() < 0.1
-    assert outcomes(replace(rules, upper_half=0.5), 50, 1, 0.5)[0].mean() > 0.1
+    assert outcomes(rules, 0.1, 1, 0.5)[0].mean() < 0.1
+    assert outcomes(replace(rules, upper_half=0.5), 0.1, 1, 0.5)[0].mean() > 0.1
 
 
 def test_the_bound_allows_for_correlation():
-    rules = rules_of(10, 0.9)
-    false, bound = outcomes(rules, 100, 10, 0.9)
-    alone = outcomes(replace(rules, shares=[0.0] * len(rules.levels)), 100, 10, 0.9)[1]
+    rules = rules_of(10, 0.5)
+    false, bound = outcomes(rules, 0.5, 10, 0.5)
+    alone = outcomes(replace(rules, shares=[0.0] * len(rules.levels)), 0.5, 10, 0.5)[1]
     assert np.mean(false <= alone) < 0.86 <= np.mean(false <= bound)  # 0.9, less two standard errors
 
 
