@@ -13,14 +13,14 @@ from bayesfdr.data.memo import Memo
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError, TooFewSamples
 from bayesfdr.linear.regression import regress
-from bayesfdr.linear.values import FEW_READS, counting_variance, levels, log_counts
+from bayesfdr.linear.values import FEW_READS, counting_variance, levels, log_counts, well_measured
 from bayesfdr.notes import Notes, listed
 
 METHODS = ("unchanged", "trend", "median", "none")
 COUNT_METHODS = ("unchanged", "trend", "tmm", "median_of_ratios", "total", "none")
 
 _PANEL = 100  # fewer genes were most likely chosen for their response, and are no sample of all
-_NOISY = 2.3  # times the usual sd, at which a sample is named
+_NOISY = 2.3  # times the usual sd: the sample then holds under a fifth of another's information
 _SPIKE_IN = r"(?i)^(?:ERCC[-_.]\d{5}|SIRV)|spike"
 
 
@@ -89,9 +89,13 @@ def level_samples(
         depth, first = _first_size_factors(expression, method, given, notes) if counts else (None, method)
         measured = None if controls is None else _measured_controls(expression, controls, counts, notes)
         found = levelling.level(expression, testable, depth, design, first, measured)
-        means = None if depth is None else levels(expression[found.rows] / depth)[:, None] * depth
-        counting = None if means is None else counting_variance(means)
-        return depth, found, noise.noise_levels(found.values, design, counting)
+        if depth is None:
+            return depth, found, noise.noise_levels(found.values, design)
+        # Counting must leave some of the noise of a thin sample, too.
+        reads = expression[found.rows]
+        rows = well_measured(reads, depth, reads=FEW_READS / np.quantile(depth, 0.1, method="lower"))
+        counting = counting_variance(levels(reads[rows] / depth)[:, None] * depth)
+        return depth, found, noise.noise_levels(found.values[rows], design, counting)
 
     depth, found, level = (memo or Memo()).given(testable.tobytes()).once("levels", learn, notes)
     variables = {"offset_error": np.array(found.error(design)), "noise_level": level}
