@@ -2,12 +2,14 @@
 
     BAYESFDR_DATA=... python -m benchmarks.null_steps
 
-Each step is switched off in turn, on the same data sets. One fit serves all, since no step of the null enters it.
+Each step is switched off in the experiments that it is for. The score is the moderated t, which needs no fit.
 """
 
 import argparse
-import warnings
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -15,70 +17,86 @@ import pandas as pd
 import xarray as xr
 
 import bayesfdr as bf
-from bayesfdr.linear import working
-from bayesfdr.nulls import exchange, resampler
+from bayesfdr.adjust import noise
+from bayesfdr.cores import workers
+from bayesfdr.linear import own_effects, working
+from bayesfdr.nulls import confounding, exchange, joint
 from bayesfdr.studies.calibrate import outcomes
-from benchmarks.calibration_cells import Cell, simulated
+from benchmarks.calibration import experiments, settings
 
-NOISE_LEVELS, PLAIN_PI0 = "noise levels", "pi0 for correlated genes"
-STEPS = {
-    "none": None,
-    "removing the effects": (working, "WIDTHS", 0 * working.WIDTHS),
-    "keeping shared noise": (working, "REACH", 0),
-    "two-state genes": (resampler, "TWO_STATE_GENES", 0),
-    "the turn": (exchange, "HALF_TURN", 0),
-    NOISE_LEVELS: None,
-    PLAIN_PI0: None,
+type Switch = Callable[[], AbstractContextManager]
+
+_JOINT = joint.Joint.of
+OFF: dict[str, Switch] = {
+    "removing the effects": partial(patch.object, working, "WIDTHS", 0 * working.WIDTHS),
+    "own effects": partial(patch.object, own_effects, "BALANCED", np.inf),
+    "the rotation": partial(patch.object, exchange, "HALF_ROTATION", 0),
+    "a shared pattern": partial(patch.object, confounding, "all_noise", lambda *_: 0.0),
+    "two-state genes": partial(patch.object, confounding, "TWO_STATE_GENES", 0),
+    "noise levels": partial(patch.object, noise, "FEWEST_GENES", np.inf),
+    "pi0 for correlated genes": partial(
+        patch.object, joint.Joint, "of", lambda s: replace(_JOINT(s), upper_half=0.5)
+    ),
 }
-CELLS = {
-    "empty": [Cell("yeast", (2, 2), 0), Cell("skin", (3, 3), 0)],
-    "changed": [
-        Cell(noise, (3, 3), share) for noise in ("yeast", "skin", "brain", "prostate") for share in (0.1, 0.3)
-    ],
-    "unequal": [Cell("first sd doubled", (3, 9), 0.1)],
+REAL = {"noise": "real", "replicates": "3"}
+RARE = ["a shared pattern", "two-state genes", "the rotation", "pi0 for correlated genes"]
+# The levels that differ from the plain setting, the share of the repetitions, and the steps.
+STUDIES = {
+    "real, 2 v 2, empty": (REAL | {"replicates": "2", "changed": "0"}, 1, RARE[:3]),
+    "real, 3 v 3, empty": (REAL | {"changed": "0"}, 1, RARE[:2]),
+    "real, 3 v 3": (REAL, 0.1, [*RARE, "removing the effects", "noise levels"]),
+    "real, skewed predictor": (
+        REAL | {"replicates": "10", "design": "slope", "balance": "unbalanced"},
+        0.06,
+        ["own effects"],
+    ),
+    "normal, 15 v 5": ({"balance": "unbalanced"}, 0.04, ["own effects"]),
+    "15 v 5, some genes noisier": (
+        {"balance": "unbalanced", "uneven": "a fifth of the genes"},
+        0.04,
+        ["own effects"],
+    ),
+    "15 v 5, a noisier cell": ({"balance": "unbalanced", "uneven": "a noisier cell"}, 0.04, ["noise levels"]),
 }
 
 
-def q_values(data: xr.Dataset, seed: int) -> dict[str, np.ndarray]:
-    def fitted(data: xr.Dataset) -> tuple:
-        model = (bf.models.weighted_counts if "size_factor" in data else bf.models.normal)(data)
-        return model, bf.fit(model, seed=seed)
-
-    usual, found = fitted(data), {}
-    for step, setting in STEPS.items():
-        if step == PLAIN_PI0:
-            found[step] = bf.estimators.q_values(found.pop("p"), "fixed")
-            continue
-        own = data.assign(noise_level=xr.ones_like(data["noise_level"])) if step == NOISE_LEVELS else data
-        with ExitStack() as stack:
-            if setting:
-                stack.enter_context(patch.object(*setting))
-            result = bf.significance(
-                bf.score(*(usual if own is data else fitted(own)), bf.nulls.auto(own, 4, seed))
-            )
-        found[step] = result["q_value"].values
-        found.setdefault("p", result["p_value"].values)
-    return found
+def outcome(levels: settings.Setting, seed: int, switch: Switch, data: xr.Dataset | None) -> np.ndarray:
+    """The false share and the true calls. Without ``data`` the experiment is made under the switch too."""
+    with switch():
+        data = data or experiments.experiment(levels, np.random.default_rng([7, seed]))
+        found = bf.significance(bf.classical.moderated_t(data, bf.nulls.auto(data, 8, seed)))
+    return outcomes(found["q_value"].values, data["true_effect"].values != 0, [0.05])[[0, 2], 0]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--empty-repetitions", type=int, default=100)
-    parser.add_argument("--repetitions", type=int, default=10)
-    options, rows = parser.parse_args(), []
-    for kind, cells in CELLS.items():
-        for cell in cells:
-            for seed in range(options.empty_repetitions if kind == "empty" else options.repetitions):
-                data = simulated(cell, 20_000 + seed)
-                for step, q_value in q_values(data, seed).items():
-                    (false,), _, (true,) = outcomes(q_value, data["changed"].values, [0.05])
-                    rows.append({"kind": kind, "off": step, "fdr": false, "true calls": true})
-    table = pd.DataFrame(rows).groupby(["kind", "off"], sort=False).agg(["mean", "sem"])
-    print(table.round(3).to_string())
+    parser.add_argument("--repetitions", type=int, default=500)
+    repetitions, rows = parser.parse_args().repetitions, []
+    for name, (levels, share, steps) in STUDIES.items():
+        levels, found = settings.PLAIN | levels, []
+        for seed in range(round(share * repetitions)):
+            data = experiments.experiment(levels, np.random.default_rng([7, seed]))
+            off = [
+                outcome(levels, seed, OFF[step], None if step == "noise levels" else data) for step in steps
+            ]
+            found.append([outcome(levels, seed, nullcontext, data), *off])
+        on, *off = np.transpose(found, (1, 2, 0))
+        for step, without in zip(steps, off, strict=True):
+            errors = (without - on).std(axis=1, ddof=1) / on.shape[1] ** 0.5
+            rows.append(
+                [
+                    step,
+                    name,
+                    on.shape[1],
+                    *np.transpose([on.mean(axis=1), without.mean(axis=1), errors]).ravel(),
+                ]
+            )
+    columns = ["step", "experiments", "n", "FDR", "without", "error", "true calls", "without", "error"]
+    print(pd.DataFrame(rows, columns=columns).round(3).to_string(index=False))
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", bf.BayesFDRWarning)
-    main()
+    with workers(1):
+        main()

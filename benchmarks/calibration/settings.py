@@ -22,6 +22,19 @@ FACTORS: dict[str, dict[str, float]] = {
     "model": {"default": 40}
     | dict.fromkeys(["adaptive", "cao", "student", "three_way", "negative_binomial"], 1),
 }
+PLAIN = {
+    "design": "two groups",
+    "replicates": "5",
+    "balance": "balanced",
+    "values": "log2",
+    "noise": "normal",
+    "uneven": "no",
+    "missing": "none",
+    "changed": "0.3",
+    "direction": "both",
+    "min_lfc": "0",
+    "model": "default",
+}
 SUBJECTS = ("nested subjects", "subjects' slopes")
 
 

@@ -7,7 +7,7 @@ from bayesfdr.design import Design, Hypothesis
 from bayesfdr.linear.basis import Basis
 from bayesfdr.linear.own_effects import OwnEffects
 from benchmarks.calibration import experiments
-from tests.nulls.test_promise import PLAIN
+from benchmarks.calibration.settings import PLAIN
 
 SUBJECT, VISIT = np.repeat(np.arange(6), 4), np.tile(np.arange(4.0), 6)
 DESIGNS = {

@@ -9,20 +9,8 @@ import pytest
 import bayesfdr as bf
 from bayesfdr.studies.simulate import arrays, counts
 from benchmarks.calibration.analyses import analysed
+from benchmarks.calibration.settings import PLAIN
 
-PLAIN = {
-    "design": "two groups",
-    "replicates": "5",
-    "balance": "balanced",
-    "values": "log2",
-    "noise": "normal",
-    "uneven": "no",
-    "missing": "none",
-    "changed": "0.3",
-    "direction": "both",
-    "min_lfc": "0",
-    "model": "default",
-}
 # Twelve lists of about 100 calls know their FDR to 0.007, so this is three standard errors over 0.05.
 LIMIT = 0.07
 
