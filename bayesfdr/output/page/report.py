@@ -24,6 +24,7 @@ from bayesfdr.output.text.checks import checks, suspects
 
 DATA_BYTES = 10_500_000  # which, with the scripts, make a page of under 12 MB
 FEWEST_PROFILES = 1000
+MOST_COUNTED = 4  # groups that get a column each for their number of values
 NO_VALUE = -(2**15)
 # The table's columns between a gene's name and its annotations. A narrow window shows the first few.
 _SHOWN = (
@@ -157,8 +158,23 @@ def _gene_table(found: Findings, frame: pd.DataFrame, rows: np.ndarray, curved: 
         if column["name"] in ("log2fc", "log2fc_span") and (found.flags != "").any():
             column["flagged"] = "flag"
     middle[shown.index("status")]["name"] = payload.OUTCOME
+    if (
+        "n_present" in shown and 0 < len(found.unseen) <= MOST_COUNTED
+    ):  # the compared groups count, and not all
+        at, counts = shown.index("n_present"), _counts(found, rows)
+        frame = frame.assign(**{f" {title}": count for title, count in counts.items()})
+        middle[at : at + 1] = [middle[at] | {"name": f" {title}", "title": title} for title in counts]
     saved = [name for name in frame.columns if name in (*shown, "called", "flag")]
     return payload.gene_table(found, frame.assign(**{payload.OUTCOME: outcome}), rows, middle, saved)
+
+
+def _counts(found: Findings, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Under a column's title, the number of values that each of these input rows has in each compared group."""
+    present, labels = ~np.isnan(found.values), samples.groups(found.data)
+    counts = pd.DataFrame(
+        {label: present[:, labels == label].sum(axis=1) for label in found.unseen}, found.data["row"].values
+    )
+    return {f"Values in {label}": count.to_numpy(float) for label, count in counts.reindex(rows).items()}
 
 
 def _by_row(found: Findings, values: np.ndarray) -> np.ndarray:

@@ -149,9 +149,10 @@ def _p_values(found: Findings) -> Iterator[Check]:
         f"{shape}: replicates differ more than the design explains, so changed {found.nouns} may be missed."
     )
     option = "--covariate" if has_blocks(found.data) else "--block"
-    yield Check(
-        "p-values", "p-values", text, True, f"Look for a batch or a pairing, and give its column as {option}."
+    advice = (
+        f"Look for a batch or a pairing, and give its column as {option}. Without one, the cause is variation"
     )
+    yield Check("p-values", "p-values", text, True, f"{advice} that many {found.nouns} share.")
 
 
 def _rises(p: np.ndarray, first: tuple[float, float], second: tuple[float, float], times: float) -> bool:

@@ -469,6 +469,25 @@ def test_proteins_seen_in_one_group_are_counted_and_listed_with_their_samples(br
     assert sum(np.isnan(curves[:, 0]).sum() for curves in drawn(page, "missingness", "Line")) == 8
 
 
+def test_a_named_effect_is_filtered_on_its_own_scale_and_compared_groups_count_their_values(
+    browse, study, result_for
+):
+    matrix = study[0].copy()
+    matrix.loc[matrix.index[0], ["s00", "s02", "s05"]] = np.nan
+    result = result_for(bf.experiment(matrix, study[1], contrast="KO - WT", values="log2", normalize="none"))
+    result.attrs["effect"] = "the log2 ratio of the sds"
+    page = browse(result)
+    page.fill("[name=fold]", "3")
+    expect(page.locator("#count")).to_have_text(
+        f"{(bf.table(result)['log2fc'].abs() >= 3).sum()} of 200 genes match"
+    )
+    text = (page.inner_text("header") + page.inner_text("#genes")).lower()
+    assert [word for word in ("higher in", "fold", "log₂ fc", "a rise") if word in text] == []
+    page.fill("[name=fold]", "")
+    page.fill("#search", "MARCH1")
+    assert column(page, "Values in WT") + column(page, "Values in KO") == ["3", "4"]
+
+
 def test_a_result_of_format_1_gives_a_whole_report(browse):
     page = browse(bf.load(Path(__file__).parents[1] / "format1"))
     assert page.inner_text("h1").startswith("13 genes differ between KO and WT")
