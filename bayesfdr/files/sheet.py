@@ -150,6 +150,8 @@ def parse_sheet(frame: pd.DataFrame, sample_column: str | None, notes: Notes) ->
 
 def collapse(cells: list[str], rows: dict[str, list[int]]) -> tuple[list[str], list[str]]:
     """Give one cell for each set of rows; and, of the first set whose cells differ, its name and those cells."""
+    if len(rows) == len(cells):  # every row is a set, as in a long sheet of single cells
+        return [cells[row] for (row,) in rows.values()], []
     distinct = {name: list(dict.fromkeys(cells[row] for row in members)) for name, members in rows.items()}
     clash = next(([name, *texts] for name, texts in distinct.items() if len(texts) > 1), [])
     return ["; ".join(texts) if len(texts) <= 4 else "various" for texts in distinct.values()], clash
