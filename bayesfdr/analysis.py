@@ -7,19 +7,23 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
+import pymc as pm
 import xarray as xr
 
 from bayesfdr import catalog
 from bayesfdr.cores import workers
-from bayesfdr.data.view import Experiment
+from bayesfdr.data.view import EARLIER, Experiment
 from bayesfdr.engine.compile.cache import on_compile
+from bayesfdr.engine.graph.roles import roles_of
 from bayesfdr.engine.inference.effects import Effects
 from bayesfdr.engine.inference.fit import checked_seed, fit_shared
 from bayesfdr.engine.inference.score import Scorer, require_valid_null, with_null
 from bayesfdr.engine.inference.thin import thin
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method, checked_threshold
+from bayesfdr.errors import ModelError
 from bayesfdr.estimators.significance import check_level, check_pi0, significance
 from bayesfdr.linear.inflation import Inflation
+from bayesfdr.modelling.earlier import borrows
 from bayesfdr.nulls.relabel import further_matrices
 from bayesfdr.nulls.stable import stages, until_stable
 from bayesfdr.output.display import Analysis
@@ -70,7 +74,8 @@ def analyze(
     -------
     xarray.DataTree
         The groups ``posterior``, ``sample_stats``, ``experiment``, ``scores``, ``significance`` and, if the
-        model has an effect, ``effects``. Pass it to :func:`bayesfdr.table` or :func:`bayesfdr.save`. It
+        model has an effect, ``effects``. After an earlier study, ``alone`` has the q-values without it.
+        Pass it to :func:`bayesfdr.table` or :func:`bayesfdr.save`. It
         displays as its answer and checks.
     """
     check_level(fdr)
@@ -79,8 +84,9 @@ def analyze(
     checked_threshold(min_lfc)
     say = progress or (lambda text: None)
     function = catalog.resolve(model, data)
-    with workers(threads), reporting(progress), _announcing_compilation(say):
-        likelihood = Likelihood(catalog.build(function, data, settings), method)
+
+    def steps(model: pm.Model, data: xr.Dataset, *, with_effects: bool) -> dict[str, xr.Dataset]:
+        likelihood = Likelihood(model, method)
         # No refusal should wait for the fit.
         judged = likelihood.beyond(min_lfc)
         batches = null_batches(likelihood, data, null, resamples, seed, min_lfc)
@@ -89,14 +95,24 @@ def analyze(
         idata = fit_shared(likelihood, seed)
         say("Scoring observed and null genes")
         thinned = thin(likelihood.beyond(min_lfc), idata)
-        scorer, effects = Scorer(thinned, seed), Effects(thinned) if likelihood.plan.has_effect else None
+        scorer = Scorer(thinned, seed)
+        effects = Effects(thinned) if with_effects and likelihood.plan.has_effect else None
         observed = scorer.observed(effects.add if effects else None)
         scored, found = until_stable(
             batches, scorer.null, lambda part: significance(with_null(observed, part), fdr, pi0)
         )
-        groups = {"experiment": data, "scores": with_null(observed, scored), "significance": found}
-        if effects:
-            groups["effects"] = effects.dataset()
+        groups = {name: group.to_dataset() for name, group in idata.children.items()}
+        groups |= {"experiment": data, "scores": with_null(observed, scored), "significance": found}
+        return groups | ({"effects": effects.dataset()} if effects else {})
+
+    with workers(threads), reporting(progress), _announcing_compilation(say):
+        built = catalog.build(function, data, settings)
+        groups = steps(built, data, with_effects=True)
+        if borrows(built):
+            say("Repeating the analysis without the earlier study")
+            name, plain = _without_earlier(function, alone := data.drop_dims(EARLIER), settings)
+            q_value = steps(plain, alone, with_effects=False)["significance"]["q_value"]
+            groups["alone"] = xr.Dataset({"q_value": q_value}, attrs={"model": name})
         experiment = Experiment.of(data)
         if inflation := Inflation.learn(experiment.log2, experiment.design, experiment.noise_level**-2):
             groups["own_effects"] = xr.Dataset(
@@ -106,10 +122,20 @@ def analyze(
     attrs = {"model": catalog.name_of(function), "seed": seed, "versions": versions()}
     attrs["model_module"] = getattr(getattr(function, "func", function), "__module__", None) or ""
     attrs["settings"] = json.dumps(chosen, default=setting_text)
-    if own := likelihood.source.roles.effect_name:
+    if own := roles_of(built).effect_name:
         attrs["effect"] = own
-    fitted = {name: group.to_dataset() for name, group in idata.children.items()}
-    return Analysis.from_dict({"/": xr.Dataset(attrs=attrs), **fitted, **groups})
+    return Analysis.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
+
+
+def _without_earlier(
+    function: catalog.ModelFunction, data: xr.Dataset, settings: Mapping[str, Any] | None
+) -> tuple[str, pm.Model]:
+    """The same model, or the default one if it cannot do without an earlier study; and its name."""
+    try:
+        model = catalog.build(function, data, settings)
+    except ModelError:
+        model = catalog.build(function := catalog.default(data), data)
+    return catalog.name_of(function), model
 
 
 def null_batches(

@@ -19,6 +19,7 @@ def dropout(
     erratic: bf.Setting = None,
     erratic_decay: bf.Setting = None,
     trend: bool = True,
+    trust: bf.Setting = None,
 ) -> pm.Model:
     """As ``normal``, and a missing value is evidence of a low one. The default where values are missing by level.
 
@@ -29,7 +30,8 @@ def dropout(
     Effects have the tails of a t, of scale ``slab_sd``. Where a group has no value the scale grows with the fall
     to below the limit, so that a bright protein is as likely to vanish as a faint one.
     """
-    with bf.two_condition(data, p_r=_share if p_r is None else p_r) as model:
+    p_r = _share if p_r is None else p_r
+    with bf.two_condition(data, p_r=lambda model: bf.share_by_earlier(model, p_r, trust)) as model:
         typical = bf.typical_variance(data)
         slab_sd = bf.prior("slab_sd", slab_sd, default=pm.LogNormal.dist(np.log(1.5 * typical**0.5), 0.5))
         df = bf.prior("prior_df", prior_df, default=pm.LogNormal.dist(np.log(5), 1.5))
@@ -43,7 +45,7 @@ def dropout(
         if censored := "detection_limit" in data and "present" in data:
             height = _height(model)
             slab = pt.where(bf.estimable(model), slab, _vanishing_slab(model, height, 3 * typical**0.5))
-        effect = bf.gene_effect(model, slab, nu=3)
+        effect = bf.earlier_effect(model, slab, typical, nu=3)
         mu = bf.baseline(model, pm.Flat.dist(), noise=sd) + bf.signal(model, effect)
         noise = sd[:, None] * bf.noise_level(model)
         pm.Normal("y", mu, noise, observed=model["expression"], dims=("gene", "sample"))

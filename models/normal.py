@@ -15,15 +15,16 @@ def normal(
     prior_df: bf.Setting = None,
     prior_variance: bf.Setting = None,
     trend: bool = True,
+    trust: bf.Setting = None,
 ) -> pm.Model:
     """Normal noise, with variances shrunk toward a learned trend in the mean. The default for log2 values.
 
     A gene's variance is worth ``prior_df`` observations of ``prior_variance``, times the trend. Effects come
     in several widths, from about ``slab_ratio`` times the gene's sd; see ``bf.slab_scale``. All are learned
-    unless given. Unless ``p_r`` is given, the chance of a change follows the gene's level.
+    unless given. Unless ``p_r`` is given, the chance of a change follows the gene's level. A share ``trust`` of
+    the genes follow any earlier study; see ``bf.share_by_earlier``.
     """
-    p_r = bf.share_by_level if p_r is None else p_r
-    with bf.two_condition(data, p_r=p_r) as model:
+    with bf.two_condition(data, p_r=lambda model: bf.share_by_earlier(model, p_r, trust)) as model:
         typical = bf.typical_variance(data)
         df = bf.prior("prior_df", prior_df, default=pm.LogNormal.dist(np.log(5), 1.5))
         scale = bf.prior("prior_variance", prior_variance, default=pm.LogNormal.dist(np.log(typical), 2))
@@ -31,7 +32,7 @@ def normal(
             scale = scale * bf.variance_trend(model)
 
         sd = pm.math.sqrt(pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene"))
-        effect = bf.gene_effect(model, sd * bf.slab_scale(model, ratio=slab_ratio))
+        effect = bf.earlier_effect(model, sd * bf.slab_scale(model, ratio=slab_ratio), typical, noise=sd)
         mu = bf.baseline(model, pm.Flat.dist(), noise=sd) + bf.signal(model, effect)
         noise = sd[:, None] * bf.noise_level(model)
         pm.Normal("y", mu, noise, observed=model["expression"], dims=("gene", "sample"))

@@ -13,6 +13,7 @@ def weighted_counts(
     p_r: bf.Setting = None,
     slab_ratio: bf.Setting = None,
     prior_df: bf.Setting = None,
+    trust: bf.Setting = None,
 ) -> pm.Model:
     """Log counts, each weighted by its expected precision. The default for counts.
 
@@ -20,8 +21,9 @@ def weighted_counts(
     from ``bf.null_means``. Each gene scales this by a factor of its own, shrunk toward a learned trend.
     Effects and their chance are as in ``normal``.
     """
-    p_r = bf.share_by_level if p_r is None else p_r
-    with bf.two_condition(data, p_r=p_r, values="counts") as model:
+    with bf.two_condition(
+        data, p_r=lambda model: bf.share_by_earlier(model, p_r, trust), values="counts"
+    ) as model:
         log_counts, (means, level) = bf.log2_values(model), bf.null_means(model)
         biological, counting = bf.typical_variance(data), 2.0**-level / np.log(2) ** 2
         expected = (
@@ -32,8 +34,10 @@ def weighted_counts(
         scale = pm.LogNormal("prior_factor", 0, 1) * pm.math.exp(bf.trend("trend", level))
 
         factor = pm.InverseGamma("variance_factor", df / 2, df / 2 * scale, dims="gene")
-        slab = bf.slab_scale(model, ratio=slab_ratio) * pm.math.sqrt(factor * (biological + counting))
-        effect = bf.gene_effect(model, slab)
+        sd = pm.math.sqrt(factor * (biological + counting))
+        effect = bf.earlier_effect(
+            model, sd * bf.slab_scale(model, ratio=slab_ratio), biological + counting, noise=sd
+        )
         mu = bf.baseline(model, pm.Flat.dist(), noise=pm.math.sqrt(factor * biological)) + bf.signal(
             model, effect
         )

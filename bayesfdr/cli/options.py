@@ -139,6 +139,9 @@ class DataOptions:
     matrices: Annotated[
         Texts, _takes("NAME=FILE", "A further matrix, such as total=coverage.tsv; repeatable.")
     ] = None
+    earlier: Annotated[
+        list[Path] | None, _takes("FILE", "Results of an independent study, as the prior; repeatable.")
+    ] = None
     sample_column: Annotated[Text, _takes("COLUMN", "Sheet column of names.  [default: sample]")] = None
     condition_column: Annotated[
         Text, _takes("COLUMN", "Sheet column of conditions.  [default: condition]")
@@ -157,7 +160,13 @@ class DataOptions:
     def files(self) -> list[Path]:
         """Every file that is read."""
         paths = (value for value in asdict(self).values() if isinstance(value, Path))
-        return [*self.matrix, *paths, *self._matrices.values(), *map(Path, self._control_files)]
+        return [
+            *self.matrix,
+            *paths,
+            *self._matrices.values(),
+            *(self.earlier or []),
+            *map(Path, self._control_files),
+        ]
 
     @property
     def _control_files(self) -> list[str]:

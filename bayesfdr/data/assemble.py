@@ -96,7 +96,11 @@ def labelled(learned: dict[str, np.ndarray]) -> dict[str, Any]:
 
 
 def _check_name(name: str, kind: str, taken: Container[str]) -> None:
-    if name in _OWN_NAMES or name in taken or not re.fullmatch(r"(?!sheet_|annotation_)[^/]+", name):
+    if (
+        name in _OWN_NAMES
+        or name in taken
+        or not re.fullmatch(r"(?!sheet_|annotation_|earlier_(?:score|known|signed|log2fc|study)$)[^/]+", name)
+    ):
         raise InputError(f"A {kind} cannot be called {quoted(name)}. Rename it.")
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr.data import assemble, measured, sparse
+from bayesfdr.data.earlier import Study, joined, read_studies
 from bayesfdr.data.merge import Merger
 from bayesfdr.data.normalize import control_rows
 from bayesfdr.data.screening import outliers, swaps, unused
@@ -52,6 +53,7 @@ def experiment(
     min_count: float = 10,
     gene_covariates: str | Sequence[str] | None = None,
     matrices: Mapping[str, pd.DataFrame] | None = None,
+    earlier: Study | Sequence[Study] | None = None,
     sample_column: str | None = None,
     condition_column: str | None = None,
     gene_column: str | None = None,
@@ -114,6 +116,9 @@ def experiment(
     matrices : dict of pandas.DataFrame, optional
         Further matrices of the same genes and samples, for a model to read under these names. One called
         "total" holds the trials behind each count or proportion.
+    earlier : pandas.DataFrame, path, result or a list of them, optional
+        The results of independent studies of a like question, from limma, edgeR, DESeq2, PyDESeq2 or bayesfdr. The
+        default models learn how far to follow each. Genes are joined by id, or else by symbol.
     sample_column, condition_column : str, optional
         The sheet's columns of names and conditions, by default "sample" and "condition".
     gene_column : str, optional
@@ -145,6 +150,7 @@ def experiment(
     notes = Notes([*recorded(found), *recorded(tables.samples.attrs)])
     notes.feature = found.get("feature", "gene") if features is None else _feature(features)
     counts = values == "counts"
+    studies = [] if earlier is None else tables.memo.once("earlier", lambda _: read_studies(earlier), notes)
 
     sheet, kept = subset(tables.sheet(sample_column, notes), where, notes)
     sheet, plan = make_plan(
@@ -225,7 +231,7 @@ def experiment(
         "predictor": encoded.question.predictor,
         "filter": screened.rule,
     }
-    return data.assign(input_values=values, normalization=screened.method).assign_attrs(
+    return joined(data.assign(input_values=values, normalization=screened.method), studies).assign_attrs(
         values="counts" if counts else "log2",
         input_values=values,
         **attrs,

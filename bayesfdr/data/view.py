@@ -13,6 +13,17 @@ from bayesfdr.linear.values import PRIOR_COUNT, log_counts, well_measured
 
 type Scale = Literal["log2", "counts", "proportions"]
 
+EARLIER = "earlier_study"  # the dim
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """Earlier findings, as (gene, study). A score is standard normal in an unchanged gene, or 0 if unknown."""
+
+    score: np.ndarray
+    known: np.ndarray
+    signed: np.ndarray  # (study): whether it has directions, which a joint test lacks
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -30,6 +41,7 @@ class Experiment:
     further: dict[str, np.ndarray] = field(default_factory=dict)  # the other matrices, by name
     normalization: str = "none"  # the method that was applied
     offset_error: float = 0.0  # the sd that it leaves in all effects, in standard errors of a typical gene's
+    earlier: Earlier | None = None
 
     @classmethod
     def of(cls, data: xr.Dataset, threshold: float = 0.0) -> "Experiment":
@@ -38,13 +50,14 @@ class Experiment:
         def read(name: str, default: Any = None) -> Any:
             if (variable := data.variables.get(name)) is None:
                 return default
-            values = variable.transpose("gene", "sample", missing_dims="ignore").values
+            values = variable.transpose("gene", "sample", ..., missing_dims="ignore").values
             return values if values.ndim else values.item()
 
         matrices = (
             str(name) for name in data.data_vars if set(data.variables[name].dims) == {"gene", "sample"}
         )
         depth, curves = read("size_factor"), [read(name) for name in VARIABLES]
+        earlier = [read(f"earlier_{name}") for name in ("score", "known", "signed")]
         shares = read("input_values") == "proportions"
         return cls(
             read("expression"),
@@ -56,6 +69,7 @@ class Experiment:
             {name: read(name) for name in matrices if name not in ("expression", "present", "size_factor")},
             read("normalization", "none"),
             read("offset_error", 0.0),
+            None if earlier[0] is None else Earlier(*earlier),
         )
 
     @property

@@ -94,7 +94,7 @@ def _null(
     weight = lazy.variable(resampler.weight, dict(list(sizes.items())[:2]), np.float32)
     record = Null(
         rules,
-        None if whole and "present" not in data else weight,
+        None if whole and not {"present", "earlier_score"} & set(data) else weight,
         None if whole else resampler.own_weight(),
     )
     null = data.assign(variables).assign_coords(record.coords())

@@ -11,11 +11,12 @@ import xarray as xr
 from bayesfdr.adjust.detection import Detection
 from bayesfdr.cores import in_parallel, slices
 from bayesfdr.data.screening import status
-from bayesfdr.data.view import Experiment
+from bayesfdr.data.view import Experiment, to_log2
 from bayesfdr.linear.regression import PIECE, LeastSquares
 from bayesfdr.linear.values import by_level, evenly
 from bayesfdr.linear.working import LEARNING_GENES, Draw, Genes
 from bayesfdr.nulls import importance, scales
+from bayesfdr.nulls.agreement import ChanceAgreement
 from bayesfdr.nulls.confounding import Confounding
 from bayesfdr.nulls.exchange import Exchange, Maps, reordered
 from bayesfdr.nulls.joint import Joint
@@ -75,6 +76,7 @@ class Resampler:
         )
         self._log_odds = self._together(sample.genes, draw, rng)
         self.joint = Joint.of(self._log_odds)
+        self._agreement = ChanceAgreement.of(experiment)
         self._made: dict[int, tuple[np.ndarray, np.ndarray | None]] = {}
 
     def _piece(self, rows: np.ndarray, scale: scales.Scale, stream: list[int]) -> _Piece:
@@ -92,6 +94,8 @@ class Resampler:
         weight = np.empty(len(values), np.float32)
         for piece in self._pieces:
             values[piece.rows], weight[piece.rows] = self.genes(piece, candidates, rng)
+        if self._agreement:
+            weight *= self._agreement(to_log2(values, self.experiment.depth, self.experiment.total))
         values = values[:, self._unsorted]
         self._made[number] = (
             weight,
@@ -127,7 +131,7 @@ class Resampler:
                 statistic.log_odds(beyond[None, None])[0], self._log_odds
             )
             weight[piece.rows[piece.scale.drawn_afresh]] = 1
-        return weight
+        return weight * self._agreement(self.experiment.log2) if self._agreement else weight
 
     def genes(
         self, piece: _Piece, candidates: _Candidates, rng: np.random.Generator

@@ -1,15 +1,14 @@
 """A result, read once for all the tables, words and plots that are made from it."""
 
 import json
-import re
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
+from bayesfdr.data.symbols import symbol_column, symbols
 from bayesfdr.data.view import Experiment
 from bayesfdr.design import Wording
 from bayesfdr.linear.unshrunk import raw_effects
@@ -21,8 +20,6 @@ from bayesfdr.output.text import words
 from bayesfdr.output.tree import group
 
 type Result = xr.DataTree | Findings
-
-_SYMBOL = re.compile(r"symbol|gene.?name|^(pg\.)?genes?$", re.IGNORECASE)
 
 
 class Findings:
@@ -195,17 +192,12 @@ class Findings:
     @cached_property
     def symbol_column(self) -> str | None:
         """The annotation that holds gene symbols."""
-        names = [str(name) for name in self.data.coords if str(name).startswith("annotation_")]
-        return next((name for name in names if _SYMBOL.search(name.removeprefix("annotation_"))), None)
+        return symbol_column(self.data)
 
     @cached_property
     def input_names(self) -> np.ndarray:
         """Each input row's symbol, or else its id."""
-        ids = self.data["input_gene"].values
-        if self.symbol_column is None:
-            return ids
-        symbols = pd.Series(self.data[self.symbol_column].values).astype("str").fillna("")
-        return np.where(symbols.isin(["", "NA", "-", "---"]), ids, symbols.to_numpy(object))
+        return symbols(self.data)
 
     @cached_property
     def names(self) -> np.ndarray:

@@ -15,6 +15,7 @@ from benchmarks import real_data
 from benchmarks.calibration.settings import SUBJECTS, Setting
 
 GENES = 600
+EARLIER_SAMPLES = 8
 REAL = {"log2": ("skin_ageing", "lapointe_prostate"), "counts": ("yeast48", "gtex_brain")}
 
 
@@ -116,11 +117,30 @@ def _extra_noise(kind: str, plan: Layout, rng: np.random.Generator) -> np.ndarra
     return 0 * noise
 
 
+def _earlier_table(
+    kind: str, noise: np.ndarray, effect: np.ndarray, rng: np.random.Generator
+) -> pd.DataFrame:
+    """limma's table of two groups, which have the last columns of a tissue's log2 ``noise``."""
+    noise = noise - noise.mean(axis=1, keepdims=True)
+    noise = noise - np.median(noise, axis=0)
+    sd, other = noise.std(axis=1), rng.normal(0, 1.5, GENES) * (rng.random(GENES) < 0.15)
+    pattern = np.linalg.svd(noise / sd[:, None], full_matrices=False)[0][:, 0] * GENES**0.5
+    effects = {"right": effect, "reversed": -effect, "irrelevant": other, "strong": 2 * sd * pattern + other}
+    effects["half right"] = np.where(rng.random(GENES) < 0.5, effect, other)
+    treated = np.arange(EARLIER_SAMPLES) % 2
+    values = noise[:, -EARLIER_SAMPLES:] + np.outer(effects[kind], treated)
+    variables = {"expression": (("gene", "sample"), values), "treated": ("sample", treated)}
+    p_values = bf.classical.limma_p_values(xr.Dataset(variables)).values
+    log2fc = values[:, 1::2].mean(axis=1) - values[:, ::2].mean(axis=1)
+    return pd.DataFrame({"logFC": log2fc, "P.Value": p_values}, [f"g{i}" for i in range(GENES)])
+
+
 def experiment(s: Setting, rng: np.random.Generator) -> xr.Dataset:
     """An experiment with the coordinate ``true_effect``. Where no real one has enough samples, noise is correlated."""
     plan, values = layout(s, rng), s["values"]
-    samples, options = len(plan.tested), {}
-    real = _real(values, samples, rng) if s["noise"] == "real" else None
+    samples, options = len(plan.tested), dict[str, Any]()
+    more = EARLIER_SAMPLES * (s["earlier"] != "none")
+    real = _real(values, samples + more, rng) if s["noise"] == "real" else None
     sd = (0.4 if values == "log2" else 0.3) * np.sqrt(5 / rng.chisquare(5, (GENES, 1)))
     if real is not None:
         logs = np.log2(real + 0.5) if values == "counts" else real
@@ -132,7 +152,12 @@ def experiment(s: Setting, rng: np.random.Generator) -> xr.Dataset:
     loading = rng.normal(0, 0.3, samples)
 
     if real is None:
-        shift += sd * _simulated(s["noise"], samples, rng)
+        logs = sd * _simulated(s["noise"], samples + more, rng)
+        shift += logs[:, :samples]
+    else:
+        real = real[:, :samples]
+    if more:
+        options["earlier"] = _earlier_table(s["earlier"], logs, effect, rng)
     if values == "proportions":
         depth = rng.lognormal(3, 0.4, (GENES, 1)) * 2 ** (2 * loading - rng.choice([0, 1.5]) * plan.exposed)
         total = rng.poisson(depth)

@@ -21,6 +21,9 @@ FACTORS: dict[str, dict[str, float]] = {
     "min_lfc": {"0": 12, "0.5": 1},
     "model": {"default": 40}
     | dict.fromkeys(["adaptive", "cao", "student", "three_way", "negative_binomial"], 1),
+    # An earlier study of the same tissue. Its effects are ours, ours in half the genes, others, or ours reversed; or
+    # they are "strong", and run along the tissue's main pattern of noise.
+    "earlier": {"none": 45} | dict.fromkeys(["right", "half right", "irrelevant", "reversed", "strong"], 1),
 }
 PLAIN = {
     "design": "two groups",
@@ -48,6 +51,7 @@ def possible(s: Setting) -> bool:
         or (s["design"] == "pairs" and (s["balance"] != "balanced" or s["replicates"] == "2"))
         or (s["design"] == "joint" and (s["min_lfc"] != "0" or s["missing"] == "by level"))
         or (s["changed"] == "0" and s["direction"] == "up")
+        or (s["earlier"] != "none" and (own or s["missing"] == "by level"))
         or (own and s["values"] != ("counts" if s["model"] == "negative_binomial" else "log2"))
         or (
             own

@@ -21,6 +21,7 @@ class Datum:
     range: Literal["real", "positive", "binary"] = "real"
     if_ignored: str | None = None  # the remedy for a model that must read it and does not
     convert: Callable[[np.ndarray], np.ndarray] | None = None  # from the experiment's scale to the model's
+    forms_sets: bool = True  # whether a parameter that it gives to some genes only makes those a set
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ class GeneSets:
 def find_sets(source: Source, space: Space, bind: Callable[[Source], list[Density]]) -> GeneSets | None:
     """Nudge each parameter, and see which genes respond. ``bind`` gives the integrands of all of a source's genes."""
     covariates = [name for name, dims in source.dims.items() if "gene" in dims and "sample" not in dims]
+    covariates = [name for name in covariates if source.roles[name].forms_sets]
     if not covariates or not space.size:
         return None
     # Among genes with the same measurements, only the covariates can single some out.
