@@ -163,7 +163,7 @@ def complete(sheet: Sheet, headers: Iterable[str], drop: bool, notes: Notes) -> 
     if not gaps:
         return sheet
     typed = sorted({cell for cells in gaps.values() for cell in cells.values() if cell})
-    names = {header: list(cells) for header, cells in gaps.items()}
+    lacking = {header: list(cells) for header, cells in gaps.items()}
     lost = set().union(*gaps.values())
     if len(lost) == len(sheet.names):
         raise InputError(
@@ -171,10 +171,10 @@ def complete(sheet: Sheet, headers: Iterable[str], drop: bool, notes: Notes) -> 
         )
     if not drop:
         raise InputError(
-            f"In the sample sheet, {blanks(names, typed)}. "
+            f"In the sample sheet, {blanks(lacking, typed)}. "
             f"Fill them in, or leave these {len(lost)} sample(s) out with --drop-incomplete."
         )
-    notes.add("incomplete", sorted(lost, key=natural), gaps=names, typed=typed)
+    notes.add("incomplete", sorted(lost, key=natural), gaps=lacking, typed=typed)
     return sheet.take([name not in lost for name in sheet.names])
 
 

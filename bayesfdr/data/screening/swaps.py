@@ -21,7 +21,7 @@ def inspect(
         return
     # A missing cell takes the gene's mean, which is blind to the labels and resembles no group.
     values = np.where(np.isnan(values), np.nanmean(values, axis=1, keepdims=True), values)
-    found: dict[str, tuple[str, str]] = {}
+    found: dict[str, list] = {}
     for pair in itertools.combinations(compared, 2):
         rows = np.flatnonzero(np.isin(group, pair))
         second = group[rows] == pair[1]
@@ -32,7 +32,7 @@ def inspect(
         if np.isnan(LeastSquares(two).unscaled).any():  # the other terms hold this very difference
             two = Design(two.hypothesis)
         for j in _misplaced(values[:, rows], two):
-            found[names[int(rows[j])]] = group[rows[j]], pair[int(not second[j])]
+            found[names[int(rows[j])]] = [group[rows[j]], pair[int(not second[j])]]
     if found:
         notes.add("swapped", sorted(found), groups=[found[name] for name in sorted(found)])
 
