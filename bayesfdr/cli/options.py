@@ -201,7 +201,7 @@ class DataOptions:
         return {"": self}
 
     @property
-    def question(self) -> dict[str, str]:
+    def question(self) -> dict[str, Any]:
         """The one treatment, contrast or tested term, by its keyword."""
         given = {key: texts for key in _QUESTIONS if (texts := getattr(self, key))}
         if several := [key for key, texts in given.items() if len(texts) > 1]:

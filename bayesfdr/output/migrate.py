@@ -24,7 +24,7 @@ def from_format_1(tree: xr.DataTree) -> None:
         record = Null(Rules(upper_half=0.0))
         if "significance" in tree.children:
             found, pooled = tree["significance"], int(node["null"].count())
-            p = found["p_value"].values
+            p = np.asarray(found["p_value"])
             half = (int(np.count_nonzero(p >= 0.5)) + 1) / np.isfinite(p).sum() / found.attrs["pi0"]
             estimated = found.attrs["pi0_method"] == "upper limit" and found.attrs["pi0"] < 1
             # A gene beyond every null score counted as less than one.
@@ -38,11 +38,8 @@ def from_format_2(tree: xr.DataTree) -> None:
 
     The rules of its null gave all observed genes one weight, and its notes were sentences.
     """
-    data = next((node for node in tree.subtree if "expression" in node.data_vars), xr.DataTree())
-    names, feature = (
-        data["sample"].values if "sample" in data.coords else [],
-        data.attrs.get("feature", "gene"),
-    )
+    data = next((node.dataset for node in tree.subtree if "expression" in node.data_vars), xr.Dataset())
+    names, feature = list(data.indexes.get("sample", [])), data.attrs.get("feature", "gene")
     for node in tree.subtree:
         if "notes" in node.attrs:
             texts, cautions = (json.loads(node.attrs.get(name, "[]")) for name in ("notes", "cautions"))
@@ -54,7 +51,7 @@ def from_format_2(tree: xr.DataTree) -> None:
             node.dataset = node.to_dataset(inherit=False).assign(held)
         if "expression" in node.data_vars and "group" in node.coords:
             node.dataset = node.to_dataset(inherit=False).assign_coords(
-                cell=("sample", renumbered(node["group"].values))
+                cell=("sample", renumbered(np.asarray(node["group"])))
             )
         if "rules" in node.coords and "own_weight" in (rules := json.loads(node["rules"].item())):
             genes = "null_gene" if "null_gene" in node.dims else "gene"

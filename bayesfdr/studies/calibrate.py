@@ -146,7 +146,7 @@ def _source(data: Any, sizes: tuple[int, int] | None) -> tuple[Callable[..., xr.
     if {"block", "covariates", "subject"} & set(data):
         notes.add("plain splits")
     replicates = data["expression"].values[:, treated == larger]
-    options = {
+    options: dict[str, Any] = {
         "values": "counts" if Experiment.of(data).counts else "log2",
         "sizes": tuple(sizes),
         "normalize": simulate.normalization(data),
