@@ -4,11 +4,13 @@ import numpy as np
 import pymc as pm
 import pytest
 import xarray as xr
+from scipy import stats
 from scipy.special import expit, gammaln, logsumexp
 from scipy.stats import multivariate_normal
 
 import bayesfdr as bf
 from bayesfdr.data.view import Experiment
+from bayesfdr.engine.compile.kernel import kernel_for
 from bayesfdr.engine.graph.plan import plan_for
 from bayesfdr.engine.graph.source import read
 from bayesfdr.modelling.means import _subject_variances
@@ -179,10 +181,13 @@ def test_a_slope_is_in_the_units_of_its_predictor():
 
 
 @pytest.mark.parametrize("missing", [False, True])
-@pytest.mark.parametrize(("groups", "reference"), [(3, 0), (3, 2), (6, 1)])
-def test_a_joint_test_gives_each_group_its_own_shift_whatever_the_reference(groups, reference, missing):
-    members = np.eye(groups)[np.arange(12) * groups // 12]
-    data = experiment(missing=missing, tested=np.delete(members, reference, 1), block=np.arange(12) % 2)
+@pytest.mark.parametrize(("groups", "reference"), [(3, 0), (3, 2), (6, 1), (8, 3)])
+def test_a_joint_test_gives_each_group_its_own_shift_whatever_the_reference(
+    groups, reference, missing, interpreted
+):
+    samples = max(12, 2 * groups)
+    members = np.eye(groups)[np.arange(samples) * groups // samples]
+    data = experiment(samples, missing, tested=np.delete(members, reference, 1), block=np.arange(samples) % 2)
     found = bf.score(conjugate(data), POSTERIOR)["observed"]
     np.testing.assert_allclose(found, log_odds(data, members @ members.T * SLAB**2 / 2), atol=1e-7)
     # The mean effects are those of a ridge regression, times the probability of a change.
@@ -192,6 +197,28 @@ def test_a_joint_test_gives_each_group_its_own_shift_whatever_the_reference(grou
         shifts = np.linalg.solve(x.T @ x + np.diag([2 / SLAB**2] * groups + [0, 0]), x.T @ y[~np.isnan(y)])
         expected = np.delete(shifts[:groups] - shifts[reference], reference) * expit(odds)
         np.testing.assert_allclose(effect, expected, atol=1e-4)
+
+
+def test_many_coefficients_have_the_posterior_of_a_ridge_regression(interpreted):
+    members = np.eye(9)[np.arange(18) // 2]
+    data = experiment(18, tested=members[:, 1:])
+    found, odds = bf.effects(conjugate(data), POSTERIOR), log_odds(data, members @ members.T * SLAB**2 / 2)
+    x, contrasts = np.column_stack([members, np.ones(18)]), np.c_[-np.ones(8), np.eye(8), np.zeros(8)]
+    covariance = np.linalg.inv(x.T @ x + np.diag([2 / SLAB**2] * 9 + [0]))
+    for y, up, changed in zip(data["expression"].values, found["prob_up"].values, expit(odds), strict=True):
+        shifts, shape = covariance @ x.T @ y, SHAPE + 17 / 2
+        variance = (SCALE + y @ (y - x @ shifts) / 2) / shape * np.diag(contrasts @ covariance @ contrasts.T)
+        np.testing.assert_allclose(
+            up, changed * stats.t.cdf(contrasts @ shifts / variance**0.5, 2 * shape), atol=1e-3
+        )
+
+
+def test_the_code_of_a_joint_test_does_not_grow_with_its_coefficients():
+    def sources(groups):
+        data = experiment(2 * groups, tested=np.eye(groups)[np.arange(2 * groups) // 2, 1:])
+        return [kernel_for(branch.marginal).source for branch in plan_for(read(conjugate(data))).branches]
+
+    assert [*map(len, sources(50))] == [*map(len, sources(8))]
 
 
 def test_a_scalar_effect_is_refused_in_a_joint_test():

@@ -97,6 +97,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "log_determinant": lambda system: system.log_determinant,
     "eigenvalue": lambda spectrum: spectrum.eigenvalue,
     "rotated": lambda values, spectrum: spectrum.rotated(values),
+    "loading": lambda row, spectrum: spectrum.loading(row[:, :, 0]),
     "positive": lambda a: a > 0,
     "nonzero": lambda a: a != 0,
     "where": np.where,

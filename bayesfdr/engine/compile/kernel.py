@@ -42,9 +42,10 @@ class Kernel:
         items = np.empty((len(item), resamples, genes))
         for row, value in zip(items, item, strict=True):
             row[...] = value[..., 0]
-        cells = np.empty((len(cell), cell[0].shape[-1] if cell else 0, resamples, genes))
+        # Eigenvalues may be fewer than the samples. Those that are 0 add nothing to a sum.
+        cells = np.zeros((len(cell), max((value.shape[-1] for value in cell), default=0), resamples, genes))
         for row, value in zip(cells, cell, strict=True):
-            row[...] = value.transpose(2, 0, 1)
+            row[: value.shape[-1] if value.shape[-1] > 1 else None] = value.transpose(2, 0, 1)
         if self.schedule.groups is not None:
             groups = cell[self.schedule.groups][:, 0]
             if (groups != groups[0]).any():

@@ -166,25 +166,33 @@ def eigen(*upper: np.ndarray) -> np.ndarray:
 
 
 class Spectrum:
-    """The eigenvalues of ``Z'WZ``. They take the place of the samples, and are padded to their number with zeros."""
+    """The eigenvalues of ``Z'WZ``, once any ``other`` terms are eliminated. They take the place of the samples."""
 
-    def __init__(self, weights: np.ndarray, design: np.ndarray) -> None:
+    def __init__(self, weights: np.ndarray, design: np.ndarray, other: System | None = None) -> None:
         self._design = design = design[:, 0]
-        self._disjoint, self._vectors = _Disjoint.among(design), None
+        self._disjoint, self._vectors, self._other = _Disjoint.among(design), None, other
         weights, samples = _by_sample(weights, design), design.shape[1]
-        if np.delete(design, self._disjoint.chosen, -1).any():
-            values, vectors = np.linalg.eigh(_gram(weights, design))
-            values, self._vectors = np.maximum(values[..., -samples:], 0), vectors[..., -samples:]
+        if other or len(self._disjoint.chosen) < design.shape[-1]:
+            gram = _gram(weights, design)
+            if other:
+                columns = np.moveaxis(design[:, None], -1, 0)
+                self._cross = np.stack([other.whitened(weights * column) for column in columns], -1)
+                gram = gram - self._cross.mT @ self._cross
+            values, vectors = np.linalg.eigh(gram)
+            self.eigenvalue, self._vectors = np.maximum(values[..., -samples:], 0), vectors[..., -samples:]
         else:
-            values = self._disjoint.sums(weights, self._disjoint.value)
-        self.eigenvalue = self._padded(values)
-
-    def _padded(self, values: np.ndarray) -> np.ndarray:
-        return np.pad(values, [(0, 0), (0, 0), (0, self._design.shape[1] - values.shape[-1])])
+            self.eigenvalue = self._disjoint.sums(weights, self._disjoint.value)
 
     def rotated(self, values: np.ndarray) -> np.ndarray:
         """``Z' values`` along the eigenvectors."""
         values = _by_sample(values, self._design)
         if self._vectors is None:
-            return self._padded(self._disjoint.sums(values))
-        return self._padded(_times(values @ self._design, self._vectors))
+            return self._disjoint.sums(values)
+        sums = values @ self._design
+        if self._other:
+            sums = sums - _times(self._other.whitened(values), self._cross)
+        return _times(sums, self._vectors)
+
+    def loading(self, row: np.ndarray) -> np.ndarray:
+        """A row with an entry for each term, along the eigenvectors."""
+        return row[..., self._disjoint.chosen] if self._vectors is None else _times(row, self._vectors)

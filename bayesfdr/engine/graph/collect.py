@@ -152,7 +152,7 @@ def sum_once(root: Expr, groups: Expr | None) -> Expr:
 
     def own(e: Expr) -> bool:
         """Whether this is a function of one sample."""
-        return bool(e.level & SAMPLE) and e.op not in ("eigenvalue", "rotated")
+        return bool(e.level & SAMPLE) and e.op not in ("eigenvalue", "rotated", "loading")
 
     def forms(summand: Expr) -> Iterator[Expr]:
         yield summand

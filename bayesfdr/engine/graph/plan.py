@@ -126,7 +126,13 @@ def _effects(terms: Terms) -> tuple[Expr, ...]:
             f"{effect.name!r} must hold one log2 fold change for each gene and tested column: give it "
             f"dims={dims if len(dims) > 1 else dims[0]!r}, as bf.gene_effect does."
         )
-    return tuple(effect.values.flat)
+    if "term" not in axes:
+        return tuple(effect.values.flat)
+    (cell,) = effect.values.flat
+    for vector in terms.regressions.values():
+        if vector.turned and vector.turned[0] in cell.latents:
+            return (cell,) * vector.size
+    raise Entangled
 
 
 def _require_a_contrast(found: list[Case], r: Expr, terms: Terms) -> None:
@@ -145,7 +151,10 @@ def _require_a_contrast(found: list[Case], r: Expr, terms: Terms) -> None:
             "'r' is unused: the likelihood is the same for changed and unchanged genes. Multiply the difference "
             "between the conditions by model['r']."
         )
-    inputs = {e.data[0] for e in x.walk(*changed) if e.op == "leaf"}
+    designs = [
+        vector.design for u, vector in terms.regressions.items() if any(u in e.latents for e in changed)
+    ]
+    inputs = {e.data[0] for e in x.walk(*changed, *designs) if e.op == "leaf"}
     tested = terms.roles.tested
     labels = {tested} | {d.name for d in terms.derived if tested in d.inputs.values() and not d.frozen}
     if inputs.isdisjoint(labels):
@@ -183,17 +192,19 @@ def _integrate(case: Case, terms: Terms, closed_forms: bool) -> Branch:
     whole, effects = case, tuple(x.substitute(effect, case.fixed) for effect in _effects(terms))
     vectors = [label_of(u) for u in terms.regressions if u in case.likelihood.latents]
     try:
-        case, method = regression.absorb(case, terms.regressions), "exact (regression)"
+        case, effects = regression.absorb(case, terms.regressions, effects)
+        method = "exact (regression)"
     except Entangled:
-        case, method = (
-            groups.one_at_a_time(case, terms.regressions),
-            "numerical, one group of samples at a time",
-        )
+        case = groups.one_at_a_time(case, terms.regressions)
+        method = "numerical, one group of samples at a time"
         terms.reusable &= all(vector.by_index for vector in terms.regressions.values())
     methods |= dict.fromkeys(vectors, method)
     case = as_scale_mixtures(case) if closed_forms else case
     bounds = {unknown: prior.bounds for prior in case.priors for unknown in prior.unknowns}
-    if unused := x.ordered({u for effect in effects for u in effect.latents} - bounds.keys()):
+    needed = {u for effect in effects for u in effect.latents} - {*map(exact.innovation, terms.regressions)}
+    if unused := x.ordered(needed - bounds.keys()):
+        if any(u.level & x.SAMPLE for u in unused) and terms.regressions:
+            raise Entangled
         raise ModelError(
             f"'effect' depends on {label_of(unused[0])!r}, which the likelihood does not use when "
             f"{', '.join(case.labels)}. The effect of an unchanged gene is 0: multiply it by model['r']."

@@ -9,6 +9,7 @@ with weights :math:`w` from the data. What cannot be brought to this form raises
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,11 +17,12 @@ import numpy as np
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.branches import Case
 from bayesfdr.engine.graph.collect import Entangled, Polynomial, by_sample, polynomial, summand_of
-from bayesfdr.engine.graph.expr import DRAW, LATENT, ONE, ZERO, Expr
+from bayesfdr.engine.graph.exact import innovation
+from bayesfdr.engine.graph.expr import DESIGN, DRAW, LATENT, ONE, ZERO, Expr
 from bayesfdr.engine.graph.terms import Prior, Regression
 
 _LOG_TAU = math.log(math.tau)
-_MOST_TO_WRITE_OUT = 6  # so few terms cost less one by one than in a sum over samples at every node
+MOST_TO_WRITE_OUT = 6  # so few terms cost less one by one than in a sum over samples at every node
 
 
 def disjoint_columns(design: np.ndarray) -> list[int]:
@@ -33,15 +35,17 @@ def disjoint_columns(design: np.ndarray) -> list[int]:
     return chosen
 
 
-def absorb(case: Case, regressions: dict[Expr, Regression]) -> Case:
-    """The case without these unknowns."""
+def absorb(
+    case: Case, regressions: dict[Expr, Regression], effects: tuple[Expr, ...]
+) -> tuple[Case, tuple[Expr, ...]]:
+    """The case without these unknowns, and the effects with innovations in their place."""
     own = {p.unknowns[0]: normal_prior(p) for p in case.priors if p.unknowns[0] in regressions}
     others = tuple(prior for prior in case.priors if prior.unknowns[0] not in regressions)
     elsewhere = case.weight, *(p.density for p in others), *(e for pair in own.values() for e in pair)
     if any(e.latents & regressions.keys() for e in elsewhere):
         raise Entangled
     if not own:
-        return case
+        return case, effects
     # Centre each prior. If the terms are simply added up, the first unknown can then stand for their sum.
     first, *more = own
     moved = {u: u + mean * x.node("row_sum", (regressions[u].design,)) for u, (mean, _) in own.items()}
@@ -54,13 +58,29 @@ def absorb(case: Case, regressions: dict[Expr, Regression]) -> Case:
         raise Entangled
     ((w, alpha),) = curvature.items()
     b, ridges = by_sample(form.get(first, ZERO)), {u: precision / alpha for u, (_, precision) in own.items()}
-    if not any(ridge.level & (DRAW | LATENT) for ridge in ridges.values()):
-        gain = _solved(b, alpha, w, [(regressions[u].design, ridge) for u, ridge in ridges.items()])
-    elif not more and regressions[first].size > _MOST_TO_WRITE_OUT:
-        gain = _diagonalised(b, alpha, w, regressions[first].design, own[first][1])
-    else:
+    tested = [u for u in own if (turned := regressions[u].turned) and turned[0] in effects[0].latents]
+    learned = tested or [u for u in own if ridges[u].level & (DRAW | LATENT)]
+    known = [u for u in own if u not in learned]
+    if (
+        len(learned) > 1
+        or any(ridges[u].level & (DRAW | LATENT) for u in known)
+        or (learned and known and not tested)
+    ):
         raise Entangled
-    return replace(case, likelihood=rest + x.total(form.get(ONE, ZERO)) + gain, priors=others)
+    system = x.node("system", (w, *(e for u in known for e in (regressions[u].design, ridges[u]))))
+    gain = _solved(b, alpha, system) if known else ZERO
+    for u in learned:
+        if (vector := regressions[u]).size <= MOST_TO_WRITE_OUT:
+            raise Entangled
+        spectrum = x.node("spectrum", (w, vector.design, *[system] * bool(known)))
+        more_gain, posterior = _diagonalised(b, alpha, spectrum, *own[u])
+        gain += more_gain
+        if tested and vector.turned:
+            unknown, matrix = vector.turned
+            rows = (x.leaf(matrix, (c, slice(None)), DESIGN) for c in range(vector.size))
+            values = (posterior(row, innovation(u)) for row in rows)
+            effects = tuple(x.substitute(e, {unknown: v}) for e, v in zip(effects, values, strict=True))
+    return replace(case, likelihood=rest + x.total(form.get(ONE, ZERO)) + gain, priors=others), effects
 
 
 def normal_prior(prior: Prior) -> tuple[Expr, Expr]:
@@ -72,12 +92,11 @@ def normal_prior(prior: Prior) -> tuple[Expr, Expr]:
     return form[unknown] / precision if unknown in form else ZERO, precision
 
 
-def _solved(b: Polynomial, alpha: Expr, w: Expr, designs: list[tuple[Expr, Expr]]) -> Expr:
+def _solved(b: Polynomial, alpha: Expr, system: Expr) -> Expr:
     r"""For priors whose precision is :math:`\alpha` times a known ridge :math:`R`, which may be 0.
 
     All that remains are a few statistics of :math:`A = Z^T W Z + R`, such as :math:`b^T Z A^{-1} Z^T b`.
     """
-    system = x.node("system", (w, *(e for pair in designs for e in pair)))
     whitened = [(x.node("whitened", (m, system)), c) for m, c in b.items()]
     explained = x.add(
         *(c * d * x.node("inner", (*x.ordered([u, v]),)) for u, c in whitened for v, d in whitened)
@@ -86,11 +105,21 @@ def _solved(b: Polynomial, alpha: Expr, w: Expr, designs: list[tuple[Expr, Expr]
     return 0.5 * (explained / alpha - x.node("log_determinant", (system,)) + rank * (_LOG_TAU - x.log(alpha)))
 
 
-def _diagonalised(b: Polynomial, alpha: Expr, w: Expr, design: Expr, precision: Expr) -> Expr:
-    """For any other precision. The eigenvalues of :math:`Z^T W Z` take the place of the samples in one sum."""
-    spectrum = x.node("spectrum", (w, design))
+def _diagonalised(
+    b: Polynomial, alpha: Expr, spectrum: Expr, mean: Expr, precision: Expr
+) -> tuple[Expr, Callable[[Expr, Expr], Expr]]:
+    """For any other precision. The eigenvalues of :math:`Z^T W Z` take the place of the samples in one sum.
+
+    Along the eigenvectors the terms are independent normals. The function gives the posterior of their product with
+    a row, from a standard normal variate.
+    """
     eigenvalue = x.node("eigenvalue", (spectrum,), None, "nonnegative")
     slope = x.add(*(c * x.node("rotated", (m, spectrum)) for m, c in b.items()))
-    return 0.5 * x.total(
-        slope**2 / (alpha * eigenvalue + precision) - x.log(1 + alpha * eigenvalue / precision)
-    )
+    curvature = alpha * eigenvalue + precision
+
+    def posterior(row: Expr, standard: Expr) -> Expr:
+        loading = x.node("loading", (row, spectrum))
+        centre = mean * x.node("row_sum", (row,)) + x.total(loading * slope / curvature)
+        return centre + x.total(loading**2 / curvature) ** 0.5 * standard
+
+    return 0.5 * x.total(slope**2 / curvature - x.log(1 + alpha * eigenvalue / precision)), posterior

@@ -30,7 +30,9 @@ RAW_ARRAY = (
     "model['expression'] and model['treated'], put gene covariates in the experiment, and declare per-gene "
     "variables with dims='gene'."
 )
-_LARGEST_CONSTANT = 2000  # elements; a larger array holds per-gene values, and is refused before it is traced
+_LARGEST_CONSTANT = (
+    2000  # elements; a larger array, unless square, holds per-gene values and is refused at once
+)
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,7 @@ def _numbers(
             if v.owner or v in found or v in described or v in lengths or not isinstance(v.type, TensorType):
                 continue
             value = np.asarray(_value(v), float)
-            if value.size > _LARGEST_CONSTANT:
+            if value.size > _LARGEST_CONSTANT and value.shape != (len(value),) * 2:
                 raise ModelError(
                     f"{_first_user(roots, v)!r} uses an array of shape {value.shape}. {RAW_ARRAY}"
                 )

@@ -28,7 +28,7 @@ from bayesfdr.engine.graph.fields import (
     mixing,
 )
 from bayesfdr.engine.graph.missing import Masks, has_gaps, where_present, without_gaps
-from bayesfdr.engine.graph.regression import disjoint_columns
+from bayesfdr.engine.graph.regression import MOST_TO_WRITE_OUT, disjoint_columns
 from bayesfdr.engine.graph.source import AXES, RAW_ARRAY, Source, dims_of, rebuilt, redrawn, signs
 from bayesfdr.engine.graph.terms import Parameter, Prior, Regression, Terms
 from bayesfdr.engine.graph.tracer import LENGTHS, Tracer, position
@@ -62,12 +62,15 @@ def compact_splits(source: Source) -> Iterator[Terms]:
     for rv in dims:
         plain = isinstance(rv.owner.op, pm.Normal | pm.Flat) and model.rvs_to_transforms[rv] is None
         others = dims[rv] - {*AXES, None}
-        if plain and rv.ndim == 2 and "gene" in dims[rv] and others and rv not in effect:
-            vectors[rv] = int(model.dim_lengths[others.pop()].eval(mode="FAST_COMPILE"))
-    choices = [{rv: vectors[rv]} for rv in sorted(vectors, key=lambda rv: -vectors[rv])]
-    for chosen in [vectors] * (len(vectors) > 1) + choices + [{}] * bool(by_sample):
+        if plain and rv.ndim == 2 and "gene" in dims[rv] and others:
+            size = int(model.dim_lengths[others.pop()].eval(mode="FAST_COMPILE"))
+            if rv not in effect or size > MOST_TO_WRITE_OUT:
+                vectors[rv] = size
+    nuisance = [rv for rv in vectors if rv not in effect]
+    choices = [vectors, nuisance, *([rv] for rv in sorted(vectors, key=lambda rv: -vectors[rv]))]
+    for chosen in [*dict.fromkeys(tuple(choice) for choice in choices if choice), *[()] * bool(by_sample)]:
         try:
-            terms = _Splitter(source, AXES, chosen).run()
+            terms = _Splitter(source, AXES, {rv: vectors[rv] for rv in chosen}).run()
         except (ModelError, Unsupported, Entangled):
             continue  # if the fault is the model's, the plain trace will name it
         yield terms
@@ -90,6 +93,8 @@ class _Splitter:
     ) -> None:
         self.source, self.model, self.symbolic = source, source.model, symbolic
         self.vectors = {_term(rv.name): size for rv, size in (vectors or {}).items()}
+        # Each unknown that stands for a vector, with that vector and the matrix by which it has been turned.
+        self.turns: dict[Expr, tuple[Expr, Variable | None]] = {u: (u, None) for u in self.vectors}
         self.roles = source.roles
         self.terms = Terms(source.roles, dims=source.dims, reusable="sample" in symbolic)
         self.terms.axes = {name: self._axes(dims) for name, dims in source.dims.items()}
@@ -141,28 +146,44 @@ class _Splitter:
         kind = self.roles[name].range
         return Field.of(lambda index: x.leaf(name, index, level, kind), self.source.data[name].shape, axes)
 
-    def _regress(self, cell: Expr, design: Variable) -> Expr:
-        """Note the design of the vectors in ``cell``, whose unknowns from here on stand for a sample's value."""
-        unknowns = cell.latents & self.vectors.keys()
+    def _regress(self, cell: Expr, design: Variable) -> tuple[Expr, str]:
+        """Note the design of the vectors in ``cell``, whose unknowns from here on stand for a sample's value.
+
+        A square matrix that is no design only turns a vector, and gives it a new unknown.
+        """
+        unknowns = x.ordered(cell.latents & self.turns.keys())
         if design.ndim == 2 and ONE in (polynomial(cell, unknowns, 1) or {ONE}):
             raise Unsupported("is not linear in its terms.")
-        for unknown in x.ordered(unknowns):
-            size = self.vectors[unknown]
-            matrix = self.deriver(design if design.ndim == 2 else pt.eye(size)[design])
-            if unknown in self.terms.regressions or matrix is None or matrix.axes != ("sample", None):
+        becomes = "sample"
+        for unknown in unknowns:
+            vector, turn = self.turns[unknown]
+            size = self.vectors[vector]
+            product = design if design.ndim == 2 else pt.eye(size)[design]
+            product = product if turn is None else product @ turn
+            if vector in self.terms.regressions or (matrix := self.deriver(product)) is None:
                 raise Unsupported("needs one matrix from the design.")
-            row = x.leaf(matrix.flat[0].data[0], (slice(None),), DESIGN | SAMPLE)
-            disjoint, indicators = [*range(size)], True
-            if design.ndim == 2:
-                values = self.deriver.found[-1](self.deriver.values)
-                disjoint = sorted(disjoint_columns(values))
-                indicators = bool((values[:, disjoint].sum(1) == 1).all())
-            if self.roles.tested in self.deriver.found[-1].inputs.values():
-                disjoint = []
-            self.terms.regressions[unknown] = Regression(
-                row, size, (*disjoint,), indicators, design.ndim == 1
-            )
-        return cell
+            if matrix.shape == (size, size):
+                new, becomes = _term(f"{vector.data[0]}#{len(self.turns)}"), "term"
+                self.turns[new], cell = (vector, product), x.substitute(cell, {unknown: new})
+            elif matrix.axes == ("sample", None):
+                by_index = design.ndim == 1 and turn is None
+                self.terms.regressions[vector] = self._regression(unknown, by_index)
+                cell = x.substitute(cell, {unknown: vector})
+            else:
+                raise Unsupported("needs one matrix from the design.")
+        return cell, becomes
+
+    def _regression(self, unknown: Expr, by_index: bool) -> Regression:
+        """For the matrix that was derived last."""
+        matrix, (vector, turn) = self.deriver.found[-1], self.turns[unknown]
+        row, size = x.leaf(matrix.name, (slice(None),), DESIGN | SAMPLE), self.vectors[vector]
+        if self.roles.tested in matrix.inputs.values():  # which the null data may change
+            self.deriver(pt.eye(size) if turn is None else turn)
+            return Regression(row, size, (), False, True, (unknown, self.deriver.found[-1].name))
+        if by_index:
+            return Regression(row, size, (*range(size),), True, True)
+        disjoint = sorted(disjoint_columns(values := matrix(self.deriver.values)))
+        return Regression(row, size, (*disjoint,), bool((values[:, disjoint].sum(1) == 1).all()), False)
 
     def _logp(self, distribution: Variable, value: Variable) -> Field:
         # PyMC skips a rewrite that fails on stand-ins, but would print its traceback.

@@ -48,6 +48,8 @@ class Regression:
     disjoint: tuple[int, ...]  # columns that share no sample, whatever the null data
     indicators: bool  # whether each sample has a 1 in one of those
     by_index: bool  # whether the graph proves those two, which otherwise hold for today's design only
+    # The unknown that stands for what reaches the design, and the name of the matrix that makes it of the vector.
+    turned: tuple[Expr, str] | None = None
 
 
 @dataclass

@@ -51,8 +51,8 @@ class Tracer:
     """Maps PyTensor variables to fields, given the fields of the inputs.
 
     The rule for an operation is the method named after its class in lower case, such as ``_dimshuffle``.
-    ``outside`` is asked for any variable that no rule covers, and ``regress`` for each sample's value
-    from a cell with the axis "term", given a matrix (sample, term) or each sample's index.
+    ``outside`` is asked for any variable that no rule covers, and ``regress`` for the product of a cell
+    with the axis "term" and a matrix (sample or term, term), or each sample's index, and for the axis that it has.
     ``numbers`` holds the lifted constants, in case a shape or an index needs one; ``read_a_number`` then says that
     the trace holds only for these values.
     """
@@ -61,7 +61,7 @@ class Tracer:
         self,
         numbers: dict[Expr, float],
         outside: Callable[[Variable], Field | None],
-        regress: Callable[[Expr, Variable], Expr],
+        regress: Callable[[Expr, Variable], tuple[Expr, str]],
     ) -> None:
         self.known: dict[Variable, Field] = {}
         self.numbers, self.outside, self.regress = numbers, outside, regress
@@ -232,8 +232,8 @@ class Tracer:
     def _regression(self, field: Field, design: Variable | slice, ndim: int) -> Field:
         if set(field.axes) != {"gene", "term"} or len(field.axes) != 2 or getattr(design, "ndim", 0) != ndim:
             raise mixing("term", "a product or an index")
-        axes = tuple("sample" if axis == "term" else axis for axis in field.axes)
-        return Field.of(lambda _: self.regress(field.flat[0], design), field.shape, axes)
+        cell, becomes = self.regress(field.flat[0], design)
+        return Field.of(lambda _: cell, field.shape, tuple(becomes if a == "term" else a for a in field.axes))
 
     def _choose(self, field: Field, index: tuple[Any, ...], op: object) -> Field:
         """Index by a latent or by the design: a sum over the possible values, each with its indicator."""
