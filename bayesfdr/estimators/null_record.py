@@ -23,6 +23,8 @@ class Rules:
     # In nine experiments of ten, the share of unchanged genes below each of ``levels`` in p is at most ``shares``.
     levels: list[float] = field(default_factory=list)
     shares: list[float] = field(default_factory=list)
+    # Whether no q-value is below its p-value. Where nearly all genes change, pi0 alone would call the flat ones too.
+    floored: bool = False
 
 
 @dataclass(frozen=True)

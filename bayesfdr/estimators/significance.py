@@ -158,7 +158,7 @@ def significance(scores: xr.Dataset, fdr: float = 0.05, pi0: float | str | None 
     ]  # a higher score never has a larger p-value
     smallest_p = float(own.min() / (pooled + own.min()))
     share = _pi0(p, pi0, rules)
-    curve = np.minimum(share.value * genes * p / (tie_ends(ordered) + 1), 1)
+    curve = np.clip(share.value * genes * p / (tie_ends(ordered) + 1), p * rules.floored, 1)
     q = step_up(curve)
     calls = int(np.count_nonzero(q <= fdr))
     last = max(calls - 1, 0)

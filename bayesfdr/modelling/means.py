@@ -135,7 +135,9 @@ def slab_axes(design: Design) -> np.ndarray:
     """The effects, as (coefficient, axis), of a unit of ``shift`` along each axis."""
     columns = design.hypothesis.columns
     if design.hypothesis.size == 1:
-        return 1 / np.ptp(columns, keepdims=True)
+        # Unless it just tells two cells apart, the column's range would follow the reference levels and the origin.
+        plain = design.cells.max() == 1 and np.unique(columns).size == 2
+        return 1 / np.ptp(columns if plain else design.adjusted, keepdims=True)
     rest = residual_columns(design)
     return np.linalg.cholesky(np.linalg.inv(rest.T @ rest) * len(rest) / (2 * rest.shape[1] + 2))
 

@@ -85,6 +85,7 @@ def _null(
         float(min_lfc),
         levels=joint.levels,
         shares=joint.shares,
+        floored=True,
     )
 
     sizes = {"resample": resamples} | {dim: data.sizes[dim] for dim in ("gene", "sample")}

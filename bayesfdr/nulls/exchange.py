@@ -17,7 +17,7 @@ HALF_ROTATION = 10.0
 
 
 def permutations(codes: np.ndarray, count: int, rng: np.random.Generator, *, whole: bool) -> np.ndarray:
-    """Random orders (order, sample) within groups, numbered from 0. If ``whole``, groups of one size also swap places."""
+    """Random orders (order, sample) within groups numbered from 0. If ``whole``, groups of one size swap places."""
     sizes = np.bincount(codes := codes.astype(int))
     places = np.arange(len(sizes))[None]
     if whole:

@@ -161,3 +161,12 @@ def test_a_few_reads_fall_in_a_shallow_group_as_often_as_by_the_binomial(generat
     shallow = null["expression"].values[:, three][..., 6:].sum(axis=-1)
     weight = null["weight"].values[:, three] if "weight" in null.coords else None
     assert np.average(shallow == 3, weights=weight) == pytest.approx(6.0**-3, rel=0.35)
+
+
+def test_flat_genes_are_not_called_where_nearly_all_others_change():
+    data = arrays(genes=1000, changed=0, normalize="none")
+    data["expression"][20:] += np.outer(np.resize([-6, 6], 980), data["treated"])
+    found = bf.significance(bf.classical.moderated_t(data, bf.nulls.auto(data, 4)))
+    assert found.attrs["pi0"] < 0.05
+    assert found["called"][20:].all()
+    assert found["called"][:20].sum() <= 3

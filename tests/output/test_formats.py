@@ -34,7 +34,9 @@ def test_every_stored_array_and_attribute_is_loaded(name):
         elif b"not a netCDF variable" not in item.attrs.get("NAME", b""):
             stored = item.asstr()[()] if item.dtype == object else item[()]
             if path.endswith("rules"):  # the weights among them have become a coordinate
-                assert json.loads(loaded[path].item()).items() <= json.loads(stored).items()
+                assert (json.loads(stored) | {"floored": False}).items() >= json.loads(
+                    loaded[path].item()
+                ).items()
             else:
                 np.testing.assert_array_equal(loaded[path].values, stored)
             arrays.append(path)
