@@ -48,6 +48,7 @@ from .output.store import load as load
 from .output.store import save as save
 from .output.tables.exports import normalized as normalized
 from .output.tables.exports import ranking as ranking
+from .output.tables.gene_sets import enrichment as enrichment
 from .output.tables.table import table as table
 from .output.tables.workbook import workbook as workbook
 from .studies import simulate as simulate

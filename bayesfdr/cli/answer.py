@@ -20,12 +20,12 @@ TABLE, RESULT, REPORT, NORMALIZED, RANKING = FILES = (
     "normalized.tsv",
     "ranking.rnk",
 )
-WORKBOOK, OVERLAP = "results.xlsx", "overlap.tsv"
+WORKBOOK, OVERLAP, GENE_SETS = "results.xlsx", "overlap.tsv", "gene_sets.tsv"
 
 
-def files(excel: bool = False, folders: Sequence[str] = ()) -> list[str]:
+def files(excel: bool = False, folders: Sequence[str] = (), sets: bool = False) -> list[str]:
     """What a run writes. Several analyses have one of the `folders` each."""
-    names = [*FILES, *[WORKBOOK] * excel]
+    names = [*FILES, *[GENE_SETS] * sets, *[WORKBOOK] * excel]
     if not folders:
         return names
     return [REPORT, OVERLAP] * (len(folders) > 1) + [
@@ -81,6 +81,7 @@ def publish_several(results: Mapping[str, "xr.DataTree"], out: Path, excel: bool
 def _contents(found: "Findings", excel: bool, linked: bool = False) -> dict[str, Any]:
     from bayesfdr.output.page.report import report
     from bayesfdr.output.tables.exports import normalized, ranking
+    from bayesfdr.output.tables.gene_sets import enrichment
     from bayesfdr.output.tables.table import table
     from bayesfdr.output.tables.tsv import write_table
     from bayesfdr.output.tables.workbook import workbook
@@ -92,12 +93,14 @@ def _contents(found: "Findings", excel: bool, linked: bool = False) -> dict[str,
         NORMALIZED: normalized(found.data).reset_index(allow_duplicates=True),
         RANKING: partial(write_table, ranking(found).reset_index(), header=False),
     }
+    if "gene_sets" in found.result.children:
+        contents[GENE_SETS] = enrichment(found.result)
     return contents | ({WORKBOOK: partial(workbook, found)} if excel else {})
 
 
 def _name_stale_files(out: Path, written: list[str], folders: list[str]) -> None:
     """An earlier run's file may hold someone's notes, so it stays; but it must not pass for this run's."""
-    possible = dict.fromkeys([*files(True), OVERLAP, *files(True, folders)])
+    possible = dict.fromkeys([*files(True, sets=True), OVERLAP, *files(True, folders, True)])
     stale = [name for name in possible if name not in written and (out / name).exists()]
     earlier = {path.parent for name in (TABLE, RESULT) for path in out.glob(f"[!.]*/{name}")}
     stale += sorted(f"{path.name}/" for path in earlier if not any((out / f).samefile(path) for f in folders))

@@ -1,14 +1,15 @@
 """``bayesfdr run``: files in; a gene table, a result file and a report out."""
 
 from functools import partial
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from bayesfdr.cli.answer import OVERLAP, REPORT, files, publish, publish_several
 from bayesfdr.cli.console import say
 from bayesfdr.cli.options import AnalysisOptions, DataOptions, Fdr, ModelOptions, Out
-from bayesfdr.cli.parts import parts_of
+from bayesfdr.cli.parts import Part, parts_of
 from bayesfdr.cli.publish import check_folder
 
 
@@ -19,6 +20,12 @@ def run(
     analysis: AnalysisOptions,
     by: Annotated[
         str | None, Option(metavar="COLUMN", help="Analyse each level of this sheet column by itself.")
+    ] = None,
+    gene_sets: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE", help="Also test these sets: a GMT file, or a table of sets and genes; repeatable."
+        ),
     ] = None,
     fdr: Fdr = 0.05,
     method: Annotated[
@@ -34,11 +41,13 @@ def run(
     tests, and the levels of --by, get a subfolder each, and a page that compares them.
     """
     several = by is not None or len(data.each()) > 1
-    check_folder(out, [REPORT, OVERLAP] if several else files(excel), data.files)
+    inputs = [*data.files, *(gene_sets or [])]
+    check_folder(out, [REPORT, OVERLAP] if several else files(excel, sets=bool(gene_sets)), inputs)
     settings = model.settings
     parts = parts_of(data, by)
     if several:
-        check_folder(out, files(excel, list(parts)), data.files)
+        check_folder(out, files(excel, list(parts), bool(gene_sets)), inputs)
+    sets = _tested_sets(parts, gene_sets, fdr) if gene_sets else {}  # no refusal should wait for the fit
     functions = {folder: model.load(part.data) for folder, part in parts.items()}
 
     from bayesfdr.analysis import analyze
@@ -55,10 +64,21 @@ def run(
             **analysis.keywords,
         )
         results[folder].attrs["inputs"] = part.options.described
+        if sets:
+            results[folder]["gene_sets"] = sets[folder]
     if several:
         publish_several(results, out, excel)
     else:
         publish(results[folder], out, excel)
+
+
+def _tested_sets(parts: dict[str, Part], paths: list[Path], fdr: float) -> dict[str, Any]:
+    from bayesfdr.sets.collection import collected
+    from bayesfdr.sets.tested import tested_sets
+
+    say("Testing the gene sets")
+    sets = collected(paths)
+    return {folder: tested_sets(part.data, sets, fdr) for folder, part in parts.items()}
 
 
 def _say_of(question: str, step: str) -> None:

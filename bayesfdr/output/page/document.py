@@ -14,7 +14,15 @@ from bayesfdr.output.atomic import PathLike, replacing
 from bayesfdr.output.page.payload import pack
 
 HERE = Path(__file__).parent
-SCRIPTS = ("base", "address", "search", "table", "charts", "names")  # that every page has, before its own
+SCRIPTS = (
+    "base",
+    "address",
+    "search",
+    "table",
+    "charts",
+    "names",
+    "sets",
+)  # that every page has, before its own
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(HERE),
     autoescape=True,

@@ -13,10 +13,13 @@ from bayesfdr.output.atomic import PathLike
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.page import payload
 from bayesfdr.output.page.document import write_page
+from bayesfdr.output.page.gene_sets import by_contrast
 from bayesfdr.output.tables.columns import Column, described
+from bayesfdr.output.tables.gene_sets import with_sets
 from bayesfdr.output.tables.table import annotation_columns, flag_column
 from bayesfdr.output.text import summary, words
 from bayesfdr.output.text.checks import checks
+from bayesfdr.sets.collection import GeneSets
 
 MOST_PATTERNS = 15
 
@@ -92,7 +95,9 @@ class Overlap:
         return found
 
 
-def overlap_report(results: Mapping[str, Result], path: PathLike, *, linked: bool = False) -> None:
+def overlap_report(
+    results: Mapping[str, Result], path: PathLike, *, linked: bool = False, gene_sets: GeneSets | None = None
+) -> None:
     """Write one offline page that compares the lists of several contrasts, in one atomic step.
 
     Parameters
@@ -103,6 +108,8 @@ def overlap_report(results: Mapping[str, Result], path: PathLike, *, linked: boo
         The file to write.
     linked
         Whether each name is a folder beside `path` that holds that contrast's ``report.html``.
+    gene_sets
+        Sets to test and to show, as for `enrichment`; by default any that the result was saved with.
     """
     overlap = Overlap(results)
     first, frame, patterns = overlap.first, overlap.table(), overlap.patterns()
@@ -154,6 +161,7 @@ def overlap_report(results: Mapping[str, Result], path: PathLike, *, linked: boo
         patterns=patterns[:MOST_PATTERNS],
         other_patterns=sum(count for _, count in patterns[MOST_PATTERNS:]),
         pairs=overlap.pairs(),
+        sets=by_contrast({name: with_sets(found, gene_sets) for name, found in overlap.found.items()}, links),
         Nouns=words.capital(first.nouns),
         table=table,
         rows=len(frame),

@@ -42,8 +42,9 @@ function wantedSize() {
 function filter() {
   const { call, direction, status: wanted } = Object.fromEntries(new FormData($("#filters")));
   const { least, falls } = wantedSize();
-  const flags = columns.get("flag");
+  const [flags, members] = [columns.get("flag"), sets?.rows()];
   return (row) =>
+    (!members || members.has(row)) &&
     (!call || called[row] === +call) &&
     (!direction || data.change[row] * direction > 0) &&
     (!least || (falls ? -data.change[row] : Math.abs(data.change[row])) >= least) &&
@@ -66,7 +67,7 @@ const segments = (pieces, colour) => ({
   look: { colour, marker: "o" },
 });
 
-function drawValues({ values: y, curve }) {
+function drawValues({ values: y, curve }, figure = $("#profile"), ylabel = arrangement.ylabel) {
   const { x, xticks, series, links } = arrangement;
   const means = (xticks ?? []).map(([at]) => {
     const seen = y.filter((value, sample) => Math.round(x[sample]) === at && !Number.isNaN(value));
@@ -78,10 +79,10 @@ function drawValues({ values: y, curve }) {
     segments(links.map((link) => Array.from(link, (sample) => [x[sample], y[sample]])), GREY),
     ...series.map(([look, items]) => ({ kind: "points", x, y, look, items })),
     segments(means, INK),
-    ...(curves?.series ?? []).map(([look, items]) => ({ kind: "line", x: pick(x, items), y: pick(fitted, items), look, width: 3 })),
+    ...(curve ? curves.series : []).map(([look, items]) => ({ kind: "line", x: pick(x, items), y: pick(fitted, items), look, width: 3 })),
   ];
   const describe = (sample) => `${sampleNames[sample]}: ${formatted(y[sample], "fixed")}`;
-  return drawChart($("#profile"), { ...arrangement, layers, ylim: span([...y, ...fitted]), height: 250 }, { describe });
+  return drawChart(figure, { ...arrangement, layers, ylabel, ylim: span([...y, ...fitted]), height: 250 }, { describe });
 }
 
 function drawPosterior({ log2fc = [], log2fc_low: low = [], log2fc_high: high = [], log2fc_raw: raw = [] }) {
@@ -199,6 +200,10 @@ $("#quality tbody").append(...sampleNames.map((_, sample) => {
   return choosable(element("tr", { className: suspect ? "suspect" : "" }, ...cells), () => chooseSample(sample));
 }));
 
+const sets = $("#sets") && await geneSets({
+  draw: (values) => drawValues({ values }, $("#set-scores"), "Score"),
+  update: () => table.update(),
+});
 const table = await geneTable(data.table, {
   filter,
   isCalled: (row) => called[row] === 1,
@@ -206,6 +211,7 @@ const table = await geneTable(data.table, {
   onfilter(mask) {
     kept = mask;
     for (const plot of genePlots) plot.keep(mask);
+    sets?.show();
   },
 });
 for (const link of document.querySelectorAll("#best a")) {

@@ -17,10 +17,13 @@ from bayesfdr.output.figures.parts import Chart
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.page import payload
 from bayesfdr.output.page.document import write_page
+from bayesfdr.output.page.gene_sets import section
 from bayesfdr.output.tables.columns import described
+from bayesfdr.output.tables.gene_sets import with_sets
 from bayesfdr.output.tables.table import effect_columns, input_order, table
 from bayesfdr.output.text import methods, summary, words
 from bayesfdr.output.text.checks import checks, suspects
+from bayesfdr.sets.collection import GeneSets
 
 DATA_BYTES = 10_500_000  # which, with the scripts, make a page of under 12 MB
 FEWEST_PROFILES = 1000
@@ -35,7 +38,9 @@ _SHOWN = (
 _ESTIMATES = ("log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "prob_up", "prob_down")
 
 
-def report(result: Result, path: PathLike, *, linked: bool = False) -> None:
+def report(
+    result: Result, path: PathLike, *, linked: bool = False, gene_sets: GeneSets | None = None
+) -> None:
     """Write a result as one offline HTML page, in one atomic step.
 
     The page gives the answer and its checks, plots that are linked to a table of the best 100,000 genes, a heat
@@ -49,8 +54,12 @@ def report(result: Result, path: PathLike, *, linked: bool = False) -> None:
         The file to write.
     linked
         Whether the folder above `path` holds the ``report.html`` of `overlap_report`, to which the page then leads.
+    gene_sets
+        Sets to test and to show, as for `enrichment`; by default any that the result was saved with.
     """
-    found = Findings.of(result)
+    found = with_sets(result, gene_sets)
+    sets = section(found)
+    more = {"sets": sets["packed"]} if sets else {}
     frame, looked = table(found), checks(found)
     rows = input_order(found.data, found.order)
     names = found.input_names[rows]
@@ -59,6 +68,7 @@ def report(result: Result, path: PathLike, *, linked: bool = False) -> None:
     genes = _gene_table(found, frame, rows, curved)
     packed = payload.pack(_data(found, fitted) | (about := _samples(found)) | {"table": genes})
     apart = zip(samples.two_groups(found.data).values(), ONLY_IN, strict=False)
+    room = DATA_BYTES - sum(map(len, [packed, *more.values()]))
     write_page(
         "report",
         path,
@@ -86,7 +96,8 @@ def report(result: Result, path: PathLike, *, linked: bool = False) -> None:
         apart={label: names[frame["status"] == status] for label, status in apart},
         sheet=about["sheet"],
         sample_columns=about["samples"],
-        payloads={"data": packed, "profiles": _profiles(found, fitted, DATA_BYTES - len(packed))},
+        sets=sets,
+        payloads={"data": packed, "profiles": _profiles(found, fitted, room), **more},
     )
 
 

@@ -9,22 +9,26 @@ import pandas as pd
 from bayesfdr.errors import InputError
 from bayesfdr.output import samples
 from bayesfdr.output.atomic import PathLike, replacing
-from bayesfdr.output.findings import Findings, Result
+from bayesfdr.output.findings import Result
 from bayesfdr.output.tables.columns import GENE_COLUMNS, described
+from bayesfdr.output.tables.gene_sets import SET_COLUMNS, enrichment, stored_sets, with_sets
 from bayesfdr.output.tables.table import table
 from bayesfdr.output.text import summary
 from bayesfdr.output.text.checks import checks
 from bayesfdr.output.text.methods import methods
+from bayesfdr.sets.collection import GeneSets
 
 MOST_ROWS, MOST_COLUMNS = 1_048_575, 16_384  # of a sheet, below its header
+MOST_LETTERS = 32_767  # of a cell
 _FORMATS = {"fixed": "0.00", "small": "[<0.001]0.0E+00;0.0000", "whole": "0", "text": "@"}
 
 
-def workbook(result: Result, path: PathLike) -> None:
+def workbook(result: Result, path: PathLike, *, gene_sets: GeneSets | None = None) -> None:
     """Write a result as an Excel workbook, in one atomic step.
 
-    The sheets are Results (the whole table), Samples (their quality) and About (the summary, the methods and each
-    column's meaning). Ids are stored as text, so ``MARCH1`` does not become a date, nor ``=A1`` a formula.
+    The sheets are Results (the whole table), Gene sets (if there are any), Samples (their quality) and About (the
+    summary, the methods and each column's meaning).
+    Ids are stored as text, so ``MARCH1`` does not become a date, nor ``=A1`` a formula.
 
     Parameters
     ----------
@@ -32,10 +36,12 @@ def workbook(result: Result, path: PathLike) -> None:
         From `analyze` or `load`.
     path
         The file to write, named ``*.xlsx``.
+    gene_sets
+        Sets to test and to show, as for `enrichment`; by default any that the result was saved with.
     """
     import xlsxwriter
 
-    found = Findings.of(result)
+    found = with_sets(result, gene_sets)
     frame = table(found)
     if len(frame) > MOST_ROWS or frame.shape[1] > MOST_COLUMNS:
         raise InputError(
@@ -49,10 +55,15 @@ def workbook(result: Result, path: PathLike) -> None:
     about += [(check.name, str(check)) for check in checks(found)]
     about += [*summary.facts(found), ("Methods", methods(found))]
     about += [(name, column.meaning) for name, column in columns.items()]
+    if has_sets := stored_sets(found.result) is not None:
+        about += [(f"Gene sets: {name}", column.meaning) for name, column in SET_COLUMNS.items()]
 
     # Built in memory, so that a full disk is an ordinary OSError.
     with xlsxwriter.Workbook(buffer := io.BytesIO(), {"in_memory": True}) as book:
         _add_sheet(book, "Results", frame, {name: column.style for name, column in columns.items()})
+        if has_sets:
+            styles = {name: column.style for name, column in SET_COLUMNS.items()}
+            _add_sheet(book, "Gene sets", enrichment(found.result), styles).set_column(0, 0, 50)
         _add_sheet(book, "Samples", samples.quality(found.data), {})
         sheet = _add_sheet(book, "About", pd.DataFrame(about, columns=["Item", "Meaning"]), {})
         sheet.set_column(1, 1, 120, book.add_format({"text_wrap": True}))
@@ -76,7 +87,10 @@ def _add_sheet(book: Any, title: str, frame: pd.DataFrame, styles: dict[str, str
             elif kind in "iuf" and math.isfinite(cell):
                 sheet.write_number(i, j, cell)
             elif not pd.isna(cell) and cell != "":
-                sheet.write_string(i, j, str(cell))
+                text = str(cell)
+                sheet.write_string(
+                    i, j, text if len(text) <= MOST_LETTERS else text[: MOST_LETTERS - 1] + "…"
+                )
     sheet.freeze_panes(1, 1)
     sheet.autofilter(0, 0, len(frame), frame.shape[1] - 1)
     return sheet

@@ -10,7 +10,8 @@ import numpy as np
 from bayesfdr.data.screening.status import ONLY_IN, TESTED
 from bayesfdr.output import samples
 from bayesfdr.output.findings import Findings, Result
-from bayesfdr.output.text import power
+from bayesfdr.output.tables.gene_sets import stored_sets
+from bayesfdr.output.text import gene_sets, power
 from bayesfdr.output.text.checks import Check, checks, sampling
 from bayesfdr.output.text.words import adjustments, capital, counted, fold, joined, rate, terms
 
@@ -91,7 +92,8 @@ def facts(found: Findings) -> list[tuple[str, str]]:
         ("Tested", tested),
         ("Effects" if found.own else "Fold changes", meaning),
     ]
-    return lines + _intervals(found)
+    sets = stored_sets(found.result)
+    return lines + _intervals(found) + ([("Gene sets", gene_sets.answer(sets, found.nouns))] if sets else [])
 
 
 def change_size(found: Findings, log2: float) -> str:

@@ -1,6 +1,7 @@
 """Plots of results and studies. Each returns its matplotlib figure; pass ``ax=`` to draw into your own."""
 
 from bayesfdr.output.figures.plots.fit import predictive
+from bayesfdr.output.figures.plots.gene_sets import enrichment
 from bayesfdr.output.figures.plots.genes import gene, heatmap, ma, volcano
 from bayesfdr.output.figures.plots.samples import missingness, noise, pca
 from bayesfdr.output.figures.plots.significance import fdr_curve, p_values, scores
@@ -9,6 +10,7 @@ from bayesfdr.output.figures.plots.studies import calibration, comparison, prior
 __all__ = [
     "calibration",
     "comparison",
+    "enrichment",
     "fdr_curve",
     "gene",
     "heatmap",

@@ -1,0 +1,1 @@
+"""Gene sets: which of them move more than other genes do."""

@@ -1,0 +1,1 @@
+"""Gene sets on real noise, beside camera, fry and a preranked test."""
