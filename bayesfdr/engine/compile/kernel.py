@@ -27,6 +27,9 @@ class Kernel:
         self.dimensions = len(self.coordinates)
         self.schedule = schedule(integrand)
         self.inputs, self.source = self.schedule.inputs, emit(self.schedule, self.dimensions)
+        self.costly = (
+            self.schedule.groups is not None
+        )  # each node holds an integral for each group of samples
         # The shared parameters that move a gene's latents, unlike those that only weight the branch.
         moving = (term for _, term in x.terms(integrand.density) if term.latents)
         self.moved_by = [e for e in x.walk(*moving) if e.op == "leaf" and e.level == x.DRAW]

@@ -63,6 +63,11 @@ class Likelihood:
         """The most latents that any piece leaves to numerical integration."""
         return max(len(piece.integrand.coordinates) for piece in self.pieces)
 
+    @property
+    def costly(self) -> bool:
+        """Whether a gene's score takes many hundreds of passes over its samples."""
+        return self.dimensions > 2 or any(kernel_for(piece.integrand).costly for piece in self.pieces)
+
     @functools.cached_property
     def sets(self) -> GeneSets | None:
         """The sets of genes that have parameters of their own, if there are any."""

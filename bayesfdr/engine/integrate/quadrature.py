@@ -10,7 +10,7 @@ from bayesfdr.engine.compile.kernel import Density, Draws
 from bayesfdr.engine.integrate.blocks import spaced
 from bayesfdr.engine.integrate.cells import WIDTH, Cell, cells, places
 from bayesfdr.engine.integrate.peaks import Peaks, locate
-from bayesfdr.engine.integrate.rules import GRID_DIMENSIONS, Rule, rung, rungs
+from bayesfdr.engine.integrate.rules import GRID_DIMENSIONS, Rule, coarse_rung, rung, rungs
 
 _MOST_VALUES = 1 << 18  # nodes that are held at once
 _CHECKED = 16  # items of a fit, for each that measures their error
@@ -48,6 +48,9 @@ class Quadrature:
         self.density, self.first, self.summed = density, first, purpose == "fit"
         self.dimensions = size = density.kernel.dimensions
         self.rungs = rungs(size, 70_000 if purpose == "score" else 8000) if size else 0
+        # A node that holds an integral for each group costs many others, and many groups make a peak nearly normal.
+        self.coarse = coarse_rung(size) if density.kernel.costly and purpose != "search" else ()
+        self.rungs += bool(self.coarse)
         random_fit = purpose == "fit" and size > GRID_DIMENSIONS
         # How closely two successive rules must agree. The finer one, which is used, is usually far closer.
         self.tolerance = 0.004 if size == 1 else 0.05 if random_fit else 0.02
@@ -114,7 +117,8 @@ class Quadrature:
 
     def _apply(self, draws: Draws, peaks: Peaks, level: int, index: np.ndarray, out: np.ndarray) -> None:
         """Integrate some items by the rule of one level, into their columns of ``out``."""
-        for part, nodes, log_weight in patches(peaks, rung(self.dimensions, level), index, self.first):
+        rules = self.coarse if self.coarse and not level else rung(self.dimensions, level - bool(self.coarse))
+        for part, nodes, log_weight in patches(peaks, rules, index, self.first):
             whole = len(part) == len(self.density)
             values = (self.density if whole else self.density.take(part)).integral(draws, nodes, log_weight)
             run = part[-1] - part[0] == len(part) - 1  # a slice is the quicker index

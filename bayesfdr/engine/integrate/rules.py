@@ -16,6 +16,7 @@ _VARIANTS = 32  # of each random rule up to rung 2, where most genes stop
 # By dimension, from rung -1: the points along each axis. The first, a scale if there is one, has more: the shared
 # parameters move its prior most, and its nodes cost least.
 _HERMITE = {1: ([8], [5], [8]), 2: ([10, 3], [6, 5], [10, 7]), 3: ([10, 3, 3], [6, 4, 4], [10, 6, 6])}
+_COARSE = {2: [4, 3], 3: [4, 3, 3]}  # a rule to try before those, where nodes are costly
 # In more dimensions, from rung -1: the points along the first axis, and the spheres.
 _SHELLS = (6, 1), (4, 1), (8, 2)
 _STRETCH = 3.0  # standard deviations, beyond which a trapezoid rule's steps grow exponentially
@@ -103,6 +104,12 @@ def rung(size: int, level: int) -> tuple[Rule, ...]:
         return (_hermite(_HERMITE[size][level + 1]),)
     # What Gauss-Hermite missed has a kink or a heavy tail, so each rung takes finer steps and reaches further.
     return (_trapezoid(0.85 / 1.6 ** (level - 2), min(5.2 + 1.3 * (level - 2), 14), size),)
+
+
+@functools.cache
+def coarse_rung(size: int) -> tuple[Rule, ...]:
+    """A rule below rung 0, if there is one."""
+    return (_hermite(_COARSE[size]),) if size in _COARSE else ()
 
 
 def rungs(size: int, most_nodes: int) -> int:
