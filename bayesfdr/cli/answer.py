@@ -21,6 +21,7 @@ TABLE, RESULT, REPORT, NORMALIZED, RANKING = FILES = (
     "ranking.rnk",
 )
 WORKBOOK, OVERLAP, GENE_SETS = "results.xlsx", "overlap.tsv", "gene_sets.tsv"
+MOST_PAIRS = 10  # in the terminal, those that share most; the page has all
 
 
 def files(excel: bool = False, folders: Sequence[str] = (), sets: bool = False) -> list[str]:
@@ -70,7 +71,9 @@ def publish_several(results: Mapping[str, "xr.DataTree"], out: Path, excel: bool
         show(f"\n== {folder} ==\n{summary.text(found)}")
     if overlap:
         show(f"\n== Overlap ==\n{overlap.headline()}.")
-        for first, second, both, opposite in overlap.pairs():
+        for first, second, both, opposite in sorted(overlap.pairs(), key=lambda pair: -pair.both)[
+            :MOST_PAIRS
+        ]:
             against = f", {opposite:,} in opposite directions" if opposite else ""
             show(f"{first} and {second} share {both:,}{against}.")
     also = f"{REPORT}, {OVERLAP} and the folders" if overlap else "the folder"

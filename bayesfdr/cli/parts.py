@@ -72,6 +72,8 @@ def _within_levels(
                     parts.append(part._replace(title=f"{level} {part.title}".strip()))
                 except TooFewSamples as error:
                     notes.add("skipped level", column=by, level=level, question=text, reason=str(error))
+                except InputError as error:
+                    raise InputError(f"{error}\nThis arose where {by} is {level!r}.") from None
     if not parts:
         raise InputError(f"No level of {by!r} can be analysed. {notes[-1]}")
     for note in notes:

@@ -52,6 +52,7 @@ def test_one_command_gives_a_list_for_each_cell_type(cells, tmp_path):
         assert table["called"][:10].all()
     assert "The cell_type 'NK' was skipped. The condition 'rest' has 1 sample" in done.stderr
     assert "'NK' was skipped" in bf.load(tmp_path / "out/B")["experiment"].attrs["notes"]
+    assert "was skipped" in (tmp_path / "out/report.html").read_text("utf-8")
     assert "in the samples where cell_type is T cell" in " ".join(done.stdout.split())
     assert "from an earlier run: Mono/." in done.stderr
     assert "--block" not in done.output
@@ -120,7 +121,11 @@ def test_each_level_is_as_if_alone(options):
     [
         ({"contrast": ["B - C"]}, "tissue", "No level of 'tissue' can be analysed.*'C'"),
         ({"contrast": ["B - A"]}, "organ", "no column 'organ'.*--by"),
-        ({"contrast": ["B - A"], "gene_column": "symbol"}, "tissue", "^The matrix has no column 'symbol'"),
+        (
+            {"contrast": ["B - A"], "gene_column": "symbol"},
+            "tissue",
+            "(?s)^The matrix has no column.*is 'gut'",
+        ),
         ({"contrast": ["B - A"], "where": ["tissue=liver"]}, None, "'liver' given as --where.*'gut' \\(6\\)"),
         ({"contrast": ["B - A"], "where": ["skin"]}, None, "such as cell_type=B"),
         (

@@ -158,6 +158,7 @@ def overlap_report(
         title=overlap.headline(),
         noun=first.noun,
         contrasts=contrasts,
+        skipped=[first.said(note) for note in first.recorded() if note.kind == "skipped level"],
         patterns=patterns[:MOST_PATTERNS],
         other_patterns=sum(count for _, count in patterns[MOST_PATTERNS:]),
         pairs=overlap.pairs(),
