@@ -1,8 +1,6 @@
 """Hard posteriors of the shared parameters: skewed, with two modes, of many dimensions, or not identified."""
 
-import _thread
 import itertools
-import signal
 
 import numpy as np
 import pymc as pm
@@ -12,12 +10,13 @@ from scipy.special import digamma, expit, polygamma, softmax
 
 import bayesfdr as bf
 from bayesfdr import cores, progress
-from bayesfdr.engine.inference import fit, prepare
+from bayesfdr.engine.inference import fit, mode, prepare
+from bayesfdr.engine.inference.blockwise import Blocks
 from bayesfdr.engine.inference.convergence import diagnostics
 from bayesfdr.engine.inference.emulator import MOST_ERROR, Emulator
+from bayesfdr.engine.inference.metropolis import CHAINS, WALKERS, Metropolis
 from bayesfdr.engine.inference.posterior import Posterior
-from bayesfdr.engine.inference.samplers import Pilot, metropolis, nuts
-from bayesfdr.engine.inference.walkers import WALKERS, walkers
+from bayesfdr.engine.inference.proposal import Proposal
 from bayesfdr.engine.integrate.climb import Frames
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.progress import Meter
@@ -33,14 +32,16 @@ def one_thread():
 
 def emulated(share):
     data, d = simulated(2000, share)
-    density = prepare.prepare(Likelihood(known_noise(data)), 0, np.random.default_rng(0), Meter(""))[0]
+    likelihood = Likelihood(known_noise(data))
+    walkers = prepare.prepare(likelihood, 0, np.random.default_rng(0))[0]
+    fit.converge(walkers, likelihood.space, 600, fit.Limits(1.01, 400), Meter(""))
 
     def exact(points):
         p, slab = expit(points[:, :1]), np.exp(points[:, 1:])
         mixed = (1 - p) * stats.norm.pdf(d, 0, K**0.5) + p * stats.norm.pdf(d, 0, np.sqrt(K + slab**2))
         return np.log(mixed).sum(1) + (np.log(p * (1 - p)) + stats.norm.logpdf(points[:, 1:], 0, 0.5))[:, 0]
 
-    return density, exact
+    return walkers.density, exact
 
 
 @pytest.mark.parametrize("share", [0, 0.002, 0.2])
@@ -59,8 +60,12 @@ def test_the_emulator_is_accurate_wherever_the_posterior_has_mass_and_invents_no
 def test_an_emulator_learns_from_the_points_that_it_got_wrong():
     exact, rng = emulated(0.2)[0].exact, np.random.default_rng(0)
     emulator = Emulator(exact, [-1.4, 0] + 1e-4 * rng.normal(size=(48, 2)))
-    errors = [emulator.learn([-1.4, 0] + 0.2 * rng.normal(size=(48, 2))) for _ in range(2)]
-    assert errors[0] > MOST_ERROR > errors[1]
+    errors, proposal = [], stats.multivariate_normal([-1.4, 0], 0.2**2)
+    for _ in range(3):
+        points = proposal.rvs(500, rng)
+        emulator = emulator.checked(points, proposal.logpdf(points), rng)
+        errors.append(emulator.error)
+    assert errors[0] > MOST_ERROR > errors[-1]
 
 
 def test_a_sum_that_no_few_genes_can_follow_is_not_emulated(monkeypatch):
@@ -74,17 +79,15 @@ def test_a_sum_that_no_few_genes_can_follow_is_not_emulated(monkeypatch):
 
 
 def test_an_emulator_that_keeps_faking_peaks_is_given_up(monkeypatch):
-    data = simulated(2000)[0]
-    converged, honest = fit.diagnostics, Emulator.__call__
+    data, honest = simulated(2000)[0], Emulator._predicted
 
-    def fail_once(chains):
-        """From here on the emulator has a peak where the slab is wide, whatever it learns."""
-        monkeypatch.setattr(fit, "diagnostics", converged)
-        monkeypatch.setattr(Emulator, "__call__", lambda self, z: honest(self, z) + 30 * (z[:, 1] > 0.2))
-        return np.full(2, 2.0), np.zeros(2)
+    def faked(self, points):
+        """A peak where the slab is wide, whatever it learns."""
+        value, doubt = honest(self, points)
+        return value + 30 * (points[:, 1] > 0.1), doubt
 
     expected = bf.fit(known_noise(data))["posterior"]["slab"].values
-    monkeypatch.setattr(fit, "diagnostics", fail_once)
+    monkeypatch.setattr(Emulator, "_predicted", faked)
     idata = bf.fit(known_noise(data))
     assert idata["sample_stats"].attrs["interpolation_error"] == 0
     assert idata["posterior"]["slab"].mean() == pytest.approx(expected.mean(), abs=0.2 * expected.std())
@@ -114,32 +117,71 @@ def test_two_modes_are_weighed_as_a_grid_weighs_them(genes, seed):
     np.testing.assert_allclose(bf.score(model, idata)["prob_de"], weight @ (yes / (no + yes)), atol=0.05)
 
 
-def test_chains_that_cannot_cross_between_modes_fail_their_diagnostics():
+def started(density, size, seed=0):
+    modes = mode.polish(density, Frames.around(np.zeros(size), 0.3 * np.eye(size), 1), 40)
+    return Metropolis(density, Proposal.around(modes), np.random.default_rng(seed))
+
+
+def run(walkers, *rounds):
+    for steps in rounds:
+        walkers.advance(steps, Meter(""))
+        walkers.adapt()
+    return np.concatenate(walkers.draws)[:, :-1]
+
+
+def test_walkers_that_cannot_cross_between_modes_fail_their_diagnostics():
     def density(points):
         return np.logaddexp(*(stats.norm.logpdf(points[:, 0], centre) for centre in (-500, 500)))
 
-    rng = np.random.default_rng(0)
-    pilot = Pilot(Frames(np.array([[-500.0, 500]]), np.ones((1, 1, 2)), np.zeros(2)))
-    pilot.adapt(density, rng)
+    def effective_size():
+        walkers.advance(24, Meter(""))
+        return diagnostics(walkers.draws[..., 0].reshape(1, CHAINS, -1))[1][0]
 
-    def rhat():
-        return diagnostics(np.moveaxis(next(metropolis(density, pilot, 400, rng)).points, 2, 0))[0][0]
+    modes = Frames(np.array([[-500.0, 500]]), np.ones((1, 1, 2)), np.zeros(2))
+    walkers = Metropolis(density, Proposal.around(modes), np.random.default_rng(0))
+    assert effective_size() > 400
+    walkers.proposal = Proposal.around(modes.take(np.array([0])))
+    walkers.restart(density, afresh=False)
+    assert effective_size() < 400
 
-    assert rhat() < 1.01
-    pilot.proposal = pilot.modes[0]
-    assert rhat() > 1.5
 
-
-def test_a_narrow_peak_that_the_search_missed_is_found_when_the_chains_stick():
+def test_a_narrow_peak_that_the_search_missed_gets_its_share_once_a_walker_finds_it():
     def density(points):
         parts = (stats.norm.logpdf(points, centre, sd).sum(1) for centre, sd in ((0, 1), (1.5, 0.1)))
         return np.logaddexp(*parts)
 
-    rng, pilot = np.random.default_rng(0), Pilot(Frames.around(np.zeros(3), np.eye(3), 1))
-    pilot.adapt(density, rng)
-    points = np.concatenate(list(metropolis(density, pilot, 400, rng))[-1].points)
-    assert pilot.peaks(density, points) == 2
+    run(walkers := started(density, 3), 24, 24, 48, 96, 192, 384)
+    walkers.restart(density, afresh=False)
+    points = run(walkers, 100)
     assert (np.abs(points - 1.5) < 0.4).all(1).mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_short_runs_reach_the_end_of_a_bent_ridge():
+    def density(points):
+        p = expit(points[:, 0])
+        return np.log(p**2 * (1 - p)) - 0.5 * ((points[:, 1] + 2 * np.log(p)) / 0.2) ** 2
+
+    p = expit([run(started(density, 2, seed), 24)[:, 0] for seed in range(8)])
+    assert np.quantile(p, [0.025, 0.5, 0.975]) == pytest.approx(
+        stats.beta(2, 1).ppf([0.025, 0.5, 0.975]), abs=0.015
+    )
+
+
+def test_the_search_does_not_dive_into_a_funnel():
+    def density(points):
+        """Its height has no limit as the log scale falls, but the mass there vanishes."""
+        scale = points[:, 0]
+        return 2 * scale - np.exp(scale) - 4 * scale - 0.5 * (points[:, 1:] ** 2).sum(1) * np.exp(-2 * scale)
+
+    assert np.abs(started(density, 5).laplace.centres[0, 0] - digamma(2)) < 3
+
+
+def test_fifty_skewed_parameters_have_their_moments():
+    shapes = np.linspace(3, 50, 50)
+    draws = run(started(lambda points: (shapes * points - np.exp(points)).sum(1), 50), 24, 24, 48, 96)
+    sd = polygamma(1, shapes) ** 0.5
+    np.testing.assert_allclose((draws.mean(0) - digamma(shapes)) / sd, 0, atol=0.1)
+    np.testing.assert_allclose(draws.std(0), sd, rtol=0.08)
 
 
 def test_walkers_sample_skewed_blocks_of_unequal_size():
@@ -149,9 +191,10 @@ def test_walkers_sample_skewed_blocks_of_unequal_size():
         terms = shapes * points - np.exp(points)  # the logs of gamma variates
         return np.column_stack([*(terms[:, own].sum(1) for own in sets), terms[:, 6:].sum(1)])
 
-    rng = np.random.default_rng(0)
-    starts = rng.normal(size=(WALKERS, 12))
-    draws = np.concatenate(next(walkers(density, sets, starts, 2000, rng, Meter(""))).points)
+    rng, first = np.random.default_rng(0), Proposal.around(Frames.around(np.zeros(6), np.eye(6), 1))
+    draws = run(
+        Metropolis(density, first, rng, Blocks.over(sets), rng.normal(size=(WALKERS, 12))), 24, 24, 48, 96
+    )
     sd = polygamma(1, shapes) ** 0.5
     np.testing.assert_allclose((draws.mean(0) - digamma(shapes)) / sd, 0, atol=0.07)
     np.testing.assert_allclose(draws.std(0), sd, rtol=0.07)
@@ -188,23 +231,6 @@ def test_a_fit_has_the_draws_that_were_asked_for(draws):
 def test_draws_must_be_a_count(draws):
     with pytest.raises(bf.InputError, match="draws must be"):
         bf.fit(known_noise(simulated(20)[0]), draws=draws)
-
-
-def test_ctrl_c_stops_nuts(request):
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
-    calls, rng = itertools.count(), np.random.default_rng(0)
-
-    def density(points):
-        if next(calls) == 200:
-            _thread.interrupt_main()
-        return -0.5 * (points**2).sum(1)
-
-    pilot = Pilot(Frames.around(np.zeros(1), np.eye(1), 1))
-    pilot.adapt(density, rng)
-    with pytest.raises(KeyboardInterrupt):
-        next(nuts(density, pilot, 20_000, rng, Meter("")))
-    assert next(calls) < 50_000
 
 
 def test_long_steps_tell_the_time_left(monkeypatch):

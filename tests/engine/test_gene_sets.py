@@ -61,7 +61,6 @@ def ratio(own, neighbours):
 
 
 def test_each_sets_posterior_is_that_of_the_grid(data, idata):
-    assert idata["sample_stats"].attrs["sampler"] == "parallel Metropolis"
     for number in range(SETS):
         weight = softmax(LOG_PRIOR[:, 0] + np.logaddexp(*states(data, number == MEMBER)).sum(1))
         for name, value in (("set_share", SHARE[:, 0]), ("set_shift", SHIFT[:, 0])):

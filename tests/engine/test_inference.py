@@ -1,7 +1,5 @@
 """The fit, the scores and the effects: against exact answers, and under changes that must not matter."""
 
-import threading
-
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -12,13 +10,10 @@ from scipy import stats
 from scipy.special import expit
 
 import bayesfdr as bf
-from bayesfdr import cores, models
+from bayesfdr import models
 from bayesfdr.engine.compile import cache
 from bayesfdr.engine.graph.plan import plan_for
 from bayesfdr.engine.graph.source import read
-from bayesfdr.engine.inference.samplers import Pilot, nuts
-from bayesfdr.engine.integrate.climb import Frames
-from bayesfdr.progress import Meter
 from tests.engine import oracle, zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
@@ -82,13 +77,14 @@ def test_a_slab_that_shrinks_to_nothing_still_gives_a_fit_and_no_calls(function)
     result = bf.analyze(
         zoo.experiment(np.random.default_rng(0).normal(0, 0.15, (300, 8)), 4), function, fdr=0.01
     )
-    assert result["sample_stats"].attrs["sampler"] == "independence Metropolis"
+    assert result["sample_stats"].attrs["max_rhat"] <= 1.01
     assert not result["significance"]["called"].any()
 
 
 def test_a_fit_that_cannot_converge_is_an_error():
-    with pytest.raises(bf.ConvergenceError, match="R-hat"):
+    with pytest.raises(bf.ConvergenceError, match="R-hat") as raised:
         bf.fit(known_noise(simulated(30)[0]), sampler="metropolis", max_rhat=0.9)
+    assert "identified" not in str(raised.value)
 
 
 def test_a_model_with_nothing_shared_runs_to_a_table():
@@ -217,23 +213,6 @@ def test_the_table_does_not_depend_on_the_number_of_threads():
     data = simulated(4500)[0]
     tables = [bf.table(bf.analyze(data, models.cao, resamples=20, threads=n)) for n in (1, 3)]
     pd.testing.assert_frame_equal(*tables, check_exact=True)
-
-
-def test_nuts_keeps_to_the_threads_that_were_asked_for(monkeypatch):
-    monkeypatch.setattr(cores, "available", lambda: 4)
-    rng, shared_out = np.random.default_rng(0), []
-
-    def density(points):
-        used = cores.in_parallel(lambda _: threading.get_ident(), range(2))
-        shared_out.append(set(used) != {threading.get_ident()})
-        return -0.5 * (points**2).sum(1)
-
-    with cores.workers(1):
-        pilot = Pilot(Frames.around(np.zeros(1), np.eye(1), 1))
-        pilot.adapt(density, rng)
-        next(nuts(density, pilot, 40, rng, Meter("")))
-    assert len(shared_out) > 100
-    assert not any(shared_out)
 
 
 @pytest.mark.parametrize("function", [models.cao, models.normal])

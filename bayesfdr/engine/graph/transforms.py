@@ -8,7 +8,9 @@ import math
 import warnings
 from typing import Any
 
+import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pymc.distributions import transforms
 from pymc.logprob.transforms import ChainedTransform, CircularTransform, IntervalTransform
 from pytensor.graph.basic import Variable
@@ -31,8 +33,38 @@ def interval_of(transform: Any, inputs: list[Variable]) -> tuple[Any, Any] | Non
     return _IMAGES.get(type(transform))
 
 
+class _RowLengths(transforms.CholeskyCovPacked):
+    """Each row of a packed Cholesky factor as ``exp(s) (z, 1) / |(z, 1)|``: a log sd, and a direction.
+
+    In PyMC's coordinates a row's elements shrink with its sd, so that the LKJ prior is a funnel with no mode.
+    """
+
+    def __init__(self, n: int) -> None:
+        super().__init__(n)
+        self.rows, columns = np.tril_indices(n)
+        self.diagonal = np.flatnonzero(self.rows == columns)
+
+    def _log_diagonal(self, value: Any) -> Any:
+        rows = [value[..., end - i : end] for i, end in enumerate(self.diagonal) if i]
+        lengths = [0 * value[..., 0], *(pt.log1p((row**2).sum(-1)) / 2 for row in rows)]
+        return value[..., self.diagonal] - pt.stack(lengths, -1)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return pt.exp(self._log_diagonal(value))[..., self.rows] * value[..., self.diagonal].set(1.0)
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        squares = [(value[..., end - i : end + 1] ** 2).sum(-1) for i, end in enumerate(self.diagonal)]
+        ratios = value / value[..., self.diagonal[self.rows]]
+        return ratios[..., self.diagonal].set(pt.log(pt.stack(squares, -1)) / 2)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return (self._log_diagonal(value) * np.arange(1.0, len(self.diagonal) + 1)).sum(-1)
+
+
 def one_to_one(transform: Any) -> Any:
     """A transform with the same image. The circular one covers its image for ever, so its integrals diverge."""
+    if type(transform) is transforms.CholeskyCovPacked:
+        return _RowLengths(len(transform.diag_idxs.eval(mode="FAST_COMPILE")))
     if isinstance(transform, CircularTransform):
         return transforms.Interval(-math.pi, math.pi)
     chain = transform.transform_list if isinstance(transform, ChainedTransform) else ()

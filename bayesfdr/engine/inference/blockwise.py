@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtri, gammaln, ndtri, softmax
 
+from bayesfdr.engine.inference.proposal import crank_nicolson
+
 _DEGREES = 5.0
 _MOST_ROUNDS = 12
 _EFFICIENT = 0.3  # the effective share of the points at which adaptation stops
@@ -62,11 +64,8 @@ class Blocks:
         return self._placed(z[:, None])
 
     def step(self, values: np.ndarray, size: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A move that leaves each distribution as it is. At a ``size`` of 1 it forgets its start."""
-        z = self._standard(values)
-        precision = rng.chisquare(_DEGREES + self.used.sum(1), z.shape[:2]) / (_DEGREES + (z**2).sum(-1))
-        noise = rng.standard_normal(z.shape) / np.sqrt(precision)[..., None]
-        return self._placed(np.sqrt(1 - size**2)[:, None] * z + size[:, None] * noise)
+        """A move of this ``size`` in each block, which is reversible under its distribution."""
+        return self._placed(crank_nicolson(self._standard(values), _DEGREES, self.used.sum(1), size, rng))
 
     def fitted(self, values: np.ndarray, weights: np.ndarray) -> "Blocks":
         """Fit values with weights (draw, block), drawn a little toward the present spread.

@@ -1,10 +1,8 @@
 """Sample the shared parameters, with every gene's own latents integrated out."""
 
-import copy
-import itertools
-import json
-from collections.abc import Callable, Iterator
-from typing import Any, Literal
+import math
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pymc as pm
@@ -12,27 +10,25 @@ import xarray as xr
 
 from bayesfdr.cores import workers
 from bayesfdr.engine.inference.convergence import diagnostics
-from bayesfdr.engine.inference.emulator import Emulator
-from bayesfdr.engine.inference.prepare import prepare, prepare_sets
-from bayesfdr.engine.inference.samplers import CHAINS, LogDensity, Pilot, Sample, metropolis, nuts
+from bayesfdr.engine.inference.emulator import MOST_ERROR, Emulator
+from bayesfdr.engine.inference.metropolis import CHAINS, KEPT, WALKERS, Metropolis
+from bayesfdr.engine.inference.mode import separate_modes
+from bayesfdr.engine.inference.nuts import nuts
+from bayesfdr.engine.inference.prepare import prepare
 from bayesfdr.engine.inference.symmetry import require_no_rotation
-from bayesfdr.engine.inference.walkers import WALKERS, walkers
 from bayesfdr.engine.integrate.blocks import spaced
-from bayesfdr.engine.integrate.integrator import Integrator
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method
+from bayesfdr.engine.integrate.space import Space
 from bayesfdr.errors import ConvergenceError, InputError
+from bayesfdr.notes import Note, stored
 from bayesfdr.progress import Meter
-
-type _Runs = Iterator[tuple[Sample, dict[str, Any]]]  # each with what is known of its accuracy
 
 _STEP = "Fitting the shared parameters"
 _SAMPLERS = "auto", "metropolis", "nuts"
-_CHAIN_LENGTHS = 400, 5000  # the limits on the first run, which is otherwise as long as ``min_ess``
-_MOST_KEPT = 1000  # draws of a chain, unless more are asked for; a longer one is thinned
-_MOST_DRAWS = 100_000
-_FAKE = 0.5  # an error in the log density at which a run is thrown away
-_MOST_FAKES = 3  # such runs, after which the emulator is given up
-_MOST_FOR_NUTS = 12  # parameters; each costs two evaluations in every gradient
+_USUAL_DRAWS, _MOST_DRAWS = (600, 1000), 100_000  # of a chain; a longer one is thinned
+_MOST_STEPS = 150  # of a walker, for each draw that it gives
+_NEARLY = 0.2  # an error in the log density, below which the walkers are still about where they belong
+_MANY = 12  # parameters, with which a rotation is looked for before sampling and not only after a failure
 
 
 def fit(
@@ -61,7 +57,8 @@ def fit(
     method
         ``"nested"`` integrates every latent by MCMC, even where there is a closed form or quadrature.
     sampler
-        ``"auto"`` runs Metropolis chains, and with up to 12 parameters NUTS if those do not converge.
+        ``"auto"`` and ``"metropolis"`` run adaptive Metropolis-Hastings. ``"nuts"`` goes on from there with PyMC's
+        NUTS, as a check that takes far longer.
     max_rhat, min_ess
         Sampling goes on until every parameter's R-hat and bulk effective sample size meet these.
 
@@ -78,7 +75,7 @@ def fit(
     ModelError
         If the model is not of the two-condition form.
     ConvergenceError
-        If no sampler meets the limits.
+        If the draws do not meet the limits.
     """
     with workers(threads):
         return fit_shared(Likelihood(model, method), seed, draws, sampler, max_rhat, min_ess)
@@ -95,91 +92,116 @@ def fit_shared(
     """`fit`, for a model that is already bound."""
     if sampler not in _SAMPLERS:
         raise InputError(f"Unknown sampler {sampler!r}. Use one of {', '.join(_SAMPLERS)}.")
-    checked_seed(seed)
-    space = likelihood.space
-    wanted = max(int(np.clip(min_ess, *_CHAIN_LENGTHS)), 0 if draws is None else checked_draws(draws))
+    space, rng = likelihood.space, np.random.default_rng(checked_seed(seed))
+    wanted = max(
+        int(np.clip(1.5 * min_ess, _USUAL_DRAWS[0], 7500)), 0 if draws is None else checked_draws(draws)
+    )
     if not space.size:
         stats = xr.Dataset(attrs={"sampler": "none", "max_rhat": np.nan, "min_ess": np.nan})
         return xr.DataTree.from_dict({"posterior": xr.Dataset(), "sample_stats": stats})
-    for sample, attrs in _runs(likelihood, sampler, wanted, seed):  # noqa: B007 (the last are kept)
-        kept = spaced(sample.points.shape[1], max(_MOST_KEPT, wanted))
-        values = space.constrain(sample.points[:, kept].reshape(-1, space.size))[0].values
-        chains = values.T.reshape(len(space.leaves), CHAINS, -1)
-        rhat, ess = diagnostics(chains)
-        if rhat.max() <= max_rhat and ess.min() >= min_ess:
-            break
-    else:
-        worst = list(space.leaves)[int(np.argmax(rhat) if rhat.max() > max_rhat else np.argmin(ess))].data[0]
-        raise ConvergenceError(
-            f"The fit did not converge, least of all for {worst!r}: R-hat reaches {rhat.max():.3f} (limit "
-            f"{max_rhat:g}) and the effective sample size falls to {ess.min():.0f} (limit {min_ess:g}). That "
-            "parameter is probably not identified by the data: fix or constrain it, or give it a tighter prior."
-        )
-    if draws and draws < len(kept):
-        fewer = spaced(len(kept), draws)
-        kept, chains = kept[fewer], chains[:, :, fewer]
-    posterior = space.dataset(space.draws(chains.reshape(len(chains), -1).T), CHAINS)
-    attrs |= {"sampler": sample.sampler, "max_rhat": float(rhat.max()), "min_ess": float(ess.min())}
+    if space.size > _MANY and not likelihood.sets:
+        require_no_rotation(likelihood)
+    walkers, attrs = prepare(likelihood, seed, rng)
+    limits, meter, variables = Limits(max_rhat, min_ess), Meter(_STEP), {}
+    sample = converge(walkers, space, wanted, limits, meter)
+    if sampler == "nuts" and limits.shortfall(sample) <= 1:
+        for length in (wanted, 4 * wanted):
+            points, variables["diverging"] = nuts(
+                walkers.density, walkers.some(2000), length, rng, Meter(_STEP)
+            )
+            if limits.shortfall(sample := Sample.of(points, space)) <= 1:
+                break
+    if limits.shortfall(sample) > 1:
+        require_no_rotation(likelihood)
+        raise ConvergenceError(limits.complaint(sample, space))
+    kept = spaced(sample.points.shape[1], draws or sample.points.shape[1])
+    posterior = space.dataset(space.constrain(np.concatenate(sample.points[:, kept, :-1]))[0], CHAINS)
+    attrs |= {
+        "sampler": "NUTS" if sampler == "nuts" else "adaptive Metropolis",
+        "max_rhat": float(sample.rhat.max()),
+        "min_ess": float(sample.ess.min()),
+        "interpolation_error": walkers.density.error if isinstance(walkers.density, Emulator) else 0.0,
+        "modes": separate_modes(walkers),
+    }
     if attrs["modes"] > 1:
-        note = f"The posterior has {attrs['modes']} separate modes. Each counts by its probability."
-        attrs["notes"] = json.dumps([note])
-    variables = {name: (("chain", "draw"), values[:, kept]) for name, values in sample.stats.items()}
-    stats = xr.Dataset(variables, {dim: posterior.coords[dim] for dim in ("chain", "draw")}, attrs)
+        attrs |= stored([Note.of("modes", count=attrs["modes"])])
+    variables["lp"] = sample.points[..., -1]
+    stats = xr.Dataset(
+        {name: (("chain", "draw"), values[:, kept]) for name, values in variables.items()},
+        {dim: posterior.coords[dim] for dim in ("chain", "draw")},
+        attrs,
+    )
     return xr.DataTree.from_dict({"posterior": posterior, "sample_stats": stats})
 
 
-def _runs(likelihood: Likelihood, sampler: str, wanted: int, seed: int) -> _Runs:
-    """Ever longer runs of ever more general samplers. There is always at least one."""
-    rng, meter, sets = np.random.default_rng(seed), Meter(_STEP), likelihood.sets
-    if sets and sets.coordinates and not Integrator.choose(likelihood).nested and sampler != "nuts":
-        by_set, starts, attrs = prepare_sets(likelihood, sets, seed, rng, meter)
-        samples = walkers(by_set, sets.coordinates, starts, wanted, rng, meter)
-        runs: _Runs = ((sample, {"modes": 1}) for sample in samples)
-    else:
-        if likelihood.space.size > _MOST_FOR_NUTS:
-            require_no_rotation(likelihood)
-        density, pilot, attrs = prepare(likelihood, seed, rng, meter)
-        runs = _checked(density, pilot, lambda d, p: _ladder(d, p, sampler, wanted, rng, meter))
-    for number, (sample, found) in enumerate(runs, 2):
-        yield sample, attrs | found
-        meter.label = f"{_STEP}, run {number}, as the last did not converge"
+@dataclass(frozen=True)
+class Sample:
+    """Points (chain, draw, coordinate and log density), and each parameter's R-hat and effective size."""
+
+    points: np.ndarray
+    rhat: np.ndarray
+    ess: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray, space: Space) -> "Sample":
+        values = space.constrain(np.concatenate(points)[:, :-1])[0].values
+        return cls(points, *diagnostics(values.T.reshape(len(space.leaves), CHAINS, -1)))
 
 
-def _checked(
-    density: LogDensity, pilot: Pilot, ladder: Callable[[LogDensity, Pilot], Iterator[Sample]]
-) -> _Runs:
-    """The runs of a ladder. `prepare` has tried an emulator only where the first one goes.
+@dataclass(frozen=True)
+class Limits:
+    max_rhat: float
+    min_ess: float
 
-    A later run may find a peak that is not there. The emulator learns from that, but the chains and the pilot would
-    keep to the peak, so the ladder starts over: in the end on the exact density.
-    """
-    first = True
-    for restart in itertools.count():
-        if restart == _MOST_FAKES and isinstance(density, Emulator):
-            density = density.exact
-        own, error = copy.deepcopy(pilot), 0.0
-        for sample in ladder(density, own):
-            points = np.concatenate(sample.points)
-            if not first and isinstance(density, Emulator):
-                error = max(error, density.learn(points[spaced(len(points), 24)]))
-            if error >= _FAKE:
-                break
-            measured = {} if first else {"interpolation_error": error}
-            yield sample, measured | {"modes": own.peaks(density, points)}
-            first = False
-        else:
-            return
+    def shortfall(self, sample: Sample) -> float:
+        """How many times longer a run should be, as both R-hat - 1 and 1 / ESS fall in proportion to its length."""
+        rhat = max(sample.rhat.max() - 1, 0) / (self.max_rhat - 1) if self.max_rhat > 1 else math.inf
+        return max(rhat, self.min_ess / sample.ess.min())
+
+    def complaint(self, sample: Sample, space: Space) -> str:
+        worst = sample.rhat.argmax() if sample.rhat.max() > self.max_rhat else sample.ess.argmin()
+        return (
+            f"The fit did not converge, least of all for {list(space.leaves)[worst].data[0]!r}: R-hat reaches "
+            f"{sample.rhat.max():.3f} (limit {self.max_rhat:g}) and the effective sample size falls to "
+            f"{sample.ess.min():.0f} (limit {self.min_ess:g}). The sampler moves too slowly through this posterior, "
+            "as it would along a narrow funnel or between peaks. Give that parameter a tighter prior, or fix it."
+        )
 
 
-def _ladder(
-    density: LogDensity, pilot: Pilot, sampler: str, wanted: int, rng: np.random.Generator, meter: Meter
-) -> Iterator[Sample]:
-    if sampler != "nuts":
-        yield from metropolis(density, pilot, wanted, rng)
-        starts, _ = pilot.dispersed(WALKERS, rng)
-        yield from walkers(lambda points: density(points)[:, None], [], starts, wanted, rng, meter)
-    if sampler == "nuts" or (sampler == "auto" and pilot.proposal.centres.shape[1] <= _MOST_FOR_NUTS):
-        yield from nuts(density, pilot, wanted, rng, meter)
+def converge(walkers: Metropolis, space: Space, wanted: int, limits: Limits, meter: Meter) -> Sample:
+    """Run until chains of ``wanted`` draws or more meet the limits on a checked density, or plainly never will."""
+    each = math.ceil(wanted * CHAINS / WALKERS)
+    least, most = math.ceil(each / KEPT), _MOST_STEPS * each
+    needed = least
+    while True:
+        if not walkers.steps and not _verified(walkers):
+            continue
+        meter.total = meter.done + needed - walkers.steps
+        walkers.advance(min(needed - walkers.steps, max(least, walkers.steps)), meter, max(each, 32))
+        # A short run stays where the pilot's draws were, at which the density has been checked.
+        if walkers.steps > least and not _verified(walkers):
+            needed = least
+            continue
+        chains = walkers.draws.reshape(CHAINS, -1, space.size + 1)
+        sample = Sample.of(chains[:, spaced(chains.shape[1], max(wanted, _USUAL_DRAWS[1]))], space)
+        shortfall = limits.shortfall(sample)
+        hopeless = walkers.steps >= most or (
+            walkers.steps > most / 8 and shortfall * walkers.steps > 8 * most
+        )
+        if hopeless or (shortfall <= 1 and not walkers.drifting):
+            return sample
+        needed = math.ceil(min(most, walkers.steps * max(1.1 * shortfall, 1.4)))
+        walkers.adapt()
+
+
+def _verified(walkers: Metropolis) -> bool:
+    """Check an emulator where the walkers are. If it fails, they start again on a better density."""
+    if not isinstance(emulator := walkers.density, Emulator):
+        return True
+    better = emulator.checked(*walkers.importance_draws, walkers.rng)
+    if emulator.error > MOST_ERROR:
+        walkers.restart(better, afresh=emulator.error > _NEARLY)
+    return emulator.error <= MOST_ERROR
 
 
 def checked_draws(draws: int) -> int:

@@ -19,7 +19,6 @@ from bayesfdr.engine.integrate.integrator import Integrator
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.engine.integrate.pieces import Piece, merged
 from bayesfdr.errors import InputError, ModelError
-from bayesfdr.progress import Meter
 
 
 def add_log_density(
@@ -105,7 +104,7 @@ def gene_elpd(model: pm.Model, idata: xr.DataTree, draws: int) -> tuple[np.ndarr
 def _marginal(likelihood: Likelihood, posterior: xr.Dataset) -> Posterior:
     """The genes' marginal likelihoods, with nodes that suit this posterior."""
     thinned = thin(likelihood, posterior)
-    return Posterior(thinned.integrator, thinned.draws, 1, 0, Meter("Evaluating each gene's likelihood"))
+    return Posterior(thinned.integrator, thinned.draws, 1, 0)
 
 
 def _flattened(likelihood: Likelihood, names: set[str]) -> Likelihood:

@@ -1,24 +1,26 @@
-"""Find the modes of the shared parameters, from dispersed starts."""
+"""Find the modes of the shared parameters by Newton's method, from dispersed starts."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from bayesfdr.engine.inference.metropolis import Metropolis
 from bayesfdr.engine.inference.posterior import Posterior
 from bayesfdr.engine.integrate.climb import Frames, climb
 from bayesfdr.engine.integrate.integrator import Integrator
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.engine.integrate.space import Space
 from bayesfdr.errors import ConvergenceError
-from bayesfdr.progress import Meter
 
 _GENES = 256  # in a search, or twice as many, where they are cheap
 _ROUNDS = 25  # the most times that nodes are laid on one climb
+_LOWER = 3.0  # a fall of the log mass that is more than the error of its estimate
 _SAME_PEAK = 4  # standard deviations, within which two climbs have met
 _NEGLIGIBLE = 12  # a mode with less than exp(-12) of the mass is ignored
-WHOLE_STENCIL = 12  # with more coordinates, the genes' slopes stand in for the mixed differences
+_WHOLE_STENCIL = 12  # with more coordinates, the genes' slopes stand in for the mixed differences
 # Offsets along one axis, in free coordinates: across a plateau, and in search of a location's other values.
 _FAR_SCAN, _NEAR_SCAN = np.arange(-30, 30.5, 0.75), np.arange(-4, 4.5, 0.5)
+_FAIR_SHARE = 0.01  # of the posterior, below which a mode gets no mention
 _MOST_BUMPS = 2  # of those scans, that are climbed
 
 
@@ -62,26 +64,54 @@ def _along_axes(density: Posterior, points: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(values), values, -np.inf)
 
 
+def _bound(values: np.ndarray, frames: Frames) -> np.ndarray:
+    """The variational lower bound of each frame, E log p + entropy, from the values at its centre and +-1 sd."""
+    rises = values[1 : 1 + 2 * len(frames.centre)] - values[0]
+    return np.fmax(values[0] + rises.sum(0) / 2 + frames.log_volume, -np.inf)
+
+
+def _climb(at: Callable[[np.ndarray], np.ndarray], start: Frames, iterations: int) -> Frames:
+    """`climb`, but not down a funnel, where the density grows without limit and the mass shrinks.
+
+    The frame with the highest `_bound` on the way is taken, if it beats the last by far.
+    """
+    best, (highest, last) = _joined([start]), np.full((2, len(start.height)), -np.inf)
+
+    def watched(items: np.ndarray, points: np.ndarray) -> np.ndarray:
+        values, size = at(points), points.shape[1]
+        here = Frames(points[0], (points[1 : 1 + 2 * size : 2] - points[0]).swapaxes(0, 1), values[0])
+        last[items] = bound = _bound(values, here)
+        better = np.flatnonzero(bound > highest[items])
+        best.put(items[better], here.take(better))
+        highest[items[better]] = bound[better]
+        return values
+
+    frames = climb(watched, start, iterations, reach=1.0)
+    fallen = np.flatnonzero(last < highest - _LOWER)
+    frames.put(fallen, best.take(fallen))
+    return frames
+
+
 def polish(density: Callable[[np.ndarray], np.ndarray], start: Frames, iterations: int) -> Frames:
     """Climb from each frame."""
-    return climb(lambda _, points: _at(density, points), start, iterations, reach=1.0)
+    return _climb(lambda points: _at(density, points), start, iterations)
 
 
 def finish(density: Callable[[np.ndarray], np.ndarray], modes: Frames) -> Frames:
     """Take the last steps from rough modes, on an accurate density."""
-    return polish(density, modes, 12 if len(modes.centre) <= WHOLE_STENCIL else 2)
+    return polish(density, modes, 12 if len(modes.centre) <= _WHOLE_STENCIL else 2)
 
 
 def _ascend(density: Posterior, frames: Frames, iterations: int) -> Frames:
     """As `polish`, at a cost that grows only with the number of coordinates, and not with its square."""
-    if len(frames.centre) <= WHOLE_STENCIL:
+    if len(frames.centre) <= _WHOLE_STENCIL:
         return polish(density, frames, iterations)
-    heights = np.full(len(frames.height), -np.inf)
+    masses = np.full(len(frames.height), -np.inf)
     for _ in range(iterations // 4):  # such frames may never settle, so stop when they no longer rise
-        frames = climb(lambda _, points: _along_axes(density, points), frames, 4, reach=1.0)
-        if not (frames.height > heights + 1).any():
+        frames = _climb(lambda points: _along_axes(density, points), frames, 4)
+        if not (frames.log_mass > masses + 1).any():
             break
-        heights = frames.height
+        masses = frames.log_mass
     return frames
 
 
@@ -91,6 +121,18 @@ def valley(density: Callable[[np.ndarray], np.ndarray], lower: np.ndarray, highe
     return bool((np.maximum.accumulate(path) - path)[:-1].max() > 1)
 
 
+def separate_modes(walkers: Metropolis) -> int:
+    """How many of the modes that were found hold a fair share of the draws, and have valleys between them."""
+    if walkers.sets or not walkers.laplace or len(walkers.laplace.shares) == 1:
+        return 1
+    basins = walkers.laplace.by_component(walkers.some(2048)).argmax(0)
+    centres = walkers.laplace.centres[np.flatnonzero(np.bincount(basins) > _FAIR_SHARE * len(basins))]
+    centres = centres[np.argsort(-walkers.density(centres))]
+    return sum(
+        all(valley(walkers.density, c, higher) for higher in centres[:i]) for i, c in enumerate(centres)
+    )
+
+
 def _distance(frames: Frames, centre: np.ndarray) -> float:
     return float(np.abs(frames.standardise(centre)).max())
 
@@ -98,8 +140,8 @@ def _distance(frames: Frames, centre: np.ndarray) -> float:
 class _Search:
     """Climbs on a rough density, from a sample of the genes."""
 
-    def __init__(self, likelihood: Likelihood, seed: int, meter: Meter) -> None:
-        self.likelihood, self.seed, self.meter = likelihood, seed, meter
+    def __init__(self, likelihood: Likelihood, seed: int) -> None:
+        self.likelihood, self.seed = likelihood, seed
         self.integrator = Integrator.choose(likelihood)
         self.nested = self.integrator.nested
         self.closed = not (self.nested or likelihood.dimensions)
@@ -110,7 +152,7 @@ class _Search:
         likelihood = self.likelihood
         if not (self.closed and self._last and self._last.genes == min(self.genes, self._last.count)):
             anchors = likelihood.space.constrain(sigma_points(frames, 2.0))[0]
-            self._last = Posterior(self.integrator, anchors, 0, self.seed, self.meter, self.genes)
+            self._last = Posterior(self.integrator, anchors, 0, self.seed, self.genes)
         return self._last
 
     def settle(self, starts: list[Frames], known: Sequence[Frames] = ()) -> list[Frames]:
@@ -128,10 +170,23 @@ class _Search:
         return peaks
 
     def _follow(self, frames: Frames, known: Sequence[Frames]) -> Frames:
-        """Nodes suit only the neighbourhood in which they were laid, so lay them again every few steps."""
-        limit, last = 4.0, np.zeros_like(frames.centre)
+        """Nodes suit only the neighbourhood in which they were laid, so lay them again every few steps.
+
+        A step that loses mass, as fresh nodes give it, went further than the old ones could be trusted.
+        """
+        limit, last, best, highest = 4.0, np.zeros_like(frames.centre), frames, -np.inf
+        axes = np.vstack([np.zeros(len(last)), np.eye(len(last)), -np.eye(len(last))])
         for _ in range(_ROUNDS):
-            before, frames = frames.centre, _ascend(self.near(frames), frames, 4)
+            density = self.near(frames)
+            bound = 0 if self.nested else _bound(_at(density, frames.place(axes)), frames)[0]
+            if bound < highest - _LOWER * density.share**0.5:
+                frames, limit, last = best, np.abs(last).max() / 3, 0 * last
+                if limit < 0.2:
+                    return polish(self.near(best), best, 1)
+                density = self.near(frames)
+            elif bound >= highest:
+                best, highest = frames, bound
+            before, frames = frames.centre, _ascend(density, frames, 4)
             step = frames.centre - before
             limit /= 3 if np.sum(step * last) < -0.5 * np.sum(last**2) else 1  # it swung back
             last = step * min(1, limit / max(np.abs(step).max(), 1e-300))
@@ -191,9 +246,9 @@ def _starts(space: Space, seed: int) -> list[Frames]:
     ]
 
 
-def find_modes(likelihood: Likelihood, seed: int, meter: Meter) -> tuple[Frames, int]:
+def find_modes(likelihood: Likelihood, seed: int) -> tuple[Frames, int]:
     """Each mode that matters, heaviest first, and the size of the sample of genes from which they were found."""
-    search, starts = _Search(likelihood, seed, meter), _starts(likelihood.space, seed)
+    search, starts = _Search(likelihood, seed), _starts(likelihood.space, seed)
     peaks = search.settle(starts[:1] if search.nested else starts)
     peaks = search.contenders(search.settle([b for peak in peaks for b in search.bumps(peak)], peaks))
     # Look again with more genes: to choose among peaks, or to spare steps on a density that costs far more.

@@ -29,7 +29,6 @@ class Posterior:
     """The log density at points (draw, coordinate), accurate near ``anchors``.
 
     With ``most`` it reads only that many genes, each standing for several, which is enough to find the mode.
-    ``meter`` counts the draws, each by the share of the genes that it reads.
     """
 
     def __init__(
@@ -38,10 +37,9 @@ class Posterior:
         anchors: Draws,
         effort: int,
         seed: int,
-        meter: Meter,
         most: int | None = None,
     ) -> None:
-        self.integrator, self.space, self.meter = integrator, integrator.likelihood.space, meter
+        self.integrator, self.space = integrator, integrator.likelihood.space
         self.anchors, self.effort, self.seed = anchors, effort, seed
         self.count = count = integrator.likelihood.observed.genes
         self.genes = used = min(count, most or count)
@@ -67,21 +65,21 @@ class Posterior:
 
     def around(self, points: np.ndarray) -> "Posterior":
         """The same density, with its nodes laid afresh for these anchors."""
-        return Posterior(self.integrator, self.space.constrain(points)[0], self.effort, self.seed, self.meter)
+        return Posterior(self.integrator, self.space.constrain(points)[0], self.effort, self.seed)
 
-    def of(self, genes: np.ndarray) -> Local:
-        """Some genes alone, on rough nodes that never move, so that each is a smooth function of the draws."""
-        return self.integrator.near(genes, self.anchors, 0, np.random.default_rng(self.seed))
+    def of(self, genes: np.ndarray, effort: int) -> Local:
+        """Some genes alone. At effort 0 their nodes never move, so that each is a smooth function of the draws."""
+        return self.integrator.near(genes, self.anchors, effort, np.random.default_rng(self.seed))
 
     def _each(self, draws: Draws, reduce: Callable[[np.ndarray], np.ndarray]) -> list[np.ndarray]:
         """For each piece of the genes, a function of its log likelihoods as (draw, gene)."""
         cuts = slices(len(draws), _DRAWS_AT_ONCE * len(self.parts) // self.genes)
         batches = [draws] if len(cuts) == 1 else [draws[cut] for cut in cuts]
-        self.meter.expect(len(draws) / self.share)
+        meter = Meter("Evaluating each gene's likelihood", len(draws) * self.genes)
 
         def run(part: Local, batch: Draws) -> np.ndarray:
             values = part(batch)
-            self.meter.advance(values.size / self.count)
+            meter.advance(values.size)
             return reduce(values)
 
         return in_parallel(lambda part: np.concatenate([run(part, batch) for batch in batches]), self.parts)
