@@ -49,14 +49,16 @@ class Members:
     @classmethod
     def of(cls, data: xr.Dataset, sets: Mapping[str, list[Any]]) -> "Members":
         """Match exactly or, failing that, whatever the case."""
-        codes, distinct = pd.factorize(np.array([*chain(*sets.values())], object), use_na_sentinel=False)
+        codes, distinct = pd.factorize(np.fromiter(chain(*sets.values()), object), use_na_sentinel=False)
         members = np.array([label(member) for member in distinct], object)
         values = Experiment.of(data).log2
         best = np.lexsort((-levels(values).round(9), np.isnan(values).sum(axis=1)))
         columns = {name: cells[best] for name, cells in _name_columns(data).items()}
         places = [_places(cells) for cells in columns.values()]
-        keys = [_VERSION.sub(r"\1", member) for member in members]
-        found = np.array([[each.get(k, each.get(k.upper(), -1)) for k in keys] for each in places], int)
+        keys = list(map(_unversioned, members))
+        found = np.array(
+            [[each[k] if k in each else each.get(k.upper(), -1) for k in keys] for each in places], int
+        )
 
         # The column that finds most members goes first, and says which rows are one gene.
         order = np.argsort(-(found >= 0).sum(axis=1), kind="stable")
@@ -92,12 +94,16 @@ def _name_columns(data: xr.Dataset) -> dict[str, np.ndarray]:
     return {header: np.array(list(map(label, cells)), object) for header, cells in columns.items()}
 
 
+def _unversioned(name: str) -> str:
+    return _VERSION.sub(r"\1", name) if "." in name else name
+
+
 def _places(cells: Iterable[str]) -> dict[str, int]:
     """The first place of each name, also in capitals. A cell may hold several, as that of a protein group does."""
     exact: dict[str, int] = {}
     for place, cell in enumerate(cells):
         for name in (cell,) if cell.isalnum() else (cell, *_BETWEEN.split(cell)):
-            exact.setdefault(_VERSION.sub(r"\1", name), place)
+            exact.setdefault(_unversioned(name), place)
     for nothing in ("", "NA", "-", "---"):
         exact.pop(nothing, None)
     return {name.upper(): place for name, place in reversed(exact.items())} | exact

@@ -73,7 +73,7 @@ def cell(name: str, design: str, changed: float, options: argparse.Namespace) ->
 
 
 def speed() -> None:
-    """Ours matches the members by name and makes the table; camera is handed their positions."""
+    """Ours includes matching the members by name, which limma does in a step of its own."""
     rng = np.random.default_rng(0)
     genes = np.array([f"G{k}" for k in range(20_000)], object)
     chosen = [rng.choice(len(genes), int(size), replace=False) for size in 5 + rng.lognormal(3.7, 1.1, 5000)]
@@ -81,7 +81,7 @@ def speed() -> None:
     members = sparse.vstack(
         [sparse.csr_array(np.bincount(rows, minlength=len(genes))[None]) for rows in chosen]
     )
-    for samples in (6, 12, 100):
+    for samples in (12, 100):
         matrix = pd.DataFrame(rng.normal(8, 0.5, (len(genes), samples)), genes).add_prefix("s")
         sheet = pd.DataFrame({"sample": matrix.columns, "condition": ["a", "b"] * (samples // 2)})
         data = bf.experiment(matrix, sheet, control="a", treatment="b", values="log2")
@@ -91,8 +91,11 @@ def speed() -> None:
         tracemalloc.stop()
         start = time.process_time()
         bf.enrichment(data, sets)
-        ours, camera = time.process_time() - start, peers([(Experiment.of(data), members)])[1]
-        print(f"{samples} samples: {ours:.2f} CPU seconds and {peak / 1e6:.0f} MB; camera {camera:.2f} s")
+        ours = time.process_time() - start
+        camera, matching = peers([(Experiment.of(data), members)], timed=True)[1]
+        print(
+            f"{samples} samples: {ours:.2f} CPU seconds and {peak / 1e6:.0f} MB; camera {camera:.2f} s, ids2indices {matching:.2f} s"
+        )
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 # limma's tests of gene sets, for many experiments in one process.
 # Usage: Rscript peers.R FOLDER COUNT. Experiment k is k.bin: its sizes, log2 values, design (tested column last),
-# and the sets' members as pairs. Writes k.out, the p-values by method and set; prints camera's CPU seconds.
+# and the sets' members as pairs. Writes k.out, the p-values by method and set; prints camera's CPU seconds,
+# and with a third argument those of ids2indices, by which limma finds the members by name.
 args <- commandArgs(TRUE)
 methods <- list(
   camera = function(y, sets, design) limma::camera(y, sets, design, inter.gene.cor = NA, trend.var = TRUE, sort = FALSE),
@@ -11,6 +12,7 @@ methods <- list(
   }
 )
 invisible(loadNamespace("limma"))
+if (length(args) > 2) methods <- methods["camera"]
 seconds <- 0
 for (k in seq_len(as.integer(args[2]))) {
   file <- file(file.path(args[1], paste0(k, ".bin")), "rb")
@@ -24,5 +26,10 @@ for (k in seq_len(as.integer(args[2]))) {
     seconds <- seconds + (name == "camera") * sum(time[1:2])
   }
   writeBin(unlist(p, use.names = FALSE), file.path(args[1], paste0(k, ".out")))
+}
+if (length(args) > 2) {
+  ids <- paste0("G", seq_len(nrow(parts[[1]])))
+  named <- lapply(sets, function(rows) ids[rows])
+  seconds <- c(seconds, sum(system.time(limma::ids2indices(named, ids))[1:2]))
 }
 cat(seconds, "\n")

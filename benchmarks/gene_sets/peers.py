@@ -12,8 +12,10 @@ from bayesfdr.data.view import Experiment
 PEERS = ("camera", "fry", "preranked")
 
 
-def peers(tasks: list[tuple[Experiment, sparse.csr_array]]) -> tuple[list[np.ndarray], float]:
-    """Each task's p-values as (peer, set), and the CPU seconds that camera took over all."""
+def peers(
+    tasks: list[tuple[Experiment, sparse.csr_array]], timed: bool = False
+) -> tuple[list[np.ndarray], list[float]]:
+    """Each task's p-values as (peer, set), and camera's CPU seconds. If ``timed``, also those of matching names."""
     with tempfile.TemporaryDirectory() as folder:
         for k, (experiment, members) in enumerate(tasks, 1):
             design = np.hstack([experiment.design.nuisance, experiment.design.hypothesis.columns])
@@ -22,8 +24,15 @@ def peers(tasks: list[tuple[Experiment, sparse.csr_array]]) -> tuple[list[np.nda
             np.concatenate([part.ravel() for part in (shapes, *parts)], dtype=float).tofile(
                 f"{folder}/{k}.bin"
             )
-        command = ["Rscript", str(Path(__file__).with_suffix(".R")), folder, str(len(tasks))]
-        seconds = float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
+        command = [
+            "Rscript",
+            str(Path(__file__).with_suffix(".R")),
+            folder,
+            str(len(tasks)),
+            *["timed"] * timed,
+        ]
+        seconds = list(map(float, subprocess.check_output(command, text=True).split()))
         return [
-            np.fromfile(f"{folder}/{k + 1}.out").reshape(len(PEERS), -1) for k in range(len(tasks))
+            np.fromfile(f"{folder}/{k + 1}.out").reshape(-1, members.shape[0])
+            for k, (_, members) in enumerate(tasks)
         ], seconds
