@@ -81,7 +81,7 @@ class Members:
             )
         names = np.full(len(best), "", object)
         names[found[found >= 0][::-1]] = members[found >= 0][::-1]
-        tally = {"sets": len(sets), "members": given, "matched": np.count_nonzero(found >= 0)}
+        tally = {"sets": len(sets), "members": int(given), "matched": int(np.sum(found >= 0))}
         return cls(np.array(list(sets), object)[usable], matrix[usable], best[kept], names[kept], tally)
 
 
