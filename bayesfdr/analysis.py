@@ -111,8 +111,8 @@ def analyze(
         if borrows(built):
             say("Repeating the analysis without the earlier study")
             name, plain = _without_earlier(function, alone := data.drop_dims(EARLIER), settings)
-            q_value = steps(plain, alone, with_effects=False)["significance"]["q_value"]
-            groups["alone"] = xr.Dataset({"q_value": q_value}, attrs={"model": name})
+            found = steps(plain, alone, with_effects=False)["significance"]
+            groups["alone"] = found[["p_value", "q_value"]].drop_attrs().assign_attrs(model=name)
         experiment = Experiment.of(data)
         if inflation := Inflation.learn(experiment.log2, experiment.design, experiment.noise_level**-2):
             groups["own_effects"] = xr.Dataset(

@@ -16,7 +16,7 @@ from bayesfdr.notes import listed, quoted
 # As `folded` gives them, in the order of preference. Our own raw estimate owes nothing to any prior.
 _EFFECT = "log2fcraw", "logfc", "log2foldchange", "log2fc", "coef"
 _P_VALUE = "pvalue", "pval", "p"
-_STATISTIC = "t", "stat", "z"
+_STATISTIC = "t", "stat"
 _ERROR = "lfcse", "se"
 HEADERS = (*_EFFECT, *_P_VALUE, *_STATISTIC, *_ERROR, "basemean", "aveexpr", "logcpm", "padj", "fdr")
 

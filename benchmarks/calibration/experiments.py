@@ -126,7 +126,11 @@ def _earlier_table(
     sd, other = noise.std(axis=1), rng.normal(0, 1.5, GENES) * (rng.random(GENES) < 0.15)
     pattern = np.linalg.svd(noise / sd[:, None], full_matrices=False)[0][:, 0] * GENES**0.5
     effects = {"right": effect, "reversed": -effect, "irrelevant": other, "strong": 2 * sd * pattern + other}
-    effects["half right"] = np.where(rng.random(GENES) < 0.5, effect, other)
+    shared = rng.random(GENES)
+    effects |= {
+        "half right": np.where(shared < 0.5, effect, other),
+        "mostly right": np.where(shared < 0.7, effect, other),
+    }
     treated = np.arange(EARLIER_SAMPLES) % 2
     values = noise[:, -EARLIER_SAMPLES:] + np.outer(effects[kind], treated)
     variables = {"expression": (("gene", "sample"), values), "treated": ("sample", treated)}

@@ -49,7 +49,7 @@ def volcano(found: Findings, label: Chosen = 10, lfc: float | None = None) -> Ch
         )
         rules += [Rule("x", -size)] * (measure.kind != "span") + [Rule("x", size, Look(GREY, said))]
     return Chart(
-        _raw_name(found),
+        raw_name(found),
         score_name(found.scores),
         _by_call(found, x, y),
         xlim=span(x, *(rule.at for rule in rules if rule.axis == "x"), margin=0.08),
@@ -65,7 +65,7 @@ def ma(found: Findings) -> Chart:
     x, y = found.level, found.raw_change
     return Chart(
         f"Mean {level_name(found.data)}",
-        _raw_name(found),
+        raw_name(found),
         _by_call(found, x, y),
         xlim=span(x),
         ylim=span(y, 0),
@@ -119,7 +119,7 @@ def effect_name(found: Findings) -> str:
     return "log₂ fold change" if found.measure.kind == "span" else axis_name(found.measure.meaning)
 
 
-def _raw_name(found: Findings) -> str:
+def raw_name(found: Findings) -> str:
     measure = found.measure
     if measure.kind == "span":
         return "log₂ span: highest less lowest fitted value"

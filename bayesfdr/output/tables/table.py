@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesfdr.data.screening.status import ONLY_IN
-from bayesfdr.output import samples
+from bayesfdr.output import borrowed, samples
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.tables.sweep import gene_columns
 
@@ -15,7 +15,7 @@ COLUMNS = [
     "gene",
     *("log2fc_span", "log2fc", "log2fc_low", "log2fc_high", "log2fc_raw", "log2fc_raw_se"),
     *("prob_de", "prob_up", "prob_down", "log_odds", "score", "signed_score", "bfdr"),
-    *("p_value", "q_value", "called", "status"),
+    *("p_value", "q_value", "called", "status", "q_value_alone", "earlier_log2fc", "earlier_score"),
     *("mean_log2", "n_control", "n_treatment", "n_present", "flag"),
 ]
 
@@ -36,7 +36,8 @@ def table(result: Result | xr.Dataset) -> pd.DataFrame:
         over control); ``log2fc_raw`` and ``log2fc_raw_se`` (least squares under the whole design, as in
         limma); ``prob_de``, ``prob_up``, ``prob_down``; ``log_odds``; ``score``, unless it is the log-odds;
         ``signed_score``; ``bfdr``;
-        ``p_value``; ``q_value`` (the predictive FDR); ``called``; ``status``; ``mean_log2``; ``n_control``
+        ``p_value``; ``q_value`` (the predictive FDR); ``called``; ``status``;
+        after an earlier study, ``q_value_alone`` and ``earlier_log2fc``; ``mean_log2``; ``n_control``
         and ``n_treatment``, or in other designs ``n_present`` (cells present); ``flag`` (a group without any
         value or read); then the input's annotations. A joint test has each effect's column once for each
         coefficient, as ``log2fc[name]``. It and a slope also have ``log2fc_span``, the highest fitted value less the
@@ -57,6 +58,7 @@ def table(result: Result | xr.Dataset) -> pd.DataFrame:
         "signed_score": found.signed_score,
         "mean_log2": found.level,
     }
+    columns |= borrowed.columns(found)
     by_row = {}
     if (treated := found.design.hypothesis.groups) is None:
         columns["n_present"] = (~np.isnan(found.values)).sum(axis=1)

@@ -7,8 +7,10 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from bayesfdr.errors import InputError
+from bayesfdr.output import borrowed
 from bayesfdr.output.figures import genes as charts
 from bayesfdr.output.figures.curves import curves
+from bayesfdr.output.figures.earlier import against
 from bayesfdr.output.figures.parts import GREY, INK, RED, SKY, Chart, Layer, span
 from bayesfdr.output.figures.plots.draw import draw, lines
 from bayesfdr.output.figures.plots.style import axes, finish, new_figure, plain
@@ -41,6 +43,18 @@ def volcano(
 def ma(result: xr.DataTree, *, ax: Axes | None = None) -> Figure:
     """Plot each gene's raw fold change against its level; the bulk should lie about zero."""
     return draw(charts.ma(Findings(result)), ax)
+
+
+def earlier(result: xr.DataTree, study: int = 0, *, ax: Axes | None = None) -> Figure:
+    """Plot each gene's raw fold change against an earlier study's, marking the calls that rest on earlier studies.
+
+    ``study`` is its position in ``earlier=``.
+    """
+    if study not in range(len(studies := borrowed.studies(found := Findings(result)))):
+        raise InputError(
+            f"The result has {len(studies)} earlier studies, so none at position {study!r}. See earlier=."
+        )
+    return draw(against(found, studies[study]), ax)
 
 
 def heatmap(result: xr.DataTree, genes: charts.Chosen = 40, *, ax: Axes | None = None) -> Figure:
