@@ -99,12 +99,16 @@ def colon(options: argparse.Namespace) -> None:
 
 def planted(options: argparse.Namespace) -> None:
     rows, tests = [], []
-    plain = {name: next(iter(levels)) for name, levels in settings.FACTORS.items()}
     for seed, case in np.ndindex(options.repetitions, len(PLANTED)):
         (kind, changed), seed = PLANTED[case], seed + options.first
         if options.kinds and kind not in options.kinds:
             continue
-        setting = plain | {"replicates": "3", "noise": "real", "earlier": kind, "changed": str(changed)}
+        setting = settings.PLAIN | {
+            "replicates": "3",
+            "noise": "real",
+            "earlier": kind,
+            "changed": str(changed),
+        }
         data = experiments.experiment(
             setting | {"values": ("log2", "counts")[seed % 2]}, np.random.default_rng(seed)
         )

@@ -37,6 +37,7 @@ PLAIN = {
     "direction": "both",
     "min_lfc": "0",
     "model": "default",
+    "earlier": "none",
 }
 SUBJECTS = ("nested subjects", "subjects' slopes")
 

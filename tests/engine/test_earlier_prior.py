@@ -57,7 +57,7 @@ def test_each_default_follows_the_study_and_scores_a_gene_that_it_lacks_as_befor
     agrees, reversed_, _, lacking = found["observed"].values[:4]
     assert agrees > lacking > reversed_
     for column in ("observed", "prob_de"):
-        assert found[column][3] == pytest.approx(alone[column][3], abs=0.01)
+        assert found[column].values[3] == pytest.approx(alone[column].values[3], abs=0.01)
 
 
 def test_a_joint_test_borrows_sizes_and_no_direction():

@@ -228,7 +228,7 @@ $("#copy-methods").onclick = () =>
 await table.restore();
 
 // One plot at a time, so that the table answers meanwhile.
-for (const name of ["volcano", "ma"]) {
+for (const name of ["volcano", "ma", ...Object.keys(charts).filter((name) => name.startsWith("earlier"))]) {
   await pause();
   const plot = await drawChart($(`#${name}`), charts[name], { describe: describeGene, name: (row) => names[row], choose: table.choose });
   genePlots.push(plot);

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bayesfdr.data.screening.status import ONLY_IN, TESTED
-from bayesfdr.output import samples
+from bayesfdr.output import borrowed, samples
 from bayesfdr.output.atomic import PathLike
 from bayesfdr.output.figures import genes as gene_charts
 from bayesfdr.output.figures import samples as sample_charts
 from bayesfdr.output.figures import significance
 from bayesfdr.output.figures.curves import Curves, curves
+from bayesfdr.output.figures.earlier import against
 from bayesfdr.output.figures.parts import Chart
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.page import payload
@@ -90,6 +91,7 @@ def report(
         statuses=_statuses(found, frame),
         curved=curved,
         linked=linked,
+        earlier=[study.name for study in borrowed.studies(found)],
         without_raw=found.measure.kind in ("ratio", "slope")
         and np.isnan(found.estimates["log2fc_raw"]).any()
         and found.effects,
@@ -150,6 +152,8 @@ def _gene_table(found: Findings, frame: pd.DataFrame, rows: np.ndarray, curved: 
     shown = [
         name for name in _SHOWN if name in frame and not (name.startswith("n_") and found.experiment.complete)
     ]
+    after = shown.index("status") + 1
+    shown[after:after] = borrowed.columns(found)
     if found.joint and not curved:
         after = shown.index("status") + 1
         shown[after:after] = [name for name in effect_columns(found, found.main) if name not in shown]
@@ -210,6 +214,9 @@ def _charts(found: Findings) -> dict[str, Any]:
         "ma": by_row(gene_charts.ma(found)),
         "pca": payload.named(sample_charts.pca(found.data)),
         "noise": payload.named(sample_charts.noise(found.data)),
+    }
+    charts |= {
+        f"earlier-{k}": by_row(against(found, study)) for k, study in enumerate(borrowed.studies(found))
     }
     plots = (significance.fdr_curve, significance.scores, significance.p_values)
     charts |= {plot.__name__: vars(plot(found.result)) for plot in plots}

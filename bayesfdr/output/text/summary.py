@@ -11,7 +11,7 @@ from bayesfdr.data.screening.status import ONLY_IN, TESTED
 from bayesfdr.output import samples
 from bayesfdr.output.findings import Findings, Result
 from bayesfdr.output.tables.gene_sets import stored_sets
-from bayesfdr.output.text import gene_sets, power
+from bayesfdr.output.text import earlier, gene_sets, power
 from bayesfdr.output.text.checks import Check, checks, sampling
 from bayesfdr.output.text.words import adjustments, capital, counted, fold, joined, rate, terms
 
@@ -62,6 +62,7 @@ def answer(result: Result) -> list[str]:
         lines = [*_directions(found), _expected_false(calls, q[found.called].max()), *unseen(found)]
     else:
         lines = [f"The smallest q-value is {np.nanmin(q):.2g}. This does not show that nothing has changed."]
+    lines += earlier.answer(found)
     if calls < SHORT_LIST:
         lines += _reach(found)
     for status, label in zip(ONLY_IN, samples.two_groups(found.data).values(), strict=False):
@@ -91,6 +92,7 @@ def facts(found: Findings) -> list[tuple[str, str]]:
         ("Design", " ".join([f"{sample_sizes(found)}.", *adjustments(found.result)])),
         ("Tested", tested),
         ("Effects" if found.own else "Fold changes", meaning),
+        *earlier.facts(found),
     ]
     sets = stored_sets(found.result)
     return lines + _intervals(found) + ([("Gene sets", gene_sets.answer(sets, found.nouns))] if sets else [])
