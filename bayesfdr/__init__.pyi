@@ -21,6 +21,7 @@ from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .estimators.significance import significance as significance
+from .modelling.columns import column as column
 from .modelling.earlier import earlier_effect as earlier_effect
 from .modelling.earlier import share_by_earlier as share_by_earlier
 from .modelling.fitted import estimable as estimable

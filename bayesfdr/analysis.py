@@ -19,12 +19,14 @@ from bayesfdr.engine.inference.effects import Effects
 from bayesfdr.engine.inference.fit import checked_seed, fit_shared
 from bayesfdr.engine.inference.score import Scorer, require_valid_null, with_null
 from bayesfdr.engine.inference.thin import thin
+from bayesfdr.engine.inference.unchanged import require_generative, unchanged_genes_have_effects
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method, checked_threshold
 from bayesfdr.errors import ModelError
 from bayesfdr.estimators.significance import check_level, check_pi0, significance
 from bayesfdr.linear.inflation import Inflation
 from bayesfdr.modelling.earlier import borrows
-from bayesfdr.nulls.relabel import further_matrices
+from bayesfdr.modelling.model_null import model_null
+from bayesfdr.nulls.relabel import further_matrices, refuse_threshold
 from bayesfdr.nulls.stable import stages, until_stable
 from bayesfdr.output.display import Analysis
 from bayesfdr.progress import reporting
@@ -58,7 +60,8 @@ def analyze(
         Keyword arguments of the model.
     null, resamples
         The name of a generator in ``bf.nulls`` and how many resamples it makes, or null data of your own. By default
-        resampling goes on until the list is stable.
+        resampling goes on until the list is stable. ``"model"`` draws null genes from the model's own unchanged
+        branch; it is the default where that branch has an ``effect``.
     fdr, pi0
         As for :func:`bayesfdr.significance`.
     min_lfc
@@ -89,10 +92,15 @@ def analyze(
         likelihood = Likelihood(model, method)
         # No refusal should wait for the fit.
         judged = likelihood.beyond(min_lfc)
-        batches = null_batches(likelihood, data, null, resamples, seed, min_lfc)
-        require_valid_null(judged, batches[0])
+        if from_model := _draws_own_null(likelihood, null, min_lfc):
+            require_generative(likelihood)
+        else:
+            batches = null_batches(likelihood, data, null, resamples, seed, min_lfc)
+            require_valid_null(judged, batches[0])
         say("Fitting the shared parameters")
         idata = fit_shared(likelihood, seed)
+        if from_model:
+            batches = [model_null(likelihood, idata, data, resamples, seed)]
         say("Scoring observed and null genes")
         thinned = thin(likelihood.beyond(min_lfc), idata)
         scorer = Scorer(thinned, seed)
@@ -138,6 +146,19 @@ def _without_earlier(
     return catalog.name_of(function), model
 
 
+def _draws_own_null(likelihood: Likelihood, null: str | xr.Dataset, min_lfc: float) -> bool:
+    """Resampling tests for no effect at all. By default, that is not asked of a model whose unchanged genes have one."""
+    if isinstance(null, str) and null == "model":
+        refuse_threshold("model", min_lfc)
+        return True
+    return (
+        isinstance(null, str)
+        and null == "auto"
+        and not min_lfc
+        and unchanged_genes_have_effects(likelihood.plan)
+    )
+
+
 def null_batches(
     likelihood: Likelihood,
     data: xr.Dataset,
@@ -149,9 +170,7 @@ def null_batches(
     """The null data for a model."""
     if not isinstance(null, str):
         return [null]
-    return stages(
-        data, null_name(likelihood, data, null), resamples, seed, min_lfc, costly=likelihood.dimensions > 2
-    )
+    return stages(data, null_name(likelihood, data, null), resamples, seed, min_lfc, costly=likelihood.costly)
 
 
 def null_name(likelihood: Likelihood, data: xr.Dataset, name: str) -> str:

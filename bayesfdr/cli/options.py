@@ -40,12 +40,12 @@ def _takes(metavar: str, help: str, *names: str, **rules: Any) -> Any:
 
 
 def _null(name: str) -> str:
-    if name == "auto":  # spares the default an import before the data are checked
+    if name in ("auto", "model"):  # spares the default an import before the data are checked
         return name
     from bayesfdr.nulls import GENERATORS
 
     if name not in GENERATORS:
-        raise BadParameter(f"{name!r} is not one of {', '.join(GENERATORS)}.")
+        raise BadParameter(f"{name!r} is not one of {', '.join(GENERATORS)} or model.")
     return name
 
 

@@ -21,9 +21,13 @@ GENERATORS: dict[str, Callable[..., xr.Dataset]] = {
 
 def generator(name: str) -> Callable[..., xr.Dataset]:
     """Find a generator of null data by its name."""
+    if isinstance(name, str) and name == "model":
+        raise InputError(
+            "The null 'model' needs one fitted model, so only bf.analyze and bayesfdr run take it."
+        )
     if not isinstance(name, str) or name not in GENERATORS:
         shown = repr(name) if isinstance(name, str) else f"of type {type(name).__name__}"
-        raise InputError(f"Unknown null {shown}. Use one of {', '.join(GENERATORS)}.")
+        raise InputError(f"Unknown null {shown}. Use one of {', '.join(GENERATORS)} or model.")
     return GENERATORS[name]
 
 

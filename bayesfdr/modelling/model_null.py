@@ -1,0 +1,23 @@
+"""Null data from the model's own unchanged branch."""
+
+import xarray as xr
+
+from bayesfdr.engine.inference.thin import Fitted
+from bayesfdr.engine.inference.unchanged import unchanged_genes
+from bayesfdr.engine.integrate.likelihood import Likelihood
+from bayesfdr.modelling.generic import _as_held
+from bayesfdr.nulls.cleaned import usual_resamples
+from bayesfdr.nulls.relabel import checked_resamples
+
+
+def model_null(
+    likelihood: Likelihood, idata: Fitted, data: xr.Dataset, resamples: int | None, seed: int
+) -> xr.Dataset:
+    """The experiment with ``expression(resample, gene, sample)`` drawn under ``r = 0``. Missing values stay missing."""
+    resamples = usual_resamples(data) if resamples is None else checked_resamples(resamples)
+    values = _as_held(likelihood.source.model, unchanged_genes(likelihood, idata, resamples, seed))
+    return data.assign(expression=(("resample", "gene", "sample"), values)).assign_attrs(
+        null_method="model",
+        null_notes="Null data: genes drawn from the model with r = 0. A call is false if its gene has r = 0, and the FDR "
+        "holds only as far as the model describes such genes and their noise.",
+    )
