@@ -147,7 +147,7 @@ def _without_earlier(
 
 
 def _draws_own_null(likelihood: Likelihood, null: str | xr.Dataset, min_lfc: float) -> bool:
-    """Resampling tests for no effect at all. By default, that is not asked of a model whose unchanged genes have one."""
+    """Resampling tests for no effect at all. That is no default for a model whose unchanged genes have one."""
     if isinstance(null, str) and null == "model":
         refuse_threshold("model", min_lfc)
         return True

@@ -6,6 +6,7 @@ from bayesfdr.engine.inference.thin import Fitted
 from bayesfdr.engine.inference.unchanged import unchanged_genes
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.modelling.generic import _as_held
+from bayesfdr.notes import Note, stored
 from bayesfdr.nulls.cleaned import usual_resamples
 from bayesfdr.nulls.relabel import checked_resamples
 
@@ -18,6 +19,6 @@ def model_null(
     values = _as_held(likelihood.source.model, unchanged_genes(likelihood, idata, resamples, seed))
     return data.assign(expression=(("resample", "gene", "sample"), values)).assign_attrs(
         null_method="model",
-        null_notes="Null data: genes drawn from the model with r = 0. A call is false if its gene has r = 0, and the FDR "
-        "holds only as far as the model describes such genes and their noise.",
+        null_notes="Null data: genes drawn from the model's unchanged branch.",
+        **stored([Note.of("model null")]),
     )

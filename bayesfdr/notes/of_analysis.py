@@ -30,6 +30,8 @@ NOTES: dict[str, str | Callable[..., str]] = {
     "untested": "{count:,} of {total:,} {genes} are not tested: {tally}.",
     "few genes": "Only {count} {gene}(s) are tested, so the priors are weak and the null is coarse.",
     # The fit, the rates and the studies
+    "model null": "Null {genes} were drawn from the model with r = 0. So a call is false if its {gene} has r = 0, and "
+    "the FDR holds only as far as the model describes such {genes} and their noise.",
     "modes": "The posterior has {count} separate modes. Each counts by its probability.",
     "few p-values": (
         "pi0 was set to 1 because an estimate from fewer than {needed} p-values is unstable, and there are {count}."

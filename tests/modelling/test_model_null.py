@@ -46,6 +46,6 @@ def test_a_model_that_cannot_give_the_values_back_is_refused():
 
 def test_a_threshold_and_a_study_are_refused(data):
     with pytest.raises(bf.InputError, match="cannot serve min_lfc"):
-        bf.analyze(data, continuous_spike, null="model", min_lfc=1)
+        bf.analyze(data, null="model", min_lfc=1)
     with pytest.raises(bf.InputError, match="only bf.analyze"):
         bf.compare(data, [continuous_spike], null="model")
