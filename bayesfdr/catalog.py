@@ -54,6 +54,8 @@ def default(data: xr.Dataset) -> ModelFunction:
     from bayesfdr import models
 
     experiment = Experiment.of(data)
+    if experiment.total is not None:
+        return models.weighted_proportions
     if experiment.counts:
         return models.weighted_counts
     return models.dropout if experiment.censored else models.normal

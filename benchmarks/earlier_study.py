@@ -81,6 +81,7 @@ def colon(options: argparse.Namespace) -> None:
     for seed, size, name in np.ndindex(options.repetitions, 2, 2):
         size, name, seed = (3, 5)[size], list(COHORTS)[name], seed + options.first
         (matrix, sheet), table = cohort(name), whole_table(COHORTS[name])
+        matrix = matrix if options.all_genes else matrix[matrix.index.isin(table.index)]
         matrix = matrix.sample(options.genes, random_state=seed)
         few = sheet.groupby("condition").sample(size, random_state=seed)
         data = compared(matrix, few, table)
@@ -148,6 +149,7 @@ def main() -> None:
     parser.add_argument("--repetitions", type=int, default=12)
     parser.add_argument("--first", type=int, default=100, help="the seed of the first repetition")
     parser.add_argument("--genes", type=int, default=2000, help="of the colon cohorts")
+    parser.add_argument("--all-genes", action="store_true", help="also those that the other cohort lacks")
     parser.add_argument("--kinds", nargs="*", help="of earlier study, among the planted")
     options = parser.parse_args()
     with warnings.catch_warnings(action="ignore", category=bf.BayesFDRWarning):

@@ -9,6 +9,7 @@ from .normal import normal
 from .student import student
 from .three_way import three_way
 from .weighted_counts import weighted_counts
+from .weighted_proportions import weighted_proportions
 
 __all__ = [
     "adaptive",
@@ -20,4 +21,5 @@ __all__ = [
     "student",
     "three_way",
     "weighted_counts",
+    "weighted_proportions",
 ]

@@ -51,7 +51,9 @@ class _ByDesign(Op):
         outputs[0][0] = self.summary(values, design, parts.get("noise_level", 1.0) ** -2, self.ratio)
 
 
-def _summary(model: pm.Model, summary: Summary, values: TensorVariable, *shape: int | None) -> TensorVariable:
+def summarised(
+    model: pm.Model, summary: Summary, values: TensorVariable, *shape: int | None
+) -> TensorVariable:
     known = "treated", "tested", "block", "covariates", "subject", "noise_level"
     names, experiment = tuple(name for name in known if name in model.named_vars), experiment_of(model)
     ratio = common_ratio(experiment.well_measured, experiment.design) if "subject" in names else 1.0
@@ -70,13 +72,13 @@ def unscaled_variance(model: pm.Model) -> TensorVariable:
     """The variance of each gene's estimated shift, over that of its noise."""
     # Only the pattern of missing cells matters, so complete genes share one fit.
     if "present" in model.named_vars:
-        return abs(_summary(model, _errors, pt.where(model["present"], np.float64(0), np.nan), 3, None))[0]
-    return abs(_summary(model, _errors, pt.zeros((1, model.dim_lengths["sample"])), 3, None))[0, 0]
+        return abs(summarised(model, _errors, pt.where(model["present"], np.float64(0), np.nan), 3, None))[0]
+    return abs(summarised(model, _errors, pt.zeros((1, model.dim_lengths["sample"])), 3, None))[0, 0]
 
 
 def estimable(model: pm.Model) -> TensorVariable:
     """Whether each gene's values determine its effect. They do not where a compared group has none."""
-    return _summary(model, _estimable, log2_values(model), None) > 0
+    return summarised(model, _estimable, log2_values(model), None) > 0
 
 
 def _estimable(values: np.ndarray, design: Design, weights: np.ndarray | float, ratio: float) -> np.ndarray:
@@ -85,7 +87,7 @@ def _estimable(values: np.ndarray, design: Design, weights: np.ndarray | float, 
 
 def variances(model: pm.Model, expected: TensorVariable | float) -> tuple[TensorVariable, TensorVariable]:
     """`unscaled_variance`, and each gene's residual variance, shrunk toward what is ``expected`` of it."""
-    table = abs(_summary(model, _errors, log2_values(model), 3, None))
+    table = abs(summarised(model, _errors, log2_values(model), 3, None))
     return table[0], (table[1] + _PRIOR_DF * expected) / (table[2] + _PRIOR_DF)
 
 
@@ -129,8 +131,8 @@ def null_means(model: pm.Model) -> tuple[TensorVariable, TensorVariable]:
     level
         Each gene's mean over the samples that bear on the test, weighted by their leverage on it.
     """
-    means = _summary(model, _null_means, log2_values(model), None, None)
-    bearing = _summary(model, _bearing, pt.zeros((1, model.dim_lengths["sample"])), None)
+    means = summarised(model, _null_means, log2_values(model), None, None)
+    bearing = summarised(model, _bearing, pt.zeros((1, model.dim_lengths["sample"])), None)
     return means, (means * bearing).sum(axis=1)
 
 
@@ -186,7 +188,7 @@ def missing_terms(
         [effect] if effect.ndim == 1 else [effect[:, i] for i in range(len(model.coords["coefficient"]))]
     )
     values, present = log2_values(model), model["present"]
-    table = _summary(model, _predictions, values, 4 + len(effects), None, None)
+    table = summarised(model, _predictions, values, 4 + len(effects), None, None)
     mean = table[0] + sum(each[:, None] * table[4 + i] for i, each in enumerate(effects))
 
     # A complete gene has no tables, and its variance is not used.

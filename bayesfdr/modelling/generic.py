@@ -27,8 +27,8 @@ type Values = Literal["log2", "linear", "proportions", "counts"]
 _EQUAL_DEPTH = 0.2  # size factors within this log range may be ignored
 _USE_BASELINE = "Take each gene's level from bf.baseline(model), or choose a model that does."
 _USE_TOTALS = (
-    "These are counts out of totals: read model['total'], as a binomial does, or analyse them with "
-    "--values proportions."
+    "These are counts out of totals: read model['total'], as a binomial does, or use the model "
+    "weighted_proportions."
 )
 
 
@@ -115,6 +115,8 @@ def _datum(data: xr.Dataset, name: str, values: Values) -> Datum:
             return Datum(name, "positive", convert=_SCALES[values][0])
         case "total" if values == "counts":
             return Datum(name, if_ignored=_USE_TOTALS)
+        case "earlier_score" | "earlier_known":  # the null allows for the noise that these genes share
+            return Datum(name, forms_sets=False)
         case "present":
             return Datum(name, "binary")
         case "treated" if Hypothesis.of(data).groups is not None:

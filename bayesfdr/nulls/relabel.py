@@ -82,8 +82,9 @@ def _reordered(data: xr.Dataset, name: str, resamples: int, rng: np.random.Gener
 
 
 def further_matrices(data: xr.Dataset) -> list[str]:
-    """The variables beside the values that hold a number for each cell."""
-    return list(Experiment.of(data).further)
+    """The matrices that only a relabelling keeps consistent with the values: all but the trials behind them."""
+    experiment = Experiment.of(data)
+    return [name for name, matrix in experiment.further.items() if matrix is not experiment.total]
 
 
 def sample_order(data: xr.Dataset) -> np.ndarray:

@@ -13,7 +13,6 @@ from bayesfdr.nulls.relabel import (
     blocks,
     checked_resamples,
     condition,
-    further_matrices,
     refuse_threshold,
     sample_order,
 )
@@ -103,7 +102,7 @@ def _check(data: xr.Dataset, resamples: int | None, name: str, min_lfc: float) -
     """Sums of counts are not counts, and a missing cell would spread. Gives the number of resamples."""
     refuse_threshold(name, min_lfc)
     counts = Experiment.of(data).counts
-    if counts or "present" in data or further_matrices(data):
+    if counts or "present" in data or Experiment.of(data).further:
         found = "are counts" if counts else "have missing cells or further matrices"
         raise InputError(f"The null {name!r} needs complete log2 values, but these data {found}. Use 'auto'.")
     if "subject" in data or Design.of(data).hypothesis.groups is None:

@@ -17,7 +17,7 @@ _LN2 = np.log(2)
 _SMALL_COUNT = 8  # below this, rounding to a whole count is over a tenth of the counting noise
 _BURN_IN, _SWEEPS = 20, 3  # of the Gibbs sampler for missing values: at the start, and for each resample
 _PRIOR_DF = 4  # steadies a gene's dispersion, as is typical of limma's estimate
-_EVIDENT = 9.0  # the F statistic at which an effect counts half in the fitted means: a t of 3
+EVIDENT = 9.0  # the F statistic at which an effect counts half in the fitted means: a t of 3
 
 
 class Scale(Protocol):
@@ -109,7 +109,7 @@ class Counts(Scale):
         # The mean includes an effect as far as that is evident, so an unchanged gene is measured under the null.
         evidence = (np.nan_to_num(fit.explained) / fit.effect.shape[1] / usual)[:, None] / self._factor
         columns = design.adjusted
-        effect = np.nan_to_num(fit.effect) * evidence**2 / (evidence**2 + _EVIDENT**2) @ columns.T
+        effect = np.nan_to_num(fit.effect) * evidence**2 / (evidence**2 + EVIDENT**2) @ columns.T
 
         mean = np.broadcast_to(self.level[:, None], counts.shape) + effect
         working = logs

@@ -120,7 +120,11 @@ def check(
         likelihood = Likelihood(catalog.build(function, sample, settings))
         idata = fit_shared(likelihood, seed)
         thinned = thin(likelihood, idata)
-        error = float(Scorer(thinned, seed).observed()["prob_de_error"].max())
+        error = float(
+            Scorer(Thinned(thinned.integrator, thinned.draws, thinned.weights), seed)
+            .observed()["prob_de_error"]
+            .max()
+        )
 
         def estimate(genes: xr.Dataset) -> np.ndarray:
             return effects(catalog.build(function, genes, settings), idata, seed=seed)["log2fc"].values

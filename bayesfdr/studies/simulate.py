@@ -18,7 +18,6 @@ from bayesfdr.data.normalize import level_samples
 from bayesfdr.data.view import Experiment
 from bayesfdr.errors import BayesFDRWarning, InputError
 from bayesfdr.notes import Notes
-from bayesfdr.nulls.relabel import further_matrices
 
 __all__ = ["arrays", "counts", "paper", "paper_second", "relabelled", "split"]
 
@@ -255,7 +254,7 @@ def relabelled(
 
 def refuse_further_matrices(data: xr.Dataset) -> None:
     """Refuse an experiment whose values cannot be changed on their own, such as counts out of totals."""
-    if names := further_matrices(data):
+    if names := list(Experiment.of(data).further):
         raise InputError(
             f"Effects cannot be added to values that must stay consistent with {names[0]!r}. To calibrate such a "
             "model, give bf.calibrate a function that simulates experiments."

@@ -69,6 +69,9 @@ def test_the_posterior_equals_an_exact_grid(genes, share, options):
         assert summary.loc[name, "sd"] == pytest.approx(sd, rel=0.2)
     scores = bf.score(model, idata)
     np.testing.assert_allclose(scores["prob_de"], weight @ z, atol=0.03)
+    if not options:
+        assert (abs(scores["prob_de"] - weight @ z) <= scores["prob_de_error"]).all()
+        assert scores["prob_de_error"].max() < 0.05
     np.testing.assert_allclose(scores["prob_de"], bf.score(model, idata, draws="all")["prob_de"], atol=0.004)
 
 

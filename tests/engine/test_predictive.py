@@ -3,6 +3,7 @@
 import pickle
 
 import arviz as az
+import matplotlib.pyplot as plt
 import numpy as np
 import pymc as pm
 import pytest
@@ -37,10 +38,38 @@ def test_the_prior_is_drawn_as_written_and_a_flat_level_stays_with_its_gene():
     prior = found["prior"]
     assert stats.kstest(prior["slab"].values[0], stats.lognorm(0.5).cdf).pvalue > 0.01
     assert stats.kstest((prior["shift"] / prior["slab"]).values.ravel(), "norm").pvalue > 0.01
-    noise = found["prior_predictive"]["y"] - prior["mean"] - prior["effect"] * data["treated"]
+    noise = (
+        found["prior_predictive"]["y"].rename(sample_id="sample")
+        - prior["mean"]
+        - prior["effect"] * data["treated"]
+    )
     assert noise.std() == pytest.approx(0.5, rel=0.02)
     np.testing.assert_allclose(prior["mean"][0, 0], 10 * np.arange(30), atol=1.5)
     az.plot_prior_posterior(found, var_names=["slab"])
+
+
+def test_arviz_reads_the_predictive_draws_and_their_loo_pit_is_uniform():
+    model = known_noise(simulated(60)[0])
+    checked = bf.posterior_predictive(model, idata := bf.fit(model), draws=200)
+    for plot in (az.plot_ppc_dist, az.plot_ppc_tstat, az.plot_loo_pit):
+        plot(checked)
+    assert stats.kstest(az.loo_pit(checked)["y"].values.ravel(), "uniform").pvalue > 0.01
+    az.plot_trace_dist(idata)
+    assert set(az.psense_summary(bf.add_log_density(model, idata, flat="mean")).index) == {"p_r", "slab"}
+    plt.close("all")
+
+
+@pytest.mark.parametrize(
+    "step", [bf.score, bf.effects, bf.recover, bf.posterior_predictive, bf.add_log_density]
+)
+def test_the_fit_of_another_model_is_refused_though_its_parameters_have_the_same_names(step, tmp_path):
+    data = simulated(30)[0]
+    bf.fit(known_noise(data)).to_netcdf(tmp_path / "fit.nc")
+    with bf.two_condition(data) as other:
+        shift = pm.Laplace("shift", 0, pm.LogNormal("slab", 0, 0.5), dims="gene")
+        zoo.finish(other, shift, 0.5, pm.Flat("mean", dims="gene"))
+    with pytest.raises(bf.InputError, match="another model. The model has shift ~ laplace"):
+        step(other, az.from_netcdf(tmp_path / "fit.nc"))
 
 
 def test_what_cannot_be_drawn_is_named():

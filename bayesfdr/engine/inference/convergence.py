@@ -15,7 +15,7 @@ def diagnostics(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         split = np.concatenate([chains[moving, :, :half], chains[moving, :, -half:]], 1)
         bulk, tails = map(_normal_scores, (split, np.abs(split - np.median(split, (1, 2), keepdims=True))))
         rhat[moving] = np.sqrt(np.maximum(*(np.divide(*_variances(z)) for z in (bulk, tails))))
-        ess[moving] = _effective_size(bulk)
+        ess[moving] = effective_size(bulk)
     return np.nan_to_num(rhat, nan=np.inf, posinf=np.inf), ess
 
 
@@ -34,7 +34,7 @@ def _variances(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return within * (1 - 1 / chains.shape[2]) + chains.mean(2).var(1, ddof=1), within
 
 
-def _effective_size(chains: np.ndarray) -> np.ndarray:
+def effective_size(chains: np.ndarray) -> np.ndarray:
     """Autocorrelations are summed in pairs for as long as those are positive, and may only fall (Geyer 1992)."""
     length, count = chains.shape[2], chains[0].size
     spectrum = np.abs(np.fft.rfft(chains - chains.mean(2, keepdims=True), 2 * length)) ** 2

@@ -53,7 +53,8 @@ def prior_predictive(
     Returns
     -------
     xarray.DataTree
-        With the groups ``prior``, ``prior_predictive``, ``observed_data`` and ``constant_data``.
+        With the groups ``prior``, ``prior_predictive``, ``observed_data`` and ``constant_data``. The data's
+        dims are ``gene`` and ``sample_id``, since ArviZ keeps the name ``sample`` for itself.
     """
     with workers(threads):
         job = _Simulation(model, genes, draws, seed)
@@ -97,7 +98,8 @@ def posterior_predictive(
     -------
     xarray.DataTree
         A copy of ``idata`` with the groups ``posterior_predictive``, ``observed_data`` and ``constant_data``.
-        Cells that are missing from the data are missing from every draw.
+        Cells that are missing from the data are missing from every draw. For ``az.plot_loo_pit``, ``log_likelihood``
+        is that of each cell given the same draws, unless cells have latents of their own or are dependent.
     """
     with workers(threads):
         job = _Simulation(model, genes, draws, seed)
@@ -105,8 +107,12 @@ def posterior_predictive(
         chosen = every[np.resize(spaced(len(every), draws), draws)]
         given = draw_latents(job.likelihood, chosen, job.rows, seed)
         kept = (rv.name for rv in model.free_RVs if not {"gene", "sample"} <= set(dims_of(model, rv)))
-        observed = job.run(model.observed_RVs, {name: given[name] for name in kept if name in given}, draws)
-        return job.added(idata, {}, "posterior_predictive", observed)
+        given = {name: given[name] for name in kept if name in given}
+        observed = job.run(model.observed_RVs, given, draws)
+        groups = (
+            {"log_likelihood": job.log_likelihood(given, draws)} if job.cells_have_densities(given) else {}
+        )
+        return job.added(idata, groups, "posterior_predictive", observed)
 
 
 class _Simulation:
@@ -144,6 +150,17 @@ class _Simulation:
             meter.advance()
         return {v.name: np.array(values) for v, values in zip(outputs, zip(*found, strict=True), strict=True)}
 
+    def cells_have_densities(self, given: Values) -> bool:
+        known = all(rv.name in given for rv in self.model.free_RVs)
+        return known and not any(rv.owner.op.ndim_supp for rv in self.model.observed_RVs)
+
+    def log_likelihood(self, given: Values, draws: int) -> xr.Dataset:
+        model = self.model
+        terms = [
+            pm.logp(rv, model.rvs_to_values[rv], warn_rvs=False).copy(rv.name) for rv in model.observed_RVs
+        ]
+        return self.dataset(self.run(terms, given, draws))
+
     def dataset(self, values: Values) -> xr.Dataset:
         """Arrays (draw, ...) as one chain."""
         arrays = ((name, self.dims[name], array[None]) for name, array in values.items())
@@ -174,5 +191,6 @@ class _Simulation:
         groups["constant_data"] = xr.Dataset(design)
         result = xr.DataTree() if idata is None else idata.copy()
         for key, group in groups.items():
-            result[key] = group
+            by_cell = key not in ("prior", "constant_data") and "sample" in group.dims
+            result[key] = group.rename(sample="sample_id") if by_cell else group  # ArviZ has its own "sample"
         return result

@@ -79,7 +79,8 @@ def score(
     -------
     xarray.Dataset
         ``observed(gene)`` and ``null(resample, null_gene)`` as log-odds, ``prob_de(gene)``, and
-        ``prob_de_error(gene)``: the last change on refining the quadrature, or the standard error of nested MCMC.
+        ``prob_de_error(gene)``: the last change on refining the quadrature or the standard error of nested MCMC,
+        plus three Monte Carlo standard errors of the posterior draws and what their thinning allows.
         Where the scores are density ratios, ``log_odds(gene)`` is there as well.
         The attribute ``nested`` counts the scores that came from nested MCMC.
     """
@@ -131,7 +132,14 @@ class Scorer:
         """The result of `score` without null data. ``visit`` is shown each block, with its integrals."""
         likelihood = self.thinned.likelihood
         meter = Meter("Scoring observed genes", likelihood.observed.genes)
-        (observed,), error, nested = score_table(self.thinned, likelihood.observed, meter, [self.seed], visit)
+        from_draws = np.empty(likelihood.observed.genes)
+
+        def each(block: Block, masses: Masses, rng: np.random.Generator) -> None:
+            from_draws[block.rows] = self.thinned.error(masses)
+            if visit:
+                visit(block, masses, rng)
+
+        (observed,), error, nested = score_table(self.thinned, likelihood.observed, meter, [self.seed], each)
         genes = likelihood.source.genes
         if (rough := error > 2 * PROMISED).any():
             warnings.warn(
@@ -143,7 +151,7 @@ class Scorer:
         variables = {
             "observed": self.grid.observed if self.grid else observed,
             "prob_de": expit(observed),
-            "prob_de_error": error,
+            "prob_de_error": error + from_draws,
         }
         if self.prior:
             variables["log_odds"] = observed

@@ -11,11 +11,13 @@ from typing import Literal
 
 import numpy as np
 import xarray as xr
-from scipy.special import log_expit
+from scipy.special import expit, log_expit
 
 from bayesfdr.engine.compile.kernel import Draws
+from bayesfdr.engine.inference.convergence import effective_size
+from bayesfdr.engine.inference.emulator import MOST_ERROR
 from bayesfdr.engine.integrate.blocks import spaced
-from bayesfdr.engine.integrate.integrator import Integrator, odds_tolerance
+from bayesfdr.engine.integrate.integrator import Integrator, Masses, odds_tolerance
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.errors import InputError
 
@@ -53,24 +55,38 @@ class Thinned:
     integrator: Integrator
     draws: Draws
     weights: np.ndarray
+    shift: float = 0.0  # the most by which a posterior mean is off, in posterior sds
+    spread: float = 0.0  # the largest posterior sd of a probed gene's probability p, over sqrt(p (1 - p))
 
     @property
     def likelihood(self) -> Likelihood:
         return self.integrator.likelihood
+
+    def error(self, masses: Masses) -> np.ndarray:
+        """A bound on the error that these draws, in place of the posterior, leave in each gene's probability."""
+        each = np.nan_to_num(expit(masses.changed - masses.unchanged)[:, 0])
+        p = np.clip(self.weights @ each, 0, 1)
+        sd = np.sqrt(np.maximum(self.weights @ (each - p) ** 2, self.spread**2 * p * (1 - p)))
+        return self.shift * sd + bool(self.spread) * np.minimum(2 * _PROBABILITY_ERROR, p * (1 - p) / 4)
 
 
 def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> Thinned:
     """Choose the draws over which scores and effects are averaged."""
     if draws not in ("auto", "all"):
         raise InputError(f"draws must be 'auto' or 'all', not {draws!r}.")
-    every = likelihood.space.read(posterior_of(idata))
+    every = likelihood.space.read(posterior := posterior_of(idata))
     integrator = Integrator.choose(likelihood, every)
     z = _whitened(every)
     distance = (z**2).sum(1)
 
-    def chosen(index: np.ndarray, weights: np.ndarray) -> Thinned:
+    # Three Monte Carlo standard errors, and what the fit's emulator is allowed.
+    chains = z.T.reshape(z.shape[1], posterior.sizes.get("chain", 1), -1) if z.size else z
+    effective = effective_size(chains).min() if z.size and chains.shape[2] > 3 else len(z)
+    shift = 3 / effective**0.5 + MOST_ERROR
+
+    def chosen(index: np.ndarray, weights: np.ndarray, spread: float = 0.0) -> Thinned:
         order = np.argsort(distance[index], kind="stable")
-        return Thinned(integrator, every[index[order]], weights[order] / weights.sum())
+        return Thinned(integrator, every[index[order]], weights[order] / weights.sum(), shift, spread)
 
     if draws == "all" or len(every) <= 2 * every.values.shape[1] + 30:  # too few to be worth thinning
         return chosen(np.arange(len(every)), np.ones(len(every)))
@@ -85,18 +101,19 @@ def thin(likelihood: Likelihood, idata: Fitted, draws: Thinning = "auto") -> Thi
     shortfall = moments.mean(1) - moments[:, pool].mean(1)
     reference = np.maximum(1 / size + np.linalg.lstsq(moments[:, pool], shortfall)[0], 0)
     reference /= reference.sum()
+    spread = 0.0
     if likelihood.sets:  # no few genes can speak for every set
         weights = reference
     elif integrator.nested:  # its Monte Carlo error dwarfs that of the thinning
         weights = _matching_pursuit(few[pool, 1:].T / _MOMENT_ERROR, reference)
     else:
-        probes = _probes(integrator, every[pool], reference)
+        probes, spread = _probes(integrator, every[pool], reference)
         weights = _matching_pursuit(np.vstack([z[pool].T / _MEAN_ERROR, probes]), reference)
-    return chosen(pool[weights > 0], weights[weights > 0])
+    return chosen(pool[weights > 0], weights[weights > 0], spread)
 
 
-def _probes(integrator: Integrator, pool: Draws, reference: np.ndarray) -> np.ndarray:
-    """Some genes' probabilities of their rarer state as (gene, draw), in units of the error that is allowed."""
+def _probes(integrator: Integrator, pool: Draws, reference: np.ndarray) -> tuple[np.ndarray, float]:
+    """Some genes' probabilities of their rarer state as (gene, draw), in allowed errors; and `Thinned.spread`."""
     rng, table = np.random.default_rng(0), integrator.likelihood.observed
     some = spaced(table.genes, integrator.most_items // 2 if integrator.likelihood.dimensions else 4096)
     odds = integrator.masses(table.block(some), pool.first, np.ones(1), rng).log_odds[0]
@@ -107,7 +124,9 @@ def _probes(integrator: Integrator, pool: Draws, reference: np.ndarray) -> np.nd
     rarer = log_expit(-np.copysign(1, odds) * (masses.changed - masses.unchanged)[:, 0].T)
     mean, allowed = log_expit(-np.abs(odds)), odds_tolerance(odds)
     relative = np.minimum(-np.expm1(-allowed), _PROBABILITY_ERROR / np.exp(mean))
-    return np.nan_to_num(np.exp(rarer - mean) / relative, posinf=0)
+    p = np.exp(mean)
+    spread = np.nan_to_num((np.exp(rarer) - p) ** 2 / (p * (1 - p))) @ reference
+    return np.nan_to_num(np.exp(rarer - mean) / relative, posinf=0), float(spread.max() ** 0.5)
 
 
 def _matching_pursuit(features: np.ndarray, reference: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The shared parameters: their prior, their free coordinates and their names."""
 
 import copy
+import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -82,8 +83,22 @@ class Space:
             column[:] = evaluate(part)
         return self.draws(values), np.where(np.isfinite(log_prior), log_prior, -np.inf)
 
+    @property
+    def _variables(self) -> list[str]:
+        """What a posterior records of its model. It leaves out data and constants, so a fit can score other genes."""
+        return [
+            f"{rv.name} ~ {getattr(rv.owner.op, 'name', None) or 'custom'}" for rv in self.model.basic_RVs
+        ]
+
     def read(self, posterior: xr.Dataset) -> Draws:
         """The draws of a posterior, chain after chain."""
+        ours = self._variables
+        if differing := set(json.loads(posterior.attrs.get("variables", "null")) or ours) ^ set(ours):
+            owner = "The model" if (first := min(differing)) in ours else "The fitted model"
+            raise InputError(
+                f"This is the fit of another model. {owner} has {first}, and the other does not. Use the result of "
+                "bf.fit or bf.analyze for this same model, with the same settings."
+            )
         if not self.leaves:
             return self.draws(np.empty((1, 0)))
         columns = []
@@ -113,4 +128,4 @@ class Space:
             values = np.stack([draws.evaluate(e) + np.zeros(len(draws)) for e in parameter.values.flat], 1)
             values = values.reshape(chains, -1, *parameter.values.shape)
             arrays.append((parameter.name, parameter.dims, values))
-        return labelled(self.model, arrays)
+        return labelled(self.model, arrays).assign_attrs(variables=json.dumps(self._variables))

@@ -22,6 +22,7 @@ _TAILS = "t-distributed effects"
 MODELS = {
     "normal": f"normal errors, {_TREND}, and {_WIDTHS}",
     "weighted_counts": f"normal errors on the log counts, weighted by their precision, {_TREND}, and {_WIDTHS}",
+    "weighted_proportions": f"quasi-binomial errors on the log odds, {_TREND}, and {_WIDTHS}",
     "dropout": f"normal errors, {_TREND}, {_TAILS}, and a probability of detection that rises with the level "
     "in all but a learned share of the {nouns} (missing values were not imputed)",
     "adaptive": "normal errors, shrunken variances and a learned mixture of normal distributions for the effects",

@@ -35,7 +35,7 @@ def predictive(checked: xr.DataTree) -> Figure:
     if not kinds:
         raise InputError("Expected the result of bf.posterior_predictive or bf.prior_predictive.")
     observed, design = group(checked, "observed_data"), group(checked, "constant_data")
-    name = next((name for name, v in observed.items() if set(v.dims) == {"gene", "sample"}), None)
+    name = next((name for name, v in observed.items() if set(v.dims) == {"gene", "sample_id"}), None)
     if name is None:
         raise InputError(
             "The model observes no variable with the dims (gene, sample), so it has no residuals."
@@ -46,8 +46,8 @@ def predictive(checked: xr.DataTree) -> Figure:
     )
     values = np.concatenate(
         [
-            observed[name].isel(gene=genes).transpose("gene", "sample").values[None],
-            simulated.transpose("draw", "gene", "sample").values,
+            observed[name].isel(gene=genes).transpose("gene", "sample_id").values[None],
+            simulated.transpose("draw", "gene", "sample_id").values,
         ]
     )
     if "size_factor" in design and not np.any(values % 1 > 0):
