@@ -40,6 +40,8 @@ from .modelling.generic import variance_trend as variance_trend
 from .modelling.means import baseline as baseline
 from .modelling.means import gene_effect as gene_effect
 from .modelling.means import signal as signal
+from .modelling.odds import working_odds as working_odds
+from .modelling.own_effects import own_effects as own_effects
 from .modelling.slabs import slab_scale as slab_scale
 from .modelling.slabs import widened as widened
 from .output.figures import plots as plots

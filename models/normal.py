@@ -32,8 +32,10 @@ def normal(
             scale = scale * bf.variance_trend(model)
 
         sd = pm.math.sqrt(pm.InverseGamma("variance", df / 2, df / 2 * scale, dims="gene"))
-        effect = bf.earlier_effect(model, sd * bf.slab_scale(model, ratio=slab_ratio), typical, noise=sd)
-        mu = bf.baseline(model, pm.Flat.dist(), noise=sd) + bf.signal(model, effect)
+        own, widening = bf.own_effects(model, sd)
+        slab = sd * widening * bf.slab_scale(model, ratio=slab_ratio)
+        effect = bf.earlier_effect(model, slab, typical, noise=sd)
+        mu = bf.baseline(model, pm.Flat.dist(), noise=sd) + bf.signal(model, effect + own)
         noise = sd[:, None] * bf.noise_level(model)
         pm.Normal("y", mu, noise, observed=model["expression"], dims=("gene", "sample"))
     return model

@@ -35,12 +35,11 @@ def weighted_counts(
 
         factor = pm.InverseGamma("variance_factor", df / 2, df / 2 * scale, dims="gene")
         sd = pm.math.sqrt(factor * (biological + counting))
-        effect = bf.earlier_effect(
-            model, sd * bf.slab_scale(model, ratio=slab_ratio), biological + counting, noise=sd
-        )
-        mu = bf.baseline(model, pm.Flat.dist(), noise=pm.math.sqrt(factor * biological)) + bf.signal(
-            model, effect
-        )
+        own, widening = bf.own_effects(model, sd)
+        slab = sd * widening * bf.slab_scale(model, ratio=slab_ratio)
+        effect = bf.earlier_effect(model, slab, biological + counting, noise=sd)
+        baseline = bf.baseline(model, pm.Flat.dist(), noise=pm.math.sqrt(factor * biological))
+        mu = baseline + bf.signal(model, effect + own)
         pm.Normal(
             "y", mu, pm.math.sqrt(factor[:, None] * expected), observed=log_counts, dims=("gene", "sample")
         )

@@ -14,7 +14,7 @@ from bayesfdr.modelling.means import slab_axes
 
 
 def own_effects(model: pm.Model, sd: TensorVariable) -> tuple[TensorVariable | float, TensorVariable | float]:
-    r"""Declare ``own_shift``: the mean of the effects that the subjects, or samples, have whether or not a gene changed.
+    r"""Declare ``own_shift``: the mean of the effects that subjects, or samples, have in any gene, changed or not.
 
     It is normal with the variance :math:`(I - 1) u \sigma^2`. The estimate has the variance :math:`u \sigma^2` under
     even noise, and each gene's residuals give its inflation :math:`I`. Nothing is declared where the design is

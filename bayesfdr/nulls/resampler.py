@@ -15,7 +15,7 @@ from bayesfdr.data.view import Experiment, to_log2
 from bayesfdr.linear.regression import PIECE, LeastSquares
 from bayesfdr.linear.values import by_level, evenly
 from bayesfdr.linear.working import LEARNING_GENES, Draw, Genes
-from bayesfdr.nulls import importance, scales
+from bayesfdr.nulls import binomial, importance, scales
 from bayesfdr.nulls.agreement import ChanceAgreement
 from bayesfdr.nulls.confounding import Confounding
 from bayesfdr.nulls.exchange import Exchange, Maps, reordered
@@ -59,7 +59,8 @@ class Resampler:
         if not experiment.censored and ("present" in data or not experiment.complete):
             self._detection = Detection.by_chance(experiment.expression)
 
-        ranked, scale_of = by_level(experiment.log2), scales.of(experiment, self._detection)
+        ranked, total = by_level(experiment.log2), experiment.total
+        scale_of = scales.of(experiment, self._detection) if total is None else binomial.of(experiment, total)
         learning = evenly(ranked, min(LEARNING_GENES, max(2 * PIECE // len(order), LEARNING_GENES // 4)))
         self.priors = (scale := scale_of(learning)).priors(self.design)
         self.exchange = Exchange(self.design, self.priors.own.basis, full=rotate)

@@ -1,4 +1,4 @@
-"""What must hold of every shipped model's scores. Each test scores ladders of genes at one draw of the shared parameters."""
+"""What must hold of every shipped model, on ladders of genes that are scored at one draw of the shared parameters."""
 
 import numpy as np
 import pandas as pd
