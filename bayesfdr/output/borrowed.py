@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesfdr.data.view import EARLIER
 from bayesfdr.output.findings import Findings
+from bayesfdr.output.tree import group
 
 STRONGEST = 0.05  # the share of a study's genes whose directions are compared
 
@@ -19,9 +20,7 @@ class Study:
     column: str  # of its estimate in the table
     estimate: np.ndarray  # its log2 fold change or, if it has none, its score
     matched: int
-    correlation: (
-        float  # Spearman's, of the two studies' statistics; of their sizes if either has no direction
-    )
+    correlation: float  # Spearman's, of the two studies' statistics, or of their sizes in a joint test
     strongest: int  # how many of its genes count as such, and
     same_way: float  # the share of those that move in its direction here; NaN without directions
 
@@ -58,7 +57,7 @@ def studies(found: Findings) -> list[Study]:
 
 def q_and_p_alone(found: Findings) -> tuple[np.ndarray, np.ndarray]:
     """The q-values and p-values that owe nothing to an earlier study."""
-    alone = found.result["alone"] if borrowed(found) else found.significance
+    alone = group(found.result, "alone") if borrowed(found) else found.significance
     return alone["q_value"].values, alone["p_value"].values
 
 

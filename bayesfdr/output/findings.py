@@ -114,7 +114,7 @@ class Findings:
         }
         raw, error = raw_effects(self.values, self.design, trend=self.experiment.counts)
         if "own_effects" in self.result.children:
-            error = error * np.sqrt(self.result["own_effects"]["inflation"].values)[:, None]
+            error = error * np.sqrt(group(self.result, "own_effects")["inflation"].values)[:, None]
         return found | {"log2fc_raw": raw, "log2fc_raw_se": error}
 
     @cached_property

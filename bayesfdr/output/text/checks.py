@@ -192,5 +192,6 @@ def _seed(found: Findings) -> Iterator[Check]:
     length = found.genes(high) if low == high else f"{low:,} to {found.genes(high)}"
     outcome = f"hold about {length}" if high else "still be empty"
     text = f"The analysis uses random numbers. With another seed, the list would {outcome}."
-    advice = f"Give --resamples several times the {found.scores.sizes['resample']:,} that this run used."
+    used = found.scores.sizes["resample"]
+    advice = f"Raise the number of resamples from {used:,} to {4 * used:,} or more."
     yield Check("seed", "Repeatability", text, not is_stable(found.significance), advice)

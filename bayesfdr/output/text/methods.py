@@ -4,6 +4,8 @@ import json
 
 from bayesfdr.output.findings import Findings
 from bayesfdr.output.samples import predictor
+from bayesfdr.output.tables.gene_sets import stored_sets
+from bayesfdr.output.text import earlier, gene_sets
 from bayesfdr.output.text.summary import change_size, sample_sizes
 from bayesfdr.output.text.words import adjustments, capital, joined, rate, terms
 
@@ -43,11 +45,13 @@ NULLS = {
     "rotation": "removing the estimated effects and randomly rotating the residuals",
     "freedman_lane": "permuting the residuals of the model without the tested effect",
     "residual_bootstrap": "resampling the residuals with replacement",
+    "model": "drawing from the fitted model with no change",
 }
 # Each completes "Counts were ...".
 NORMALISATIONS = {
     "none": "not normalised further",
     "unchanged": "normalised between samples on the {nouns} that appeared unchanged",
+    "trend": "normalised between samples on the {nouns} that appeared unchanged, with a smooth trend in the level",
     "control_genes": "normalised between samples on a set of control {nouns}",
     "median": "normalised by each sample's median deviation from the {nouns}' means",
     "given": "normalised by size factors supplied with the samples",
@@ -65,7 +69,9 @@ SCALES = {
 
 def methods(found: Findings) -> str:
     """The paragraph. It gives no advice, and names the design by the sheet's columns."""
-    return " ".join([*_design(found), *_preparation(found), *_model(found), *_calls(found)])
+    said = [*_design(found), *_preparation(found), *_model(found), *_calls(found)]
+    sets = stored_sets(found.result)
+    return " ".join(said + ([gene_sets.method(sets, found.nouns)] if sets else []))
 
 
 def _design(found: Findings) -> list[str]:
@@ -111,6 +117,7 @@ def _model(found: Findings) -> list[str]:
     said += _settings(found, shipped)
     if shipped and "p_r_slope" in _learned(found):
         said.append(f"The prior probability of a change depended on the {noun}'s mean level.")
+    said += earlier.methods(found, shipped)
     if "noise_level" in found.data:
         use = ", and noisier samples were given less weight" * (shipped and name not in WITHOUT_NOISE_LEVELS)
         said.append(f"A relative noise level was estimated for each sample across all {nouns}{use}.")

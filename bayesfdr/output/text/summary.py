@@ -246,7 +246,7 @@ def _reach(found: Findings) -> list[str]:
     if not found.calls and shortest > 1:
         lines.append(
             f"The samples were reshuffled in only {attrs['resamples']:,} ways, which cannot support a list of "
-            f"fewer than {found.genes(shortest)}. Use the default --null and --resamples."
+            f"fewer than {found.genes(shortest)}. The default null data have no such limit."
         )
     return lines
 

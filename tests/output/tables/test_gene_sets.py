@@ -106,6 +106,7 @@ def test_the_workbook_and_the_plot_show_the_table(paired, table, tmp_path):
     pd.testing.assert_frame_equal(book["Gene sets"], table)
     about = book["About"].set_index("Item")["Meaning"]
     assert about["Gene sets"].startswith("2 sets move more than other genes do")
+    assert "Gene sets with at least 5 tested members (3 of 4) were compared" in about["Methods"]
     for figure in (bf.plots.enrichment(table), bf.plots.enrichment(paired, SETS)):
         assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == list(table["set"])
         points = {line.get_label(): line.get_xdata()[0] for line in figure.axes[0].lines}

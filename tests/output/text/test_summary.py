@@ -52,6 +52,7 @@ def test_trouble_is_marked_with_what_to_do(result, tmp_path):
     assert cautions(troubled) == ["The analysis", "Model fit", "p-values", "False calls", "Repeatability"]
     assert all(check.advice in said(troubled) for check in checks(troubled) if check.caution)
     assert "about 20 to 40 genes" in said(troubled)
+    assert "Raise the number of resamples from 40 to 160" in said(troubled)
     assert said(troubled).count("Odd.") == 1
 
 
