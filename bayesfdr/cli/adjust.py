@@ -116,7 +116,7 @@ def _from_p_values(
         say(f"Warning: {name!r} looks like a column that is already adjusted. Give the raw p-values.")
     share = estimators.estimate_pi0(p, pi0)
     spade_share = estimators.estimate_pi0(p, pi0 if isinstance(pi0, float) else shrinkage.SPADE_PI0[variant])
-    for note in dict.fromkeys(filter(None, [share.note, spade_share.note])):
+    for note in dict.fromkeys(str(each.note) for each in (share, spade_share) if each.note):
         say(f"Warning: {note}")
     q = estimators.q_values(p, share.value)
     added = {"q_value": q, "called": q <= fdr, "local_fdr": estimators.local_fdr(p, share.value)}

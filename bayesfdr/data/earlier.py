@@ -38,9 +38,7 @@ def _read(study: object, name: str) -> tuple[Results, xr.Dataset | None]:
     if isinstance(study, str | os.PathLike):
         name = os.fspath(study)
         source = load(Path(study, "result.nc") if os.path.isdir(study) else study)
-        study = (
-            _saved(source.name) if source.kind == "hdf5" else parse_table(source, HEADERS, option="--earlier")
-        )
+        study = _saved(source.name) if source.kind == "hdf5" else parse_table(source, HEADERS)
     if isinstance(study, pd.DataFrame):
         return results_of(study, name), None
     if not isinstance(study, xr.DataTree) or not {"experiment", "significance"} <= set(study.children):

@@ -94,7 +94,8 @@ def speed() -> None:
         ours = time.process_time() - start
         camera, matching = peers([(Experiment.of(data), members)], timed=True)[1]
         print(
-            f"{samples} samples: {ours:.2f} CPU seconds and {peak / 1e6:.0f} MB; camera {camera:.2f} s, ids2indices {matching:.2f} s"
+            f"{samples} samples: {ours:.2f} CPU seconds and {peak / 1e6:.0f} MB; "
+            f"camera {camera:.2f} s, ids2indices {matching:.2f} s"
         )
 
 

@@ -109,3 +109,11 @@ def test_a_result_that_shares_its_controls_is_refused_by_their_names():
     other.iloc[:, ::2] = matrix.iloc[:, ::2]
     with pytest.raises(bf.InputError, match="same values for 's0', 's2'"):
         experiment(matrix, earlier=as_result(experiment(other)))
+
+
+def test_a_workbook_of_several_comparisons_is_refused_with_a_remedy_that_exists(build, matrix, tmp_path):
+    with pd.ExcelWriter(file := tmp_path / "pilot.xlsx") as book:
+        for name in ("early", "late"):
+            table_of([1.0, 2, 3], ["g0", "g1", "g2"]).to_excel(book, sheet_name=name)
+    with pytest.raises(bf.InputError, match="'early', 'late'. Save the one that you mean"):
+        build(matrix, earlier=file)

@@ -61,7 +61,7 @@ def _read_one(name: str, request: Request, alone: bool) -> Contents:
         return geo.read_geo(source)
     if gct.is_gct(source):
         return gct.read_gct(source)
-    table = parse_table(source, request.names, request.worksheet)
+    table = parse_table(source, request.names, request.worksheet, "--worksheet")
     return (
         proteins.recognise(table, name, request)
         or transcripts.recognise(table, name, request.decimal)

@@ -1,11 +1,15 @@
 """Olink's exports hold NPX (log2), concentrations or cycle thresholds, in layouts that look alike."""
 
+import re
+
 import pandas as pd
 
 from bayesfdr.errors import InputError
 from bayesfdr.files.cells import folded, label
 from bayesfdr.files.readers.layout import find, with_header
 from bayesfdr.notes import Note, attach, recorded
+
+_KIND = re.compile("(ct|quantified)(data|values?)?")  # cell A2, folded
 
 
 def prepare(table: pd.DataFrame, name: str) -> tuple[pd.DataFrame, str | None]:
@@ -24,12 +28,13 @@ def prepare(table: pd.DataFrame, name: str) -> tuple[pd.DataFrame, str | None]:
         table = _turned(table)
     if not find(table, ["OlinkID"]):
         return table, None
-    if "ctdata" in top or (find(table, ["Ct"]) and not find(table, ["NPX"])):
+    kinds = {found[1] for cell in top if (found := _KIND.fullmatch(cell))}
+    if "ct" in kinds or (find(table, ["Ct"]) and not find(table, ["NPX"])):
         raise InputError(
             f"{name} holds Olink's Ct values, which fall as a protein rises and have not been corrected by its "
             "controls. Export NPX instead."
         )
-    return _within_range(table), "linear" if wide and "quantifieddata" in top else None
+    return _within_range(table), "linear" if wide and "quantified" in kinds else None
 
 
 def _turned(table: pd.DataFrame) -> pd.DataFrame:

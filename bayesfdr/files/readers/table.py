@@ -34,14 +34,14 @@ def read_table(path: File, *, worksheet: str | None = None, expected: Iterable[s
         that were skipped.
     """
     source = load(path)
-    table = parse_table(source, expected, worksheet)
+    table = parse_table(source, expected, worksheet, "--worksheet")
     table = table.apply(labels).astype(str) if source.kind == "parquet" else table
     table.attrs["notes"] = list(map(str, recorded(table.attrs)))
     return table
 
 
 def parse_table(
-    source: Source, expected: Iterable[str] = (), worksheet: str | None = None, option: str = "--worksheet"
+    source: Source, expected: Iterable[str] = (), worksheet: str | None = None, option: str | None = None
 ) -> pd.DataFrame:
     """Do as `read_table` with a file that is already loaded. Parquet's numbers stay numbers."""
     names = set(map(folded, expected))

@@ -22,9 +22,9 @@ _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>\s*<(?!/)')
 
 
 def read_workbook(
-    source: Source, expected: Collection[str] = (), worksheet: str | None = None, option: str = "--worksheet"
+    source: Source, expected: Collection[str] = (), worksheet: str | None = None, option: str | None = None
 ) -> pd.DataFrame:
-    """Read one worksheet, with every cell as text. Unless it is named, it is the only one that fits."""
+    """Read one worksheet, with every cell as text. Unless `option` names it, it is the only one that fits."""
     try:
         _check_size(source)
         book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
@@ -84,7 +84,7 @@ def _column(letters: bytes) -> int:
     return sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters)))
 
 
-def _choose(book: CalamineWorkbook, expected: Collection[str], file: str, option: str) -> str:
+def _choose(book: CalamineWorkbook, expected: Collection[str], file: str, option: str | None) -> str:
     """Take the worksheet that has the expected names in a header, or else the only one with a table."""
     scores = {}
     for name in book.sheet_names:
@@ -95,7 +95,8 @@ def _choose(book: CalamineWorkbook, expected: Collection[str], file: str, option
         scores[name] = (found > 1, sum(filled(row) > 1 for row in head) > 2, sum(map(filled, head)) > 2)
     best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) != 1:
-        raise InputError(f"{file} has the worksheets {listed(best, 12)}. Choose one with {option}.")
+        remedy = f"Choose one with {option}" if option else "Save the one that you mean as a file of its own"
+        raise InputError(f"{file} has the worksheets {listed(best, 12)}. {remedy}.")
     return best[0]
 
 

@@ -277,7 +277,8 @@ def test_olinks_concentrations_are_linear_and_kept_within_their_range(read, writ
 
 def test_olinks_cycle_thresholds_are_refused(read, write, tmp_path, matrix):
     long = write(olink(matrix).rename(columns={"NPX": "Ct"}).to_csv(index=False))
-    for path in (long, olink_wide(tmp_path / "wide.xlsx", matrix, "Ct data")):
+    wide = [olink_wide(tmp_path / f"{kind}.xlsx", matrix, kind) for kind in ("Ct data", "Ct")]
+    for path in (long, *wide):
         with pytest.raises(bf.InputError, match="Ct values.*Export NPX"):
             read(path, values="log2")
 
