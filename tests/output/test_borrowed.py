@@ -7,6 +7,7 @@ from scipy import stats
 import bayesfdr as bf
 from bayesfdr.output.findings import Findings
 from bayesfdr.output.text import methods, summary
+from tests.output.page.test_report import walk
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +81,7 @@ def test_the_plot_shows_each_matched_gene_once_and_a_saved_result_keeps_all(afte
 
 def test_the_page_plots_one_study_against_the_other(after, browse):
     page = browse(after)
+    walk(page)
     assert "Called either way (10)" in page.inner_text("#earlier-0 .legend")
     assert {"q-value alone", "Earlier log₂ FC"} < set(
         map(str.strip, page.locator("#table th").all_text_contents())

@@ -49,7 +49,7 @@ def scores(result: xr.DataTree) -> Chart:
     expected = np.histogram(null.clip(low, high), 50, (low, high), weights=weights)[0]
     expected *= seen.sum() / expected.sum()
     return Chart(
-        f"{score_name(scored)} (end bins hold all beyond)",
+        f"{score_name(scored)}, clipped",
         capital(nouns(group(result, "experiment"))),
         [
             Layer("bars", edges, seen, Look(SKY, "Observed")),

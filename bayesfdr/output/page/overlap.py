@@ -147,17 +147,22 @@ def overlap_report(
             "flagged": f"flag[{name}]" in frame,
             "headline": summary.headline(found),
             "answer": " ".join([summary.answer(found)[0], *summary.unseen(found)]),
-            "cautions": [check for check in checks(found) if check.caution],
             "found": found,
         }
         for name, found in overlap.found.items()
     ]
+    cautions: dict[str, list[str]] = {}  # each once, with the contrasts that have it
+    for name, found in overlap.found.items():
+        for check in checks(found):
+            if check.caution:
+                cautions.setdefault(f"{check.text} {check.advice}", []).append(name)
     write_page(
         "overlap",
         path,
         title=overlap.headline(),
         noun=first.noun,
         contrasts=contrasts,
+        cautions=cautions,
         skipped=[first.said(note) for note in first.recorded() if note.kind == "skipped level"],
         patterns=patterns[:MOST_PATTERNS],
         other_patterns=sum(count for _, count in patterns[MOST_PATTERNS:]),

@@ -10,7 +10,7 @@ async function geneSets({ draw, update }) {
   const order = range(names.length).sort((a, b) => leader[a] - leader[b] || a - b);
   const words = (text) => text.toLowerCase().replaceAll("_", " ");
   const chosen = () => select.selectedIndex - 1;
-  const STEP = 12;
+  const [STEP, MOST_PRINTED] = [12, 200];
   let [most, shown] = [STEP, undefined];
 
   function choose(set) {
@@ -60,6 +60,14 @@ async function geneSets({ draw, update }) {
     list();
     body.rows[next].focus();
   };
+  // Paper has no button for more, so it gets every call.
+  addEventListener("beforeprint", () => {
+    const before = most;
+    most = Math.max(most, Math.min(order.findLastIndex((set) => called[set]) + 1, MOST_PRINTED));
+    list();
+    most = before;
+  });
+  addEventListener("afterprint", list);
   $("#set-filter").onclick = () => choose(chosen() < 0 ? shown : -1);
   list();
   return { show, rows: () => (chosen() < 0 ? undefined : new Set(members.subarray(starts[chosen()], starts[chosen() + 1]))) };

@@ -174,7 +174,7 @@ def _expected_false(calls: int, q: float) -> str:
         return f"Its q-value is {q:.2g}."
     false = calls * q
     expected = f"About {false:,.0f}" if false >= 1 else "Fewer than one"
-    return f"{expected} of these calls {'are' if false >= 1.5 else 'is'} expected to be false."
+    return f"{expected} of the {calls:,} calls {'are' if false >= 1.5 else 'is'} expected to be false."
 
 
 def _meaning(found: Findings) -> str:
@@ -253,7 +253,9 @@ def _reach(found: Findings) -> list[str]:
 
 def _intervals(found: Findings) -> list[tuple[str, str]]:
     """Why a called gene's interval can reach zero."""
-    if "log2fc_low" not in found.estimates:
+    if "log2fc_low" not in found.estimates or (
+        found.joint and samples.predictor(found.data)
+    ):  # no curve shows one
         return []
     low, high = (found.estimates[name][found.called] for name in ("log2fc_low", "log2fc_high"))
     if not (count := int(((low <= 0) & (high >= 0)).all(axis=1).sum())):

@@ -57,4 +57,13 @@ def test_the_overlap_page_has_sets_by_contrasts(browse, paired, designed):
     ]
     assert cells.nth(1).locator("a").get_attribute("href") == "./KO/report.html#set=falls"
     assert not cells.nth(2).get_attribute("class")
+    walk(page)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_print_has_every_called_set(browse, paired):
+    many = {f"rises {k}": symbols(20, 29) + [f"Sym{k}"] for k in range(100, 120)}
+    page = browse(paired, partial(bf.report, gene_sets=many))
+    assert bf.enrichment(paired, many)["called"].all()
+    assert "Showing 20 of 20 sets." in printed(page, "A4")
+    expect(page.locator("#set-count")).to_have_text("Showing 12 of 20 sets.")

@@ -88,7 +88,8 @@ def walk(page):
     """Go by Tab from the top of a page to its end. Every control must be met, in order, and show its focus."""
     count = page.evaluate("""() => {
         const all = document.querySelectorAll("a,button,input,select,textarea,summary,.dt-column-order,tbody tr");
-        window.stops = [...all].filter((each) => each.checkVisibility() && !each.matches(".disabled, #pairs tr"));
+        const inert = ".disabled, #pairs tr, #set-table tr:not([data-set])";
+        window.stops = [...all].filter((each) => each.checkVisibility() && !each.matches(inert));
         window.met = [];
         addEventListener("focusin", ({ target }) => {
             const { outlineStyle } = getComputedStyle(target);
@@ -441,6 +442,7 @@ def test_a_joint_test_is_filtered_and_drawn_by_its_span(browse, joint):
 
 def test_a_slope_is_per_unit_is_filtered_over_its_range_and_is_drawn(browse, slope, study):
     page, table = browse(slope), bf.table(slope)
+    walk(page)
     assert column(page, "log₂ FC per unit")[0] == f"{table['log2fc'][0]:.3f}"
     page.fill("[name=fold]", "8")
     large = (table["log2fc"].abs() * (71 - 23) >= 3).sum()
@@ -456,6 +458,7 @@ def test_a_slope_is_per_unit_is_filtered_over_its_range_and_is_drawn(browse, slo
 def test_proteins_seen_in_one_group_are_counted_and_listed_with_their_samples(browse, proteins):
     page, table = browse(proteins), bf.table(proteins)
     text = page.inner_text("body").lower().replace("genomewide", "")
+    walk(page)
     assert "gene" not in text
     assert "bound" not in text
     lacking = table[table["flag"] == "no value in treatment"]
@@ -529,6 +532,14 @@ def test_several_contrasts_show_their_overlap(browse, designed):
     gene = saved.iloc[0]
     page.mouse.move(*spot(page, "scatter", gene["log2fc[<b>KO]"], gene["log2fc[drug #2]"]))
     expect(page.locator("#tip")).to_contain_text("MARCH1\n<b>KO: log₂ FC")
+
+
+def test_the_overlap_gives_a_caution_once_with_the_contrasts_that_have_it(paired, tmp_path):
+    troubled = paired.copy(deep=True)
+    troubled["sample_stats"].attrs["max_rhat"] = 1.2
+    bf.overlap_report({"a": troubled, "b": paired, "c": troubled}, tmp_path / "report.html")
+    text = (tmp_path / "report.html").read_text("utf-8")
+    assert text.count("may not have settled") == text.count("<b>a, c.</b> The fit may not") == 1
 
 
 def test_the_overlap_leads_to_a_gene_in_its_report_and_back_with_its_flag(browse, proteins):
