@@ -14,17 +14,18 @@ from bayesfdr import catalog
 from bayesfdr.cores import workers
 from bayesfdr.data.view import EARLIER, Experiment
 from bayesfdr.engine.compile.cache import on_compile
-from bayesfdr.engine.graph.roles import roles_of
+from bayesfdr.engine.graph.roles import origin_of, roles_of
 from bayesfdr.engine.inference.effects import Effects
 from bayesfdr.engine.inference.fit import checked_seed, fit_shared
 from bayesfdr.engine.inference.score import Scorer, require_valid_null, with_null
 from bayesfdr.engine.inference.thin import thin
 from bayesfdr.engine.inference.unchanged import require_generative, unchanged_genes_have_effects
 from bayesfdr.engine.integrate.likelihood import Likelihood, Method, checked_threshold
-from bayesfdr.errors import ModelError
+from bayesfdr.errors import InputError, ModelError
 from bayesfdr.estimators.significance import check_level, check_pi0, significance
 from bayesfdr.linear.inflation import Inflation
 from bayesfdr.modelling.earlier import borrows
+from bayesfdr.modelling.generic import holds
 from bayesfdr.modelling.model_null import model_null
 from bayesfdr.nulls.relabel import further_matrices, refuse_threshold
 from bayesfdr.nulls.stable import stages, until_stable
@@ -33,8 +34,8 @@ from bayesfdr.progress import reporting
 
 
 def analyze(
-    data: xr.Dataset,
-    model: catalog.ModelFunction | str | None = None,
+    data: xr.Dataset | pm.Model,
+    model: catalog.ModelFunction | pm.Model | str | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
     null: str | xr.Dataset = "auto",
@@ -52,10 +53,12 @@ def analyze(
     Parameters
     ----------
     data
-        An experiment, from :func:`bayesfdr.read` or :func:`bayesfdr.experiment`.
+        An experiment, from :func:`bayesfdr.read` or :func:`bayesfdr.experiment`. Or a built model alone, which
+        brings its own.
     model
-        A function from an experiment to a ``pm.Model``, or its name. By default ``normal`` for intensities,
-        ``dropout`` if low ones go missing, and ``weighted_counts`` for counts.
+        A function from an experiment to a ``pm.Model``, its name, or a model that was built on ``data``. By default
+        ``normal`` for intensities, ``dropout`` if low ones go missing, ``weighted_counts`` for counts, and
+        ``weighted_proportions`` for counts out of totals.
     settings
         Keyword arguments of the model.
     null, resamples
@@ -86,7 +89,11 @@ def analyze(
     checked_seed(seed)
     checked_threshold(min_lfc)
     say = progress or (lambda text: None)
-    function = catalog.resolve(model, data)
+    if isinstance(data, pm.Model):
+        if model is not None:
+            raise InputError("Give a built model alone, or after its experiment: bf.analyze(data, model).")
+        data, model = origin_of(data), data
+    function = _as_function(model) if isinstance(model, pm.Model) else catalog.resolve(model, data)
 
     def steps(model: pm.Model, data: xr.Dataset, *, with_effects: bool) -> dict[str, xr.Dataset]:
         likelihood = Likelihood(model, method)
@@ -133,6 +140,21 @@ def analyze(
     if own := roles_of(built).effect_name:
         attrs["effect"] = own
     return Analysis.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
+
+
+def _as_function(model: pm.Model) -> catalog.ModelFunction:
+    """A built model, as a function that takes no settings and only its own experiment."""
+
+    def custom(data: xr.Dataset) -> pm.Model:
+        if not isinstance(data, xr.Dataset) or not holds(model, data):
+            raise ModelError(
+                "The model holds other data than this experiment, so its null genes would not match. Build it "
+                "again on this experiment, or give the function that builds it."
+            )
+        return model
+
+    custom.__module__ = "__main__"  # the user's, whose methods no text of ours describes
+    return custom
 
 
 def _without_earlier(

@@ -65,7 +65,11 @@ def resolve(model: ModelFunction | str | None, data: xr.Dataset) -> ModelFunctio
     """The function that a user means by a function, a name or nothing."""
     if model is None or isinstance(model, str):
         return load(model) if model else default(data)
-    if not callable(model) or hasattr(model, "free_RVs"):
+    if hasattr(model, "free_RVs"):
+        raise InputError(
+            "Expected a function from an experiment to a model, not a built model: this step builds it several times."
+        )
+    if not callable(model):
         raise InputError(f"Expected a function from an experiment to a model, not {type(model).__name__}.")
     return model
 

@@ -57,8 +57,3 @@ class Hypothesis:
         """Whether each sample is treated, if the hypothesis compares two groups that hold all the samples."""
         binary = self.size == 1 and np.isin(self.columns, (0, 1)).all()
         return self.columns[:, 0] == 1 if binary else None
-
-    @property
-    def compared(self) -> np.ndarray:
-        """Whether each sample takes part. A contrast gives no weight to the conditions that it does not name."""
-        return self.columns.any(axis=1) | (self.groups is not None)

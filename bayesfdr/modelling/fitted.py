@@ -18,7 +18,7 @@ from bayesfdr.linear.regression import LeastSquares, present_weights, regress
 from bayesfdr.linear.subjects import common_ratio
 from bayesfdr.linear.values import levels
 from bayesfdr.modelling.generic import experiment_of, log2_values
-from bayesfdr.modelling.means import residual_columns, slab_axes
+from bayesfdr.modelling.means import slab_axes
 
 # From values, their design, the samples' weights and the subjects' variance ratio.
 type Summary = Callable[[np.ndarray, Design, np.ndarray | float, float], np.ndarray]
@@ -114,7 +114,7 @@ def _null_means(values: np.ndarray, design: Design, weights: np.ndarray | float,
 
 def _bearing(values: np.ndarray, design: Design, weights: np.ndarray | float, ratio: float) -> np.ndarray:
     """Each sample's share of the leverage of the tested columns, once the other terms are taken out of them."""
-    squares = (residual_columns(design) @ slab_axes(design)) ** 2
+    squares = (design.adjusted @ slab_axes(design)) ** 2
     return squares.sum(axis=1) / squares.sum()
 
 

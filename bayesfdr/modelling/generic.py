@@ -86,7 +86,7 @@ def two_condition(
         raise InputError(f"p_r is {p_r}, but must lie strictly between 0 and 1.")
     dims = dict.fromkeys(dim for variable in data.data_vars.values() for dim in variable.dims)
     roles = Roles(
-        tuple(_datum(data, str(name), values) for name in data.data_vars if data[name].dtype.kind in "biuf"),
+        tuple(_datum(data, name, values) for name in _numeric(data)),
         response="expression",
         present="present",
         tested="tested" if "tested" in data else "treated",
@@ -96,16 +96,37 @@ def two_condition(
         effect_name=effect,
     )
     with pm.Model(coords={dim: data[dim].values.tolist() for dim in dims}) as model:
-        declare(model, roles)
+        declare(model, roles, data)
         for datum in roles.data:
-            variable = data.variables[datum.name].transpose("gene", "sample", ..., missing_dims="ignore")
-            array = np.asarray(variable.values, float if datum.name == "expression" else None)
-            array = datum.convert(array) if datum.convert else array
+            dims_held, array = _for_model(data, datum)
             # pm.Data refuses NaN, so the values go in afterwards, and without a copy.
-            holder = pm.Data(datum.name, np.zeros((1,) * array.ndim, array.dtype), dims=variable.dims)
+            holder = pm.Data(datum.name, np.zeros((1,) * array.ndim, array.dtype), dims=dims_held)
             holder.set_value(array.astype(holder.dtype, copy=False), borrow=True)
         pm.Bernoulli("r", prior("p_r", p_r, default=lambda: pm.Uniform("p_r")), dims="gene")
     return model
+
+
+def _for_model(data: xr.Dataset, datum: Datum) -> tuple[tuple[Any, ...], np.ndarray]:
+    variable = data.variables[datum.name].transpose("gene", "sample", ..., missing_dims="ignore")
+    array = np.asarray(variable.values, float if datum.name == "expression" else None)
+    return variable.dims, datum.convert(array) if datum.convert else array
+
+
+def holds(model: pm.Model, data: xr.Dataset) -> bool:
+    """Whether a model's data are those of this experiment, no more and no fewer."""
+    held = roles_of(model).data
+    return (
+        {datum.name for datum in held} == set(_numeric(data))
+        and list(model.coords["gene"]) == data["gene"].values.tolist()
+        and all(
+            np.array_equal(model[d.name].get_value(borrow=True), _for_model(data, d)[1], equal_nan=True)
+            for d in held
+        )
+    )
+
+
+def _numeric(data: xr.Dataset) -> list[str]:
+    return [str(name) for name, variable in data.data_vars.items() if variable.dtype.kind in "biuf"]
 
 
 def _datum(data: xr.Dataset, name: str, values: Values) -> Datum:
@@ -166,11 +187,11 @@ def experiment_of(model: pm.Model) -> Experiment:
     """The experiment that a model holds."""
     roles, dims = roles_of(model), model.named_vars_to_dims
     data = {datum.name: (dims[datum.name], model[datum.name].get_value(borrow=True)) for datum in roles.data}
-    data["expression"] = dims["expression"], _as_held(model, data["expression"][1])
+    data["expression"] = dims["expression"], as_held(model, data["expression"][1])
     return Experiment.of(xr.Dataset(data))
 
 
-def _as_held(model: pm.Model, values: Any) -> Any:
+def as_held(model: pm.Model, values: Any) -> Any:
     """Values of ``model["expression"]``, as an array or a tensor, on the experiment's scale."""
     convert = roles_of(model)["expression"].convert
     return next((back(values) for there, back in _SCALES.values() if there is convert), values)
@@ -182,7 +203,7 @@ def log2_values(model: pm.Model) -> TensorVariable:
     Counts gain a half, and are divided by their size factors. Counts out of a ``total`` become log2 odds.
     """
     named = model.named_vars
-    return to_log2(_as_held(model, model["expression"]), named.get("size_factor"), named.get("total"))
+    return to_log2(as_held(model, model["expression"]), named.get("size_factor"), named.get("total"))
 
 
 def gene_mean(model: pm.Model, values: TensorVariable | None = None) -> TensorVariable:

@@ -138,14 +138,8 @@ def slab_axes(design: Design) -> np.ndarray:
         # Unless it just tells two cells apart, the column's range would follow the reference levels and the origin.
         plain = design.cells.max() == 1 and np.unique(columns).size == 2
         return 1 / np.ptp(columns if plain else design.adjusted, keepdims=True)
-    rest = residual_columns(design)
+    rest = design.adjusted
     return np.linalg.cholesky(np.linalg.inv(rest.T @ rest) * len(rest) / (2 * rest.shape[1] + 2))
-
-
-def residual_columns(design: Design) -> np.ndarray:
-    """The tested columns, less their least-squares fit on the other terms."""
-    columns = design.hypothesis.columns
-    return columns - design.nuisance @ np.linalg.lstsq(design.nuisance, columns)[0]
 
 
 def signal(model: pm.Model, effect: TensorVariable, *, centred: bool = False) -> TensorVariable:

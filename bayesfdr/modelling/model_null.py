@@ -5,7 +5,7 @@ import xarray as xr
 from bayesfdr.engine.inference.thin import Fitted
 from bayesfdr.engine.inference.unchanged import unchanged_genes
 from bayesfdr.engine.integrate.likelihood import Likelihood
-from bayesfdr.modelling.generic import _as_held
+from bayesfdr.modelling.generic import as_held
 from bayesfdr.notes import Note, stored
 from bayesfdr.nulls.cleaned import usual_resamples
 from bayesfdr.nulls.relabel import checked_resamples
@@ -16,7 +16,7 @@ def model_null(
 ) -> xr.Dataset:
     """The experiment with ``expression(resample, gene, sample)`` drawn under ``r = 0``. Missing values stay missing."""
     resamples = usual_resamples(data) if resamples is None else checked_resamples(resamples)
-    values = _as_held(likelihood.source.model, unchanged_genes(likelihood, idata, resamples, seed))
+    values = as_held(likelihood.source.model, unchanged_genes(likelihood, idata, resamples, seed))
     return data.assign(expression=(("resample", "gene", "sample"), values)).assign_attrs(
         null_method="model",
         null_notes="Null data: genes drawn from the model's unchanged branch.",

@@ -9,13 +9,16 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
-from scipy.special import expit
+from scipy import stats
+from scipy.interpolate import CubicSpline
+from scipy.special import expit, softmax
 
 import bayesfdr as bf
 from tests.engine import families, oracle, zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
 GENE = {"dims": "gene"}
+SPREAD = 0.3  # the prior sd of the log of the shared parameter
 
 
 def moment(name, scale):
@@ -32,11 +35,22 @@ def noise_from(family):
     return lambda name: 0.3 + 0.3 * bf.prior(name, family(pt.constant(1.1, dtype="float64")), **GENE)
 
 
-def likelihood_from(family):
+def likelihood_from(family, link=lambda residual: (residual, 0)):
+    """``link`` takes a residual into the family's support, and gives the log of its Jacobian."""
+
     def logp(value, mu, sd):
-        return pm.logp(family(sd), value - mu)
+        inside, jacobian = link(value - mu)
+        return pm.logp(family(sd), inside) + jacobian
 
     return lambda mu, sd: pm.CustomDist.dist(mu, sd, logp=logp)
+
+
+def to_positive(residual):
+    return 0.05 + pt.exp(residual), residual
+
+
+def to_share(residual):
+    return pt.sigmoid(residual), -pt.softplus(residual) - pt.softplus(-residual)
 
 
 SLABS = [
@@ -60,8 +74,10 @@ LEVELS = [
     ),
 ]
 LIKELIHOODS = [
-    *[lambda mu, sd: pm.Normal.dist(mu, sd)] * 8,  # for the closed forms
+    *[lambda mu, sd: pm.Normal.dist(mu, sd)] * 16,  # for the closed forms
     *map(likelihood_from, families.REAL.values()),
+    *(likelihood_from(family, to_positive) for family in families.POSITIVE.values()),
+    *(likelihood_from(family, to_share) for family in families.BOUNDED.values()),
 ]
 
 
@@ -72,7 +88,7 @@ def build(choices, names, order):
     with bf.two_condition(data, p_r=0.3) as model:
         model.add_coord("half", range(2))
         makers = [
-            lambda: slab(names[0], pm.HalfNormal(names[3])),
+            lambda: slab(names[0], pm.LogNormal(names[3], 0, SPREAD)),
             lambda: noise(names[1]),
             lambda: level(names[2], model),
         ]
@@ -93,3 +109,14 @@ def test_a_random_model(seed, interpreted):
         found = bf.score(model, oracle.as_posterior(**shared))
         np.testing.assert_allclose(found["prob_de"], expit(expected), atol=0.015)
         assert found["observed"].values == pytest.approx(expected, abs=0.08, rel=0.02)
+
+    # Only changed genes feel the shared parameter, so their odds give its likelihood.
+    (name,), knots, grid = shared, SPREAD * np.linspace(-4, 4, 5), SPREAD * np.linspace(-4.5, 4.5, 200)
+    odds = CubicSpline(knots, [oracle.log_odds(model, {name: np.exp(k)}, points=2**12) for k in knots])(grid)
+    weight = softmax(np.logaddexp(0, odds).sum(1) + stats.norm.logpdf(grid, 0, SPREAD))
+    sd, draws = (
+        np.sqrt(np.cov(grid, aweights=weight, ddof=0)),
+        np.log(bf.fit(model)["posterior"][name].values),
+    )
+    assert draws.mean() == pytest.approx(weight @ grid, abs=0.2 * sd)
+    assert draws.std() == pytest.approx(sd, rel=0.12)

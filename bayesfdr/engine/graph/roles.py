@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 import pymc as pm
+import xarray as xr
 from pytensor.tensor import TensorConstant, TensorType
 
 from bayesfdr.errors import ModelError
@@ -42,21 +43,30 @@ class Roles:
 
 
 class _Declaration(TensorConstant):
-    """Roles as a variable of the model, so that they survive ``pm.do`` and other copies."""
+    """Roles and their experiment as a variable of the model, so that they survive ``pm.do`` and other copies."""
 
-    def __init__(self, roles: Roles) -> None:
+    def __init__(self, roles: Roles, origin: xr.Dataset) -> None:
         super().__init__(TensorType("bool", ()), True, _NAME)
-        self.roles = roles
+        self.roles, self.origin = roles, origin
 
 
-def declare(model: pm.Model, roles: Roles) -> None:
-    model.add_named_variable(_Declaration(roles))
+def declare(model: pm.Model, roles: Roles, origin: xr.Dataset) -> None:
+    model.add_named_variable(_Declaration(roles, origin))
 
 
 def roles_of(model: pm.Model) -> Roles:
+    return _declaration(model).roles
+
+
+def origin_of(model: pm.Model) -> xr.Dataset:
+    """The experiment on which a model was built. ``pm.set_data`` does not change it."""
+    return _declaration(model).origin
+
+
+def _declaration(model: pm.Model) -> _Declaration:
     if not isinstance(declaration := model.named_vars.get(_NAME), _Declaration):
         raise ModelError(
             "The model does not say what its variables mean. Build it inside "
             "'with bf.two_condition(data) as model:'."
         )
-    return declaration.roles
+    return declaration

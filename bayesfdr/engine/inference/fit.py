@@ -200,7 +200,8 @@ def _verified(walkers: Metropolis) -> bool:
         return True
     better = emulator.checked(*walkers.importance_draws, walkers.rng)
     if emulator.error > MOST_ERROR:
-        walkers.restart(better, afresh=emulator.error > _NEARLY)
+        # The pilot is repeated too, since the worse density may have hidden the end of a ridge from it.
+        walkers.restart(better, afresh=not walkers.steps or emulator.error > _NEARLY)
     return emulator.error <= MOST_ERROR
 
 

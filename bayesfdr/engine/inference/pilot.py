@@ -16,6 +16,7 @@ type LogDensity = Callable[[np.ndarray], np.ndarray]
 
 _DRAWS, _MOST_ROUNDS = 384, 10
 _EFFICIENT = 0.4  # the effective share of a round's draws at which the proposal covers the flattened density
+_SPREADING = 2.5  # standard errors, by which a coordinate's sd must have grown in a round
 
 
 @dataclass(frozen=True)
@@ -39,15 +40,20 @@ def explore(density: LogDensity, first: Proposal, modes: np.ndarray, rng: np.ran
     power = max(size / (size + 12), 0.25)  # nearer 1 in many dimensions, where the weights would degenerate
     wide, used, points, values = first.widened(power**-0.5), [], np.empty((0, size)), np.empty(0)
     efficiencies: list[float] = []
+    sds, calm = np.zeros(size), 0
     for number in range(_MOST_ROUNDS):
         used.append(wide)
         points = np.vstack([points, new := wide.sample(_DRAWS, rng)])
         values = np.append(values, found := density(new))
         log_proposal = np.logaddexp.reduce([proposal.log_density(points) for proposal in used])
         efficiencies.append(_weights(power * found - wide.log_density(new), 0)[1] / _DRAWS)
-        wide = wide.refitted(points, *_weights(power * values - log_proposal, 8 * size), modes, None, rng)
+        weight, effective = _weights(power * values - log_proposal, 8 * size)
+        wide = wide.refitted(points, weight, effective, modes, None, rng)
+        # A proposal can be efficient on the part of a ridge that it has reached. Then the draws are still spreading.
+        before, sds = sds, np.sqrt(weight @ (points - weight @ points) ** 2)
+        calm = 0 if (sds > before * (1 + _SPREADING / (2 * effective) ** 0.5)).any() else calm + 1
         stalled = number > 2 and max(efficiencies[-2:]) < 1.3 * max(efficiencies[:-2])
-        if stalled or (number > 1 and efficiencies[-1] > _EFFICIENT):
+        if calm >= 2 and (stalled or efficiencies[-1] > _EFFICIENT):
             break
     proposal = first.refitted(points, *_weights(values - log_proposal, 8 * size), modes, wide, rng)
     return Pilot(points, values, log_proposal, proposal, wide)
