@@ -85,6 +85,7 @@ def _integral(density, genes, size, points):
         log_weight = density(x) - t.logpdf(z, 3).sum(1)[:, None] + np.linalg.slogdet(root)[1]
         if count == points:
             break
+        log_weight -= 2 * np.log1p((z**2).mean(1) / 50)[:, None]  # or a Cauchy tail would have no moments
         power = np.ones(genes)
         for _ in range(60):
             weight = softmax(power * log_weight, 0)

@@ -110,7 +110,7 @@ def test_a_prior_on_all_of_a_genes_cells_at_once_is_written_out():
 def test_a_model_of_counts_must_read_their_totals():
     data = zoo.small("counts")
     with pytest.raises(bf.ModelError, match="'total', which the model ignores.*proportions"):
-        bf.fit(bf.models.weighted_counts(data.assign(total=data["expression"] + 5)))
+        bf.fit(bf.models.negative_binomial(data.assign(total=data["expression"] + 5)))
 
 
 def test_a_model_reads_proportions_as_they_were_given():

@@ -53,11 +53,15 @@ def evidence(y, flat, covariance):
     return gammaln(shape) - shape * np.log(SCALE + distance / 2) - np.linalg.slogdet(covariance)[1] / 2
 
 
-def log_odds(data, slab, ratios=(0,), weights=(1,)):
-    """``slab`` is the covariance that a change adds to the samples, over the gene's variance."""
+def nuisance_of(data):
     samples = data.sizes["sample"]
     flat = [np.ones(samples), *([data["covariates"]] if "covariates" in data else [])]
-    flat = np.column_stack(flat + ([np.eye(samples)[data["block"]]] if "block" in data else []))
+    return np.column_stack(flat + ([np.eye(samples)[data["block"]]] if "block" in data else []))
+
+
+def log_odds(data, slab, ratios=(0,), weights=(1,)):
+    """``slab`` is the covariance that a change adds to the samples, over the gene's variance."""
+    samples, flat = data.sizes["sample"], nuisance_of(data)
     same = np.equal.outer(*[data["subject"].values] * 2) if "subject" in data else 0
     changed, unchanged = (
         [
@@ -86,8 +90,11 @@ def test_one_tested_column(column, nuisance, missing):
     data = experiment(missing=missing, treated=column, **NUISANCE[nuisance])
     null = data.assign(treated=(("resample", "sample"), [column, np.roll(column, 3)]))
     found = bf.score(conjugate(data), POSTERIOR, null)
+    # A numeric column's range is that of what the other terms leave of it.
+    others = nuisance_of(data)
+    span = 1 if column is GROUPS else np.ptp(column - others @ np.linalg.lstsq(others, column)[0])
     for scores, labels in zip(found["null"], null["treated"].values, strict=True):
-        expected = log_odds(data, np.outer(labels, labels) * (SLAB / np.ptp(column)) ** 2)
+        expected = log_odds(data, np.outer(labels, labels) * (SLAB / span) ** 2)
         np.testing.assert_allclose(scores, expected, atol=1e-7)
     np.testing.assert_allclose(found["observed"], found["null"][0], atol=1e-7)
 

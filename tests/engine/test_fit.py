@@ -117,6 +117,13 @@ def test_two_modes_are_weighed_as_a_grid_weighs_them(genes, seed):
     np.testing.assert_allclose(bf.score(model, idata)["prob_de"], weight @ (yes / (no + yes)), atol=0.05)
 
 
+def test_the_summary_says_that_there_are_two_modes():
+    half = np.random.default_rng(0).normal(0, 0.5, (150, 8))
+    half[:15, 4:] += 1.5
+    result = bf.analyze(zoo.experiment(np.r_[half, -half], 4), one_size, resamples=4)
+    assert "2 separate modes" in " ".join(str(result).split())
+
+
 def started(density, size, seed=0):
     modes = mode.polish(density, Frames.around(np.zeros(size), 0.3 * np.eye(size), 1), 40)
     return Metropolis(density, Proposal.around(modes), np.random.default_rng(seed))

@@ -48,6 +48,7 @@ def test_the_prior_is_drawn_as_written_and_a_flat_level_stays_with_its_gene():
     az.plot_prior_posterior(found, var_names=["slab"])
 
 
+@pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # ArviZ's own use of xarray
 def test_arviz_reads_the_predictive_draws_and_their_loo_pit_is_uniform():
     model = known_noise(simulated(60)[0])
     checked = bf.posterior_predictive(model, idata := bf.fit(model), draws=200)

@@ -141,8 +141,11 @@ def _checked_roles(model: pm.Model) -> Roles:
     for v in model.data_vars:
         if v in used and v not in declared and set(dims_of(model, v)) & set(AXES):
             raise ModelError(f"The pm.Data {v.name!r} is not part of the experiment. {RAW_ARRAY}")
+    # The prior of a gene's single latent cannot adjust its samples, whatever it reads.
+    single = [rv for rv in model.free_RVs if dims_of(model, rv) == ("gene",)]
+    applied = set(ancestors([*model.observed_RVs, *model.potentials, *observed], blockers=single))
     for datum in roles.data:
-        if datum.if_ignored and model[datum.name] not in used:
+        if datum.if_ignored and model[datum.name] not in applied:
             raise ModelError(
                 f"The experiment has {datum.name!r}, which the model ignores. {datum.if_ignored}"
             )

@@ -76,7 +76,7 @@ def predictive(checked: xr.DataTree) -> Figure:
         _compare(second, np.array([level[b].mean() for b in bins]), spread[..., quantile])
     _compare(axes(third, "", "Rms residual, in gene sds"), np.arange(by_sample.shape[1]), by_sample)
     named = evenly(np.arange(by_sample.shape[1]), 16)
-    third.set_xticks(named, [plain(s, 14) for s in observed["sample"].values[named]], rotation=90)
+    third.set_xticks(named, [plain(s, 14) for s in observed["sample_id"].values[named]], rotation=90)
     for ax, title in zip(
         figure.axes, ("Shape of the noise", "Noise by level", "Noise by sample"), strict=True
     ):
