@@ -1,4 +1,4 @@
-"""What an earlier study gains, and whether the FDR holds. Prints the tables of docs/earlier.md.
+"""What an earlier study gains, and whether the FDR holds. Prints the tables of docs/earlier-study.md.
 
     BAYESFDR_DATA=... python -m benchmarks.earlier_study colon --repetitions 12
     BAYESFDR_DATA=... python -m benchmarks.earlier_study planted --repetitions 20
@@ -111,7 +111,7 @@ def planted(options: argparse.Namespace) -> None:
             "changed": str(changed),
         }
         data = experiments.experiment(
-            setting | {"values": ("log2", "counts")[seed % 2]}, np.random.default_rng(seed)
+            setting | {"values": ("log2", "counts")[seed % 2]}, np.random.default_rng(seed), options.effect_sd
         )
         true, p = data["true_effect"].values != 0, bf.classical.limma_p_values(data).values
         called, seconds = lists(data, seed)
@@ -150,6 +150,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=100, help="the seed of the first repetition")
     parser.add_argument("--genes", type=int, default=2000, help="of the colon cohorts")
     parser.add_argument("--all-genes", action="store_true", help="also those that the other cohort lacks")
+    parser.add_argument("--effect-sd", type=float, default=1.5, help="of the planted effects, in log2")
     parser.add_argument("--kinds", nargs="*", help="of earlier study, among the planted")
     options = parser.parse_args()
     with warnings.catch_warnings(action="ignore", category=bf.BayesFDRWarning):

@@ -42,7 +42,8 @@ class Inflation:
         )
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        weights, ratio, priors = present_weights(values, self.weights), np.ones(1), self.priors
+        weights, priors = present_weights(values, self.weights), self.priors
+        ratio: np.ndarray = np.ones(1)
         if self.design.subject is not None:
             ratio = subjects.RATIOS[subjects.log_likelihoods(values, self.design, weights).argmax(axis=0)]
         summary = Summary.of(LeastSquares(self.design, weights, ratio), values, priors.own)

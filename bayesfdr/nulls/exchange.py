@@ -12,8 +12,8 @@ from bayesfdr.design.layout import renumbered
 from bayesfdr.linear.basis import Basis
 
 # With this many distinct permutations, each is rotated by about 45 degrees. With fewer, their few values would leave
-# the null no tail; with more, the rotation fades, and the noise keeps its own shape.
-HALF_ROTATION = 10.0
+# the null no tail. With more the rotation fades, as the square, because it makes heavy-tailed noise normal.
+HALF_ROTATION = 5.0
 
 
 def permutations(codes: np.ndarray, count: int, rng: np.random.Generator, *, whole: bool) -> np.ndarray:
@@ -74,7 +74,7 @@ class Exchange:
         overlap = np.sum((tested[self.orders(1000, np.random.default_rng(0))].mT @ tested) ** 2, axis=(1, 2))
         # The probability that a permutation is the observed labelling again: a third at 2 v 2, a tenth at 3 v 3.
         self.repeat = float(np.mean(overlap > 0.95 * tested.shape[1]))
-        self._tangent = (1e9 if full else HALF_ROTATION * self.repeat) / np.sqrt(dimensions)
+        self._tangent = (1e9 if full else (HALF_ROTATION * self.repeat) ** 2) / np.sqrt(dimensions)
 
     def orders(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Random permutations, as (permutation, sample)."""

@@ -55,11 +55,12 @@ class Resampler:
         order = sample_order(data)
         self.experiment = experiment = Experiment.of(data.isel(sample=order), threshold)
         self.seed, self.whole, self.design, self._unsorted = seed, whole, experiment.design, order.argsort()
+        ranked, total = by_level(experiment.log2), experiment.total
         self._detection = experiment.detection
-        if not experiment.censored and ("present" in data or not experiment.complete):
+        # Out of totals, a value is missing for want of trials, and every null gene keeps its trials.
+        if total is None and not experiment.censored and ("present" in data or not experiment.complete):
             self._detection = Detection.by_chance(experiment.expression)
 
-        ranked, total = by_level(experiment.log2), experiment.total
         scale_of = scales.of(experiment, self._detection) if total is None else binomial.of(experiment, total)
         learning = evenly(ranked, min(LEARNING_GENES, max(2 * PIECE // len(order), LEARNING_GENES // 4)))
         self.priors = (scale := scale_of(learning)).priors(self.design)
@@ -78,6 +79,7 @@ class Resampler:
         self._log_odds = self._together(sample.genes, draw, rng)
         self.joint = Joint.of(self._log_odds)
         self._agreement = ChanceAgreement.of(experiment)
+        self._masked = "present" in data
         self._made: dict[int, tuple[np.ndarray, np.ndarray | None]] = {}
 
     def _piece(self, rows: np.ndarray, scale: scales.Scale, stream: list[int]) -> _Piece:
@@ -98,10 +100,7 @@ class Resampler:
         if self._agreement:
             weight *= self._agreement(to_log2(values, self.experiment.depth, self.experiment.total))
         values = values[:, self._unsorted]
-        self._made[number] = (
-            weight,
-            None if self._detection is None else np.packbits(~np.isnan(values), axis=1),
-        )
+        self._made[number] = weight, np.packbits(~np.isnan(values), axis=1) if self._masked else None
         return values
 
     def weight(self, number: int) -> np.ndarray:

@@ -139,7 +139,7 @@ def _earlier_table(
     return pd.DataFrame({"logFC": log2fc, "P.Value": p_values}, [f"g{i}" for i in range(GENES)])
 
 
-def experiment(s: Setting, rng: np.random.Generator) -> xr.Dataset:
+def experiment(s: Setting, rng: np.random.Generator, effect_sd: float = 1.5) -> xr.Dataset:
     """An experiment with the coordinate ``true_effect``. Where no real one has enough samples, noise is correlated."""
     plan, values = layout(s, rng), s["values"]
     samples, options = len(plan.tested), dict[str, Any]()
@@ -149,7 +149,7 @@ def experiment(s: Setting, rng: np.random.Generator) -> xr.Dataset:
     if real is not None:
         logs = np.log2(real + 0.5) if values == "counts" else real
         sd = (logs - np.median(logs - logs.mean(axis=1, keepdims=True), axis=0)).std(axis=1, keepdims=True)
-    effect = rng.normal(0, 1.5, GENES) * (rng.random(GENES) < float(s["changed"]))
+    effect = rng.normal(0, effect_sd, GENES) * (rng.random(GENES) < float(s["changed"]))
     effect = np.abs(effect) if s["direction"] == "up" else effect
     shift = np.outer(effect, plan.tested) + sd * _extra_noise(s["uneven"], plan, rng)
     shift += 2 * sd * rng.normal(size=(GENES, plan.nuisance.shape[1])) @ plan.nuisance.T

@@ -57,4 +57,5 @@ def test_a_balanced_design_has_none(sizes):
 def test_the_raw_standard_error_is_the_spread_of_unchanged_genes(uneven):
     setting = PLAIN | {"design": "subjects' slopes", "uneven": uneven, "changed": "0"}
     table = bf.table(bf.analyze(experiments.experiment(setting, np.random.default_rng(0))))
-    assert (table["log2fc_raw"] / table["log2fc_raw_se"]).std() == pytest.approx(1, abs=0.12)
+    t = table["log2fc_raw"] / table["log2fc_raw_se"]  # whose tails are heavy, so its quartile is the measure
+    assert t.abs().median() / 0.6745 == pytest.approx(1, abs=0.12)

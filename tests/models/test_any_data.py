@@ -12,13 +12,14 @@ from tests.engine import oracle, zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
 COUNTS = ("weighted_counts", "negative_binomial")
+OF_LEVELS = set(models.__all__) - {"weighted_proportions"}
 
 
 def values_for(name, logs, rng):
     return (rng.poisson(2 ** (logs - 14)), "counts") if name in COUNTS else (logs, "log2")
 
 
-@pytest.mark.parametrize("name", sorted(set(models.__all__) - {"cao"}))  # whose one normal is the paper's
+@pytest.mark.parametrize("name", sorted(OF_LEVELS - {"cao"}))  # whose one normal is the paper's
 def test_huge_effects_are_found_under_a_slab_that_suits_small_ones(name):
     rng, effects = np.random.default_rng(0), np.r_[-11, 10, 14, 17, 20, np.zeros(95)]
     logs = rng.normal(27, 1, (100, 1)) + np.outer(effects, [0, 0, 0, 1, 1, 1]) + rng.normal(0, 0.3, (100, 6))
@@ -53,7 +54,7 @@ DESIGNS = {
 
 
 @pytest.mark.parametrize("design", DESIGNS)
-@pytest.mark.parametrize("name", sorted(set(models.__all__) - {"gamma_gamma"}))
+@pytest.mark.parametrize("name", sorted(OF_LEVELS - {"gamma_gamma"}))
 def test_every_design(name, design):
     rng, (options, expected) = np.random.default_rng(0), DESIGNS[design]
     logs = rng.normal(24, 1, (12, 1)) + rng.normal(0, 0.2, (12, 12))
@@ -66,6 +67,20 @@ def test_every_design(name, design):
     if name not in ("normal", "weighted_counts"):  # the others would take long to compile
         assert plan_for(read(model)).has_effect
         return
+    found = bf.effects(model, oracle.as_posterior(**zoo.shared_of(model)))["log2fc"].values
+    np.testing.assert_allclose(found[0], expected, rtol=0.15)
+    assert np.abs(found[1:]).max() < 0.1 * np.max(expected)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_every_design_of_proportions(design):
+    rng, (options, expected) = np.random.default_rng(0), DESIGNS[design]
+    odds = rng.normal(-2, 0.5, (12, 1)) + rng.normal(0, 0.1, (12, 12))
+    odds[0] += SHEET["dose"].to_numpy() * 0.004
+    total = pd.DataFrame(rng.poisson(3000, odds.shape), columns=SHEET["sample"])
+    successes = 0 * total + rng.binomial(total, 1 / (1 + 2**-odds))
+    data = bf.experiment(successes, SHEET, values="proportions", matrices={"total": total}, **options)
+    model = models.weighted_proportions(data)
     found = bf.effects(model, oracle.as_posterior(**zoo.shared_of(model)))["log2fc"].values
     np.testing.assert_allclose(found[0], expected, rtol=0.15)
     assert np.abs(found[1:]).max() < 0.1 * np.max(expected)

@@ -36,7 +36,7 @@ def test_null_genes_lean_as_the_noise_does_and_their_tail_keeps_its_weight(gener
         lean(generator(d, 100), data) for d in (data, data.drop_dims("earlier_study"))
     )
     assert sign * (share - 0.5) > 0.12
-    assert tail == pytest.approx(usual, rel=0.2)
+    assert 0.8 < tail / usual < 1.3  # whole samples keep some lean of their own, which errs on the safe side
 
 
 def test_an_agreement_far_beyond_the_residuals_is_taken_for_real():

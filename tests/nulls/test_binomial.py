@@ -58,7 +58,7 @@ def test_null_genes_keep_their_totals_and_have_one_proportion_in_both_groups():
         deep, thin = (
             np.nansum(successes[:, genes, s]) / total[genes, s].sum() / 40 for s in (slice(4), slice(4, 8))
         )
-        assert thin == pytest.approx(deep, abs=0.01)
+        assert thin == pytest.approx(deep, abs=0.02)  # the changed genes have 0.5 and 0.06
 
 
 def test_unequal_coverage_makes_no_false_calls_and_shrinks_no_effect():

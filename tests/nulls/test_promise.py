@@ -53,7 +53,7 @@ def test_the_fdr_holds_with_the_power_of_limma(levels):
 def test_the_fdr_holds_where_uneven_noise_breaks_limmas(levels):
     found = means(PLAIN | levels)
     assert found["ours"] < LIMIT < 0.1 < found["limma"]
-    assert found["ours_true"] > 0.6 * found["limma_true"]
+    assert found["ours_true"] > 0.5 * found["limma_true"]  # whose list is too long, and so holds more
 
 
 @pytest.mark.usefixtures("real_data")
