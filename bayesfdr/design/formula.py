@@ -128,10 +128,10 @@ def question(
 
 
 def _cells(variables: list[Coded]) -> np.ndarray:
-    """The combinations of the variables' values if each has replicates, or else those of the factors' levels."""
+    """The combinations of the variables' values if nine samples in ten have a replicate, or else of the factors' levels."""
     every = renumbered(*(column for variable in variables for column in variable.columns.values()))
     factors = renumbered(0 * every, *(variable.codes for variable in variables if variable.levels))
-    return every if np.bincount(every).min() > 1 else factors
+    return every if np.mean(np.bincount(every)[every] == 1) <= 0.1 else factors
 
 
 def _obstacle(term: Term, coded: dict[Variable, Coded]) -> str:

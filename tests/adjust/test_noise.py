@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+import bayesfdr as bf
 from bayesfdr.adjust.noise import noise_levels
 from bayesfdr.design import Design, Hypothesis
 
@@ -34,3 +36,11 @@ def test_a_bad_sample_and_a_noisier_group_are_measured(sd, sizes, missing):
 @pytest.mark.parametrize("sizes", [(2, 2), (3, 3), (3, 9)])
 def test_exchangeable_samples_are_left_alone_however_heavy_their_tails(sizes):
     np.testing.assert_allclose(found(np.ones(sum(sizes)), sizes, tail_df=3), 1, atol=0.04)
+
+
+def test_one_stray_dose_does_not_hide_that_noise_grows_with_the_dose():
+    rng, dose = np.random.default_rng(0), np.r_[0.1, np.repeat([0, 1, 3, 10, 30.0], 4)[1:]]
+    sd = 1 + dose / 40
+    sheet = pd.DataFrame({"sample": range(20), "dose": dose})
+    data = bf.experiment(pd.DataFrame(rng.normal(8, sd, (1000, 20))), sheet, values="log2", design="~ dose")
+    np.testing.assert_allclose(data["noise_level"], sd / np.exp(np.log(sd).mean()), rtol=0.08)
