@@ -45,7 +45,7 @@ def effect_scale(
     low, high = _SLOPES if any_samples else _SHRUNKEN_SLOPES
     what = "a planted log2 odds ratio" if odds else "a planted log2 fold change"
     if low <= slope <= high:
-        return slope, what
+        return slope, what + ", shrunk as it is with so few samples" * (slope < _SLOPES[0])
     if odds and low <= slope / np.log(2) <= high:
         unit = "a planted natural log odds ratio, which is then the unit of log2fc and min_lfc"
         return slope / np.log(2), unit

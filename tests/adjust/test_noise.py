@@ -42,5 +42,7 @@ def test_one_stray_dose_does_not_hide_that_noise_grows_with_the_dose():
     rng, dose = np.random.default_rng(0), np.r_[0.1, np.repeat([0, 1, 3, 10, 30.0], 4)[1:]]
     sd = 1 + dose / 40
     sheet = pd.DataFrame({"sample": range(20), "dose": dose})
-    data = bf.experiment(pd.DataFrame(rng.normal(8, sd, (1000, 20))), sheet, values="log2", design="~ dose")
+    data = bf.experiment(
+        pd.DataFrame(rng.normal(rng.normal(8, 2, (1000, 1)), sd)), sheet, values="log2", design="~ dose"
+    )
     np.testing.assert_allclose(data["noise_level"], sd / np.exp(np.log(sd).mean()), rtol=0.08)
