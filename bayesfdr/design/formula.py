@@ -128,7 +128,7 @@ def question(
 
 
 def _cells(variables: list[Coded]) -> np.ndarray:
-    """The combinations of the variables' values if nine samples in ten have a replicate, or else of the factors' levels."""
+    """The combinations of the variables' values if 90% of the samples have a replicate, or else of the factors."""
     every = renumbered(*(column for variable in variables for column in variable.columns.values()))
     factors = renumbered(0 * every, *(variable.codes for variable in variables if variable.levels))
     return every if np.mean(np.bincount(every)[every] == 1) <= 0.1 else factors

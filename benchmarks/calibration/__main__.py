@@ -16,11 +16,13 @@ import pandas as pd
 from bayesfdr.studies.runner import run_parts
 from benchmarks.calibration.analyses import RATE, analysed
 from benchmarks.calibration.figure import figure
-from benchmarks.calibration.settings import FACTORS, Setting
+from benchmarks.calibration.settings import FACTORS, PLAIN, Setting
 
 DOCS = Path(__file__).parents[2] / "docs"
 PART = 25  # analyses
 FEWEST = 30  # analyses by which a combination is judged
+# Real replicates, split at random: with nothing changed, the FDR is the chance of any call.
+EMPTY = {name: level for name, level in PLAIN.items() if name != "values"} | {"noise": "real", "changed": "0"}
 
 
 def _part(part: tuple[list[int], str]) -> list[dict]:
@@ -71,6 +73,7 @@ def main() -> None:
     parser.add_argument("--worst", type=int, default=10, help="combinations of ours to try again")
     parser.add_argument("--limmas-worst", type=int, default=10)
     parser.add_argument("--repetitions", type=int, default=400, help="of each of those")
+    parser.add_argument("--empty", type=int, default=1000, help="splits of real noise, at 2 v 2 and at 3 v 3")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--checkpoint", type=Path, help="a folder for finished parts")
@@ -87,6 +90,9 @@ def main() -> None:
             table.append(
                 summary(f"again, {method}", fixed, run([stream, number], options.repetitions, fixed, options))
             )
+    for size in (2, 3):
+        fixed = {"replicates": str(size)}
+        table.append(summary("empty", fixed, run([3, size], options.empty, EMPTY | fixed, options)))
     frame = pd.DataFrame(table).round(4)
     frame.to_csv(options.out / "calibration.tsv", sep="\t", index=False)
     (options.out / "figures").mkdir(exist_ok=True)

@@ -21,6 +21,7 @@ from benchmarks.speed import (
     scaling,
     sizes,
     steps,
+    wide,
 )
 from benchmarks.speed.rows import print_table
 
@@ -39,6 +40,10 @@ DEFAULT = [
     designs.designs,
     designs.tenfold,
     designs.cohort,
+    wide.joint,
+    wide.pairs,
+    wide.contrasts,
+    wide.sites,
     proteins.proteins,
     steps.nulls,
     steps.classical,

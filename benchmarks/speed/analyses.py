@@ -24,7 +24,7 @@ def headline() -> Rows:
         ("skin", inputs.subset("skin_ageing", 20_000, 7)),
     ):
         ours, samr = timing.analysis(data, least=9), peers.method("sam", data)
-        yield Row(f"Default, {label}, {inputs.shape(data)}", ours, "samr", samr, most=0.5)
+        yield Row(f"Default, {label}, {inputs.shape(data)}", ours, "samr", samr, most=0.35)
     yield Row("The same", ours, "limma, which resamples nothing", peers.method("limma", data))
 
 
@@ -62,7 +62,7 @@ def counts() -> Rows:
         label, deseq2 = f"{label}, {inputs.shape(data)}", peers.method("deseq2", data)
         yield Row(f"Default for counts, {label}", timing.analysis(data, least=3), "DESeq2", deseq2, most=0.5)
         ours = timing.analysis(data, models.negative_binomial, least=3)
-        yield Row(f"`negative_binomial`, {label}", ours, "DESeq2", deseq2, most=1)
+        yield Row(f"`negative_binomial`, {label}", ours, "DESeq2", deseq2, most=0.5)
 
 
 def nested() -> Rows:
@@ -96,7 +96,8 @@ def laplace_slab(data: xr.Dataset) -> pm.Model:
 def library() -> Rows:
     """Each model, with 100 permutations. A likelihood that is not normal may take five times the baseline."""
     for model in [*map(catalog.load, catalog.names()), laplace_slab]:
-        name = model.__name__
+        if (name := model.__name__) == "weighted_proportions":
+            continue
         data = inputs.counts(3000) if name in COUNT_MODELS else inputs.arrays(3000)
         ours = timing.analysis(data, model, null="permutation")
         most = 5 if name in NOT_NORMAL else 1

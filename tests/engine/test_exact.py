@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from bayesfdr.engine.compile.evaluate import Evaluator
-from bayesfdr.engine.compile.systems import Spectrum, System
+from bayesfdr.engine.compile.systems import Spectrum, System, _inverse_root
 from bayesfdr.engine.graph import exact
 from bayesfdr.engine.graph import expr as x
 from bayesfdr.engine.graph.terms import UNBOUNDED
@@ -84,6 +84,12 @@ def test_a_change_of_variables_keeps_the_integral(bounds):
     free, latent, jacobian = exact.unbounded(U, tuple(map(x.wrap, bounds)))
     moved = x.substitute(x.substitute(density, {U: latent}) + jacobian, {free: U})
     assert log_integral(moved, -30, 30) == pytest.approx(log_integral(density, *bounds), abs=1e-6)
+
+
+def test_normal_equations_in_any_memory_order():
+    gram = np.cov(np.random.default_rng(0).normal(size=(3, 9))) * np.ones((4, 1, 1))
+    root, _ = _inverse_root(np.asfortranarray(gram), np.asfortranarray(np.einsum("gii->gi", gram)))
+    np.testing.assert_allclose(root.mT @ gram @ root, np.eye(3) * np.ones((4, 1, 1)), atol=1e-12)
 
 
 @QUICK

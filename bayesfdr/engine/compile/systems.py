@@ -129,7 +129,7 @@ def _inverse_root(gram: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np
     size = gram.shape[-1]
     out, pivots = np.zeros(gram.shape), np.zeros(gram.shape[:-1])
     if size:
-        floors = (_RANK_TOLERANCE * lengths).reshape(-1, size)
+        floors = np.ascontiguousarray(_RANK_TOLERANCE * lengths).reshape(-1, size)
         matrices = np.ascontiguousarray(gram).reshape(-1, size, size)
         _orthogonalise(matrices, floors, out.reshape(matrices.shape), pivots.reshape(-1, size))
     return out, pivots
