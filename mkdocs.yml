@@ -15,9 +15,9 @@ plugins:
             docstring_options: { warn_missing_types: false, warn_unknown_params: false }
 nav:
   - index.md
-  - tutorial.md
-  - Using it: [command.md, inputs.md, formats.md, designs.md, results.md, recipes.md, questions.md, coming-from.md]
-  - Models: [models.md, writing-a-model.md, any-model.md, workflow.md, sensitivity.md]
-  - Methods: [nulls.md, estimators.md, ghosh.md]
-  - Evidence: [calibration.md, paper.md, speed.md]
-  - Code: [reference.md, architecture.md]
+  - With your data:
+      [tutorial.md, command.md, inputs.md, formats.md, designs.md, earlier-study.md, gene-sets.md, results.md, recipes.md,
+       questions.md, coming-from.md, calibration.md, speed.md]
+  - With your model:
+      [writing-a-model.md, models.md, any-model.md, workflow.md, sensitivity.md, nulls.md, estimators.md, ghosh.md, paper.md]
+  - On the code: [architecture.md, reference.md]
