@@ -38,6 +38,7 @@ from .modelling.generic import two_condition as two_condition
 from .modelling.generic import typical_variance as typical_variance
 from .modelling.generic import variance_trend as variance_trend
 from .modelling.means import baseline as baseline
+from .modelling.means import effect_unit as effect_unit
 from .modelling.means import gene_effect as gene_effect
 from .modelling.means import signal as signal
 from .modelling.odds import working_odds as working_odds

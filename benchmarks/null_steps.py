@@ -30,6 +30,7 @@ _JOINT = joint.Joint.of
 OFF: dict[str, Switch] = {
     "removing the effects": partial(patch.object, working, "WIDTHS", 0 * working.WIDTHS),
     "own effects": partial(patch.object, own_effects, "BALANCED", np.inf),
+    "noise by side": partial(patch.object, working, "sides_differ", lambda *_: False),
     "the rotation": partial(patch.object, exchange, "HALF_ROTATION", 0),
     "a shared pattern": partial(patch.object, confounding, "all_noise", lambda *_: 0.0),
     "two-state genes": partial(patch.object, confounding, "TWO_STATE_GENES", 0),
@@ -56,6 +57,11 @@ STUDIES = {
         0.04,
         ["own effects"],
     ),
+    "5 v 5, some genes noisier, empty": (
+        {"uneven": "a fifth of the genes", "changed": "0"},
+        0.6,
+        ["noise by side"],
+    ),
     "15 v 5, a noisier cell": ({"balance": "unbalanced", "uneven": "a noisier cell"}, 0.04, ["noise levels"]),
 }
 
@@ -76,7 +82,7 @@ def main() -> None:
     repetitions, rows = parser.parse_args().repetitions, []
     for name, (levels, share, steps) in STUDIES.items():
         levels, found = settings.PLAIN | levels, []
-        for seed in range(round(share * repetitions)):
+        for seed in range(max(round(share * repetitions), 2)):
             data = experiments.experiment(levels, np.random.default_rng([7, seed]))
             off = [
                 outcome(levels, seed, OFF[step], None if step == "noise levels" else data) for step in steps

@@ -1,6 +1,6 @@
 # Run one established method on a matrix and a sample sheet (the first sample's condition is the control).
 # Usage: Rscript peers.R METHOD MATRIX SAMPLES OUT. Writes gene, statistic, p_value, q_value; prints seconds.
-# limma and sam take log2 values; voom, edger and deseq2 take counts.
+# limma and sam take log2 values; edger and deseq2 take counts.
 # Debian: r-bioc-limma r-cran-samr r-bioc-edger r-bioc-deseq2
 args <- commandArgs(TRUE)
 samples <- read.delim(args[3], colClasses = "character")
@@ -20,7 +20,6 @@ moderated <- function(values) {
 normalised <- function() edgeR::calcNormFactors(edgeR::DGEList(y))
 methods <- list(
   limma = function() moderated(y),
-  voom = function() moderated(limma::voom(normalised(), design)),
   sam = function() {
     input <- list(x = y, y = treated + 1, logged2 = TRUE)
     capture.output(fit <- samr::samr(input, resp.type = "Two class unpaired", nperms = 100, random.seed = 1))
@@ -38,7 +37,7 @@ methods <- list(
   }
 )
 
-package <- c(limma = "limma", voom = "edgeR", sam = "samr", edger = "edgeR", deseq2 = "DESeq2")[[args[1]]]
+package <- c(limma = "limma", sam = "samr", edger = "edgeR", deseq2 = "DESeq2")[[args[1]]]
 invisible(suppressMessages(loadNamespace(package)))
 seconds <- system.time(result <- suppressMessages(methods[[args[1]]]()))[["elapsed"]]
 names(result) <- c("statistic", "p_value", "q_value")

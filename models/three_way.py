@@ -30,7 +30,7 @@ def three_way(
         usual = shape / rate[up] * (1 + 29 * pm.Bernoulli("huge", 0.01, dims="gene"))
         size = pm.Gamma("size", shape, shape / bf.widened(model, usual, typical), dims="gene")
         if directed:
-            slope = (2 * up - 1) * size / np.ptp(data["treated"].values)
+            slope = (2 * up - 1) * size * bf.effect_unit(model)
             effect = pm.Deterministic("effect", model["r"] * slope, dims="gene")
         else:
             effect = bf.gene_effect(model, size)

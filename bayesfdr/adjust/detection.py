@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri_exp
 
 from bayesfdr.design import Design
-from bayesfdr.linear.values import by_level, evenly, levels
+from bayesfdr.linear.values import by_level, evenly, filled, levels
 from bayesfdr.linear.working import Genes, Priors
 
 VARIABLES = ("detection_limit", "detection_width", "missing_at_random")
@@ -79,11 +79,6 @@ class Detection:
         return Detection(
             limit, self.width * np.exp(shared[0]), np.clip(self.at_random * np.exp(shared[1]), 1e-4, 0.9)
         )
-
-
-def filled(values: np.ndarray) -> np.ndarray:
-    """Values with each gene's mean in its missing cells, from which `Detection.completed` can start."""
-    return np.where(np.isnan(values), levels(values)[:, None], values)
 
 
 def settled(

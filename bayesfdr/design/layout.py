@@ -69,6 +69,11 @@ class Design:
         return (leverage > leverage.max() / 100)[self.cells] | (self.hypothesis.groups is not None)
 
     @cached_property
+    def untested(self) -> "Design":
+        """The design under the null hypothesis."""
+        return replace(self, hypothesis=Hypothesis(self.hypothesis.columns[:, :0]))
+
+    @cached_property
     def within_subjects(self) -> "Design":
         """Give each subject a free level, so that what is left is independent if the design is right."""
         if self.subject is None:

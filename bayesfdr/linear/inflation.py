@@ -10,7 +10,7 @@ from bayesfdr.linear.basis import Basis
 from bayesfdr.linear.mixture import relative
 from bayesfdr.linear.own_effects import OwnEffects
 from bayesfdr.linear.regression import LeastSquares, present_weights
-from bayesfdr.linear.values import by_level, evenly, levels
+from bayesfdr.linear.values import by_level, evenly, filled, levels
 from bayesfdr.linear.working import LEARNING_GENES, Priors, Summary
 
 
@@ -34,12 +34,8 @@ class Inflation:
             return None
         gaps = np.isnan(values).sum(axis=1)
         values = values[gaps <= np.quantile(gaps, 0.25)]
-        level = levels(values := values[evenly(by_level(values), LEARNING_GENES)])
-        return cls(
-            design,
-            weights,
-            Priors.learn(np.where(np.isnan(values), level[:, None], values), design, weights[None], level),
-        )
+        values = values[evenly(by_level(values), LEARNING_GENES)]
+        return cls(design, weights, Priors.learn(filled(values), design, weights[None], levels(values)))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         weights, priors = present_weights(values, self.weights), self.priors

@@ -11,14 +11,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from bayesfdr.design import Design, Hypothesis
+from bayesfdr.design import Design
 from bayesfdr.linear.regression import LeastSquares
-from bayesfdr.linear.values import PRIOR_COUNT, by_level, evenly
+from bayesfdr.linear.values import LN2, PRIOR_COUNT, PRIOR_DF, by_level, evenly
 from bayesfdr.linear.working import LEARNING_GENES
 
-LN2 = np.log(2)
 _STEPS, _LONGEST_STEP = 4, 3.0  # of Fisher scoring, from the empirical logits
-_PRIOR_DF = 4.0  # steadies a gene's overdispersion, as is typical of limma's estimate
 _LEAST, _MOST = 1e-5, 0.9  # overdispersions; a beta distribution has none of 0 or 1
 
 
@@ -67,9 +65,7 @@ class Trials:
 
     def fit(self, rho: np.ndarray | float, *, tested: bool) -> np.ndarray:
         """The fitted log2 odds, with or without the tested columns."""
-        design, worth = self.design, self.worth(rho)
-        if not tested:
-            design = replace(design, hypothesis=Hypothesis(design.hypothesis.columns[:, :0]))
+        design, worth = self.design if tested else self.design.untested, self.worth(rho)
         odds = np.log2((self.successes + PRIOR_COUNT) / (self.total - self.successes + PRIOR_COUNT))
         for _ in range(_STEPS):
             slope = LN2 * (p := probability(odds)) * (1 - p)
@@ -78,7 +74,7 @@ class Trials:
         return odds
 
     def overdispersions(
-        self, odds: np.ndarray, rho: np.ndarray | float, prior_df: float = _PRIOR_DF
+        self, odds: np.ndarray, rho: np.ndarray | float, prior_df: float = PRIOR_DF
     ) -> np.ndarray:
         r"""Each gene's :math:`\rho`, as (gene, 1), by the moments of Pearson's statistic about the full fit ``odds``.
 

@@ -8,6 +8,10 @@ The estimate is a weighted sum :math:`a^T y`. A unit, which is a subject or else
 where :math:`h_u` is the unit's leverage :math:`\|a_u\|^2`, scaled to run from 0 to 1. For samples that is
 heteroscedasticity which follows the leverage: the kind that misleads a t statistic (White 1980). Each gene has its own
 multiple :math:`M`, whose distribution is learned across genes from the restricted likelihood (REML).
+
+Where a gene is noisier on one *side* of a balanced comparison, its t keeps its variance but loses degrees of freedom
+(Welch 1947). If genes differ in that way by more than relabelling explains, a gene may instead have a multiple on the
+variance of either side.
 """
 
 from dataclasses import dataclass
@@ -20,6 +24,7 @@ from bayesfdr.linear.basis import Basis
 MULTIPLES = 2.0 ** np.array([0, -3, -2, -1, 1, 2, 3, 4, 5, 6, 7])  # the first is exchangeable noise
 # A design is balanced if even an infinite multiple raises the variance of t by less than this, as 5 v 6 does.
 BALANCED = 1.25
+_RELABELLINGS, _LEVEL = 199, 0.05  # of the permutation test of the sides
 
 
 @dataclass(frozen=True)
@@ -35,15 +40,18 @@ class Corrected:
 class OwnEffects:
     """The covariances that a design allows. Each is scaled to a determinant of 1 over the residuals."""
 
-    def __init__(self, design: Design, basis: Basis) -> None:
+    def __init__(self, design: Design, basis: Basis, *, by_side: bool = False) -> None:
         self.basis, size = basis, design.hypothesis.size
         self._axes, leverage = _unit_axes(design)
         self._columns = self._along(np.column_stack([basis.tested, basis.nuisance]).T).T  # (axis, column)
         self.df = design.samples - self._columns.shape[1]
         in_tested, in_fit = (np.sum(part**2, axis=1) for part in (self._columns[:, :size], self._columns))
         uneven = leverage @ in_tested / size > BALANCED * leverage @ (1 - in_fit) / max(self.df, 1)
-        self.multiples = MULTIPLES if uneven and self.df > 1 else MULTIPLES[:1]
-        self._variances = 1 + np.outer(self.multiples - 1, leverage)  # (multiple, axis)
+        profiles = [(MULTIPLES if uneven and self.df > 1 else MULTIPLES[:1], leverage)]
+        if by_side:
+            profiles += [(MULTIPLES[MULTIPLES > 1][::2], side) for side in _sides(design)]
+        self.multiples = np.concatenate([multiples for multiples, _ in profiles])
+        self._variances = 1 + np.vstack([np.outer(m - 1, h) for m, h in profiles])  # (multiple, axis)
         self._discounts = 1 - 1 / self._variances
         # Woodbury's identity: the precision is the identity, less the discounts along the axes.
         normal = [
@@ -58,7 +66,7 @@ class OwnEffects:
 
     @property
     def matter(self) -> bool:
-        """Whether the design is unbalanced enough for uneven noise to mislead a test."""
+        """Whether any covariance is allowed but that of exchangeable noise."""
         return len(self.multiples) > 1
 
     def _along(self, vectors: np.ndarray) -> np.ndarray:
@@ -107,3 +115,25 @@ def _unit_axes(design: Design) -> tuple[np.ndarray | None, np.ndarray]:
         axes[-1][members] = directions[:, used]
         leverages += list(sizes[used] ** 2)
     return np.hstack(axes), np.array(leverages) / max(leverages)
+
+
+def _sides(design: Design) -> np.ndarray:
+    """The samples that count for the effect and those that count against it, the first one's side first."""
+    column = design.adjusted[:, 0]
+    sign = np.sign((column / np.abs(column).max()).round(6)) * design.compared
+    return np.equal.outer([1, -1], sign * sign[np.flatnonzero(sign)[0]]) * 1.0
+
+
+def sides_differ(design: Design, noise: np.ndarray, rng: np.random.Generator) -> bool:
+    """A permutation test of white ``noise`` (gene, sample), by the genes' variance in the sides' log variance ratio.
+
+    Whole samples move, so neither heavy tails nor correlated genes can pass for such a difference.
+    """
+    if design.subject is not None or design.hypothesis.size > 1 or not (sides := _sides(design))[1].any():
+        return False
+    compared = np.flatnonzero(sides.any(axis=0))
+    first = sides[0, compared]
+    labels = np.vstack([first, rng.permuted(np.tile(first, (_RELABELLINGS, 1)), axis=1)]).T.astype(np.float32)
+    squares = noise[:, compared].astype(np.float32) ** 2 + np.float32(1e-30)
+    spread = (np.log(squares @ labels) - np.log(squares @ (1 - labels))).var(axis=0)
+    return bool(np.mean(spread >= 0.9999 * spread[0]) <= _LEVEL)

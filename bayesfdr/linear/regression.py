@@ -7,13 +7,13 @@ equations, so a gene costs a matrix only as large as its covariates and tested c
 A first axis of length 1 stands for all genes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bayesfdr.cores import in_parallel, slices
-from bayesfdr.design import Design, Hypothesis
+from bayesfdr.design import Design
 
 PIECE = 1 << 18  # values that are worked on at a time
 _RIDGE = 1e-11  # a gene whose missing values cost it rank gets one of its equally good fits
@@ -93,8 +93,7 @@ class LeastSquares:
 
     def without_tested(self) -> "LeastSquares":
         """The same, under the null hypothesis."""
-        empty = Hypothesis(np.empty((self.design.samples, 0)))
-        return LeastSquares(replace(self.design, hypothesis=empty), self.weights, self.ratio)
+        return LeastSquares(self.design.untested, self.weights, self.ratio)
 
     @cached_property
     def df(self) -> np.ndarray:

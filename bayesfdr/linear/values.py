@@ -2,7 +2,9 @@
 
 import numpy as np
 
+LN2 = np.log(2)
 PRIOR_COUNT = 0.5
+PRIOR_DF = 4.0  # steadies the variance of a gene with few samples, as is typical of limma's estimate
 FEW_READS = 10  # from here on, the log of a count has the variance of `counting_variance` to within 10%
 _MANY_READS = (
     100  # counting then adds a coefficient of variation of 10%, as little as the closest replicates have
@@ -16,7 +18,7 @@ def log_counts(counts: np.ndarray, depth: np.ndarray | float) -> np.ndarray:
 
 def counting_variance(expected: np.ndarray) -> np.ndarray:
     """The variance that Poisson noise gives the log2 of a count of this mean, to first order."""
-    return 1 / (expected * np.log(2) ** 2)
+    return 1 / (expected * LN2**2)
 
 
 def levels(values: np.ndarray) -> np.ndarray:
@@ -25,6 +27,11 @@ def levels(values: np.ndarray) -> np.ndarray:
     gaps = np.isnan(means)
     means[gaps] = np.nansum(values[gaps], axis=1) / np.maximum((~np.isnan(values[gaps])).sum(axis=1), 1)
     return means
+
+
+def filled(values: np.ndarray) -> np.ndarray:
+    """Values with each gene's mean in its missing cells."""
+    return np.where(np.isnan(values), levels(values)[:, None], values)
 
 
 def by_level(values: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ import numpy as np
 from bayesfdr.design import Design
 from bayesfdr.linear.basis import Basis
 from bayesfdr.linear.mixture import choose, first_weights, relative, reweighted
-from bayesfdr.linear.own_effects import OwnEffects
+from bayesfdr.linear.own_effects import OwnEffects, sides_differ
 from bayesfdr.linear.regression import Fit, LeastSquares
 from bayesfdr.linear.subjects import RATIOS, common_ratio
 from bayesfdr.linear.variance_prior import VariancePrior, fit_prior
@@ -27,7 +27,7 @@ from bayesfdr.linear.variance_prior import VariancePrior, fit_prior
 WIDTHS = np.array([0, 4, 16, 64, 1000.0])[:, None]
 LEARNING_GENES = 4000  # a share of them is known to 0.01
 _EM_STEPS = 40
-_MOST_PRIOR_DF = 200.0  # keeps the sums finite; a variance is then known to a tenth
+MOST_PRIOR_DF = 200.0  # keeps the sums finite; a variance is then known to a tenth
 _TINY = 1e-300
 
 
@@ -70,13 +70,24 @@ class Priors:
     @classmethod
     def learn(cls, values: np.ndarray, design: Design, weights: np.ndarray, level: np.ndarray) -> "Priors":
         """Fit them to complete values. The trend of the variances follows ``level``."""
+        priors, rng = cls._fitted(values, design, weights, level, by_side=False), np.random.default_rng(0)
+        if sides_differ(design, Genes(values, design, weights, level, priors).draw(values, rng).noise, rng):
+            return cls._fitted(values, design, weights, level, by_side=True)
+        return priors
+
+    @classmethod
+    def _fitted(
+        cls, values: np.ndarray, design: Design, weights: np.ndarray, level: np.ndarray, *, by_side: bool
+    ) -> "Priors":
         rng = np.random.default_rng(0)  # it only serves the integration
         usual = np.median(weights / weights.mean(axis=1, keepdims=True), axis=0)
-        own = OwnEffects(design, Basis.of(design, usual, ratio := common_ratio(values, design)))
+        own = OwnEffects(
+            design, Basis.of(design, usual, ratio := common_ratio(values, design)), by_side=by_side
+        )
 
         def variance_prior(fit: Fit) -> VariancePrior:
             prior = fit_prior(replace(fit, level=level), trend=len(values) >= 100)
-            return prior._replace(df=min(prior.df, _MOST_PRIOR_DF))
+            return prior._replace(df=min(prior.df, MOST_PRIOR_DF))
 
         # Within subjects, the variance does not depend on a gene's ratio.
         within = (model := LeastSquares(design.within_subjects, weights)).solve(values)[0]

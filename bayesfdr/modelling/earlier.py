@@ -19,8 +19,8 @@ from pytensor.tensor import TensorVariable
 from bayesfdr.data.view import EARLIER
 from bayesfdr.errors import InputError, ModelError
 from bayesfdr.modelling.fitted import variances
-from bayesfdr.modelling.generic import Setting, experiment_of, prior, share_by_level
-from bayesfdr.modelling.means import gene_effect, slab_axes
+from bayesfdr.modelling.generic import Setting, prior, share_by_level
+from bayesfdr.modelling.means import effect_unit, gene_effect
 from bayesfdr.modelling.slabs import NARROWEST
 
 _EDGE = 1e-9  # keeps the logarithm of either choice finite
@@ -43,13 +43,13 @@ def share_by_earlier(model: pm.Model, p_r: Setting = None, trust: Setting = None
         The share of the genes that follow, from 0 to 1. By default 0.9; a ``.dist()`` has it learned.
     """
     usual = prior("p_r", p_r, default=share_by_level)
-    if isinstance(usual, pt.TensorConstant) and not 0 < usual.data < 1:
+    if isinstance(usual, pt.TensorConstant) and not np.all((usual.data > 0) & (usual.data < 1)):
         raise InputError(f"p_r is {p_r}, but must lie strictly between 0 and 1.")
     if "earlier_score" not in model.named_vars:
         return usual
     trust = prior("trust", trust, default=0.9)
-    if isinstance(trust, pt.TensorConstant) and not 0 <= trust.data <= 1:
-        raise InputError(f"The setting trust is {trust.data:g}, but must lie between 0 and 1.")
+    if isinstance(trust, pt.TensorConstant) and not np.all((trust.data >= 0) & (trust.data <= 1)):
+        raise InputError(f"The setting trust is {trust.data}, but must lie between 0 and 1.")
 
     known, strength = model["earlier_known"], pt.sqrt(1 + model["earlier_score"] ** 2)
     strength = known * (strength - _mean(model, strength))
@@ -108,8 +108,7 @@ def earlier_effect(
         shift = prior(
             "shift", pm.StudentT.dist(nu, mu=mu, sigma=sd) if nu else pm.Normal.dist(mu, sd), dims="gene"
         )
-        unit = slab_axes(experiment_of(model).design).item()
-        return pm.Deterministic("effect", model["r"] * shift * unit, dims="gene")
+        return pm.Deterministic("effect", model["r"] * shift * effect_unit(model), dims="gene")
 
 
 def borrows(model: pm.Model) -> bool:

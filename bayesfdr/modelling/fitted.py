@@ -16,14 +16,13 @@ from pytensor.tensor import TensorVariable
 from bayesfdr.design import Design, Hypothesis
 from bayesfdr.linear.regression import LeastSquares, present_weights, regress
 from bayesfdr.linear.subjects import common_ratio
-from bayesfdr.linear.values import levels
+from bayesfdr.linear.values import PRIOR_DF, filled
 from bayesfdr.modelling.generic import experiment_of, log2_values
 from bayesfdr.modelling.means import slab_axes
 
 # From values, their design, the samples' weights and the subjects' variance ratio.
 type Summary = Callable[[np.ndarray, Design, np.ndarray | float, float], np.ndarray]
 
-_PRIOR_DF = 4.0  # steadies the residual variance of a gene with few samples
 _FAINT = 1e-6  # the weight at which a missing cell is predicted, and moves nothing that others determine
 # Gauss-Hermite for a standard normal, moved down by 1: a missing cell speaks for a lower level.
 _NODES = np.array([-(3**0.5), 0, 3**0.5]) - 1
@@ -88,19 +87,19 @@ def _estimable(values: np.ndarray, design: Design, weights: np.ndarray | float, 
 def variances(model: pm.Model, expected: TensorVariable | float) -> tuple[TensorVariable, TensorVariable]:
     """`unscaled_variance`, and each gene's residual variance, shrunk toward what is ``expected`` of it."""
     table = abs(summarised(model, _errors, log2_values(model), 3, None))
-    return table[0], (table[1] + _PRIOR_DF * expected) / (table[2] + _PRIOR_DF)
+    return table[0], (table[1] + PRIOR_DF * expected) / (table[2] + PRIOR_DF)
 
 
 class _NullFit:
     """Least squares without the tested columns, which also predicts the missing cells."""
 
     def __init__(self, values: np.ndarray, design: Design, weights: np.ndarray | float, ratio: float) -> None:
-        missing, untested = np.isnan(values), Hypothesis(design.hypothesis.columns[:, :0])
+        missing = np.isnan(values)
         self.weights = (
             np.where(missing, _FAINT, weights) if missing.any() else present_weights(values, weights)
         )
-        self.model = LeastSquares(replace(design, hypothesis=untested), self.weights, ratio)
-        self.means = self(np.where(missing, levels(values)[:, None], values))
+        self.model = LeastSquares(design.untested, self.weights, ratio)
+        self.means = self(filled(values))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """The fitted values, with the subjects' effects."""
@@ -194,7 +193,7 @@ def missing_terms(
     # A complete gene has no tables, and its variance is not used.
     squares = pt.where(present, ((values - mean) / noise_level(model)) ** 2, 0).sum(axis=1)
     df = pt.where(present, table[1], 0).sum(axis=1)
-    variance = ((squares + _PRIOR_DF * expected) / (df + _PRIOR_DF))[:, None]
+    variance = ((squares + PRIOR_DF * expected) / (df + PRIOR_DF))[:, None]
     parts = []
     for node, weight in zip(_NODES, _WEIGHTS / _WEIGHTS.sum(), strict=True):
         cells = log_chance(mean + node * table[2] * pt.sqrt(variance), variance * table[3])

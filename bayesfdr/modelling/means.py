@@ -131,13 +131,17 @@ def gene_effect(model: pm.Model, sd: TensorVariable | float, *, nu: float | None
         return pm.Deterministic("effect", r[:, None] * pt.dot(shift, axes.T), dims=dims)
 
 
+def effect_unit(model: pm.Model) -> float:
+    """The ``effect`` of a shift of 1, where one column is tested: 1 for two groups, and else one over its range."""
+    return float(slab_axes(experiment_of(model).design).item())
+
+
 def slab_axes(design: Design) -> np.ndarray:
     """The effects, as (coefficient, axis), of a unit of ``shift`` along each axis."""
     columns = design.hypothesis.columns
     if design.hypothesis.size == 1:
-        # Unless it just tells two cells apart, the column's range would follow the reference levels and the origin.
-        plain = design.cells.max() == 1 and np.unique(columns).size == 2
-        return 1 / np.ptp(columns if plain else design.adjusted, keepdims=True)
+        # But for two groups, the column's own range would follow the reference levels and the origin.
+        return 1 / np.ptp(design.adjusted if design.hypothesis.groups is None else columns, keepdims=True)
     rest = design.adjusted
     return np.linalg.cholesky(np.linalg.inv(rest.T @ rest) * len(rest) / (2 * rest.shape[1] + 2))
 

@@ -9,9 +9,9 @@ from pytensor.tensor import TensorVariable
 
 from bayesfdr.design import Design
 from bayesfdr.errors import ModelError
-from bayesfdr.linear.logistic import LN2, Trials, common_overdispersion, probability
+from bayesfdr.linear.logistic import Trials, common_overdispersion, probability
 from bayesfdr.linear.regression import LeastSquares
-from bayesfdr.linear.values import PRIOR_COUNT
+from bayesfdr.linear.values import LN2, PRIOR_COUNT
 from bayesfdr.modelling.fitted import noise_level, summarised
 from bayesfdr.modelling.generic import experiment_of, log2_values
 

@@ -4,7 +4,8 @@ Two studies of one tissue share patterns of noise, so unchanged genes can lean t
 :math:`x`. A model learns that lean from the observed genes, and null genes that lack it would score too low.
 
 The metagene :math:`M = \sum_g x_g z_g` of the standardised values is tested as one gene would be: its residuals show
-how large it can be by chance. Zellner's g-prior gives the probability :math:`\pi` that its tested part :math:`M_T` is
+how large it can be by chance. Zellner's g-prior gives, from even odds, the
+probability :math:`\pi` that its tested part :math:`M_T` is
 all noise. Genes of a like earlier score then have the mean :math:`\mu = \lambda M_T` along the tested directions, where
 :math:`\lambda` is the regression of their residuals on those of :math:`M`. A null gene at :math:`z` gets the weight
 
@@ -25,11 +26,10 @@ from bayesfdr.linear.regression import LeastSquares, regress
 from bayesfdr.linear.subjects import common_ratio
 from bayesfdr.linear.values import levels
 from bayesfdr.linear.variance_prior import fit_prior
+from bayesfdr.linear.working import MOST_PRIOR_DF
 
 _EDGES = ndtr(np.linspace(-2.25, 2.25, 10))  # quantiles of the earlier scores, finer in the tails
 _G = np.array([16, 64, 1000.0])  # the variances of a real agreement, over that of one by chance
-_PRIOR_LOG_ODDS = 0.0  # that there is no real agreement
-_MOST_PRIOR_DF = 50.0
 
 
 class ChanceAgreement:
@@ -41,7 +41,7 @@ class ChanceAgreement:
         self._model, self._basis = LeastSquares(design, weights, ratio), Basis.of(design, weights, ratio)
         fit = regress(values, design, weights, ratio)
         prior = fit_prior(fit, trend=len(values) >= 100)
-        df = min(prior.df, _MOST_PRIOR_DF)
+        df = min(prior.df, MOST_PRIOR_DF)
         self._squares = df * prior.scale(fit.level)
         self._df = df + design.samples - self._basis.nuisance.shape[1]
 
@@ -84,7 +84,7 @@ class Lean:
         seen, noise = x @ tested, x @ residuals
         square, size = seen @ seen / (noise @ noise + 1e-300), len(seen)
         factors = ((df + size) * (np.log1p(square) - np.log1p(square / (1 + _G))) - size * np.log1p(_G)) / 2
-        chance = expit(_PRIOR_LOG_ODDS - logsumexp(factors, b=1 / len(_G)))
+        chance = expit(-logsumexp(factors, b=1 / len(_G)))
         bins = np.unique(np.searchsorted(np.quantile(x, _EDGES), x), return_inverse=True)[1]
         loadings = np.bincount(bins, residuals @ noise) / np.bincount(bins) / (noise @ noise + 1e-300)
         length = np.linalg.norm(seen)

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import betainc, betaincinv, betaln, ndtr, ndtri
 
 from bayesfdr.data.view import Experiment, to_log2
-from bayesfdr.linear.logistic import LN2, Trials, common_overdispersion, probability
+from bayesfdr.linear.logistic import Trials, common_overdispersion, probability
+from bayesfdr.linear.values import LN2
 from bayesfdr.linear.working import Draw, Genes
-from bayesfdr.nulls.scales import EVIDENT, Scale
+from bayesfdr.nulls.scales import Scale, evident
 
 _MANY = 50  # expected of the rarer outcome, from which a beta distribution stands for the beta-binomial
 _EDGE = 1e-12  # of a probability that is turned into a normal score
@@ -73,11 +74,10 @@ class Binomial(Scale):
         self._counts, self._total, noise = experiment.counts, np.rint(trials.total), experiment.noise_level**2
         full, self._baseline = (trials.fit(rho * noise, tested=tested) for tested in (True, False))
         self._rho = (trials.overdispersions(full, rho * noise) * noise / noise.mean()).clip(max=0.95)
-        # The odds include an effect as far as that is evident, so an unchanged gene is measured under the null.
         worth, p = trials.worth(self._rho), probability(self._baseline)
         squares = worth * (probability(full) - p) ** 2 / (p * (1 - p))
         evidence = squares.sum(axis=1, keepdims=True) / trials.design.hypothesis.size
-        self._odds = self._baseline + (full - self._baseline) * evidence**2 / (evidence**2 + EVIDENT**2)
+        self._odds = self._baseline + (full - self._baseline) * evident(evidence)
 
         p = probability(self._odds)
         self.weights, self.level = np.maximum(worth, 1) * p * (1 - p) * LN2**2, self._baseline.mean(axis=1)

@@ -28,7 +28,7 @@ LARGEST_VARIANCE = 30.0  # under real effects, log V is uniform up to this
 TWO_STATE_GENES = (
     3.0  # in an experiment of 1000 genes or more. The labels split one with the probability 2^-d.
 )
-TWO_STATE_SIZES, TWO_STATE_TAIL = (4.0, 40.0), 1.5  # in standard errors they follow a truncated Pareto law
+TWO_STATE_SIZES, TWO_STATE_TAIL = (4.0, 40.0), 1.5  # in standard errors they follow a Pareto law, clipped
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What a design allows to be exchanged: orthogonal maps that leave the law of white noise as it is.
 
-A map is a restricted permutation (Winkler et al. 2015), followed by a partial rotation (Langsrud 2005).
+A map is a restricted permutation (Winkler et al. 2015), followed by a partial rotation (Langsrud 2005). If a
+random permutation repeats the observed labelling with the probability P, the angle's tangent is about (5 P)^2.
 """
 
 from dataclasses import dataclass

@@ -167,6 +167,7 @@ class Resampler:
     def _within_threshold(self, draw: Draw) -> np.ndarray:
         """The effects that null genes have under a threshold: a changed gene's own, a standard error nearer the edge.
 
+        That is min(|estimate| + error, threshold), toward the least favourable null of TREAT (McCarthy & Smyth 2009).
         A gene that is two standard errors beyond it can hardly be a false call, and stands for an unchanged one.
         """
         if not (threshold := self.design.hypothesis.threshold):

@@ -6,18 +6,24 @@ from typing import Protocol
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bayesfdr.adjust.detection import Detection, filled, settled
+from bayesfdr.adjust.detection import Detection, settled
 from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design
 from bayesfdr.linear.regression import LeastSquares, present_weights, regress
-from bayesfdr.linear.values import PRIOR_COUNT, counting_variance, levels, log_counts
+from bayesfdr.linear.values import LN2, PRIOR_COUNT, PRIOR_DF, counting_variance, filled, levels, log_counts
 from bayesfdr.linear.working import Draw, Genes, Priors
 
-_LN2 = np.log(2)
 _SMALL_COUNT = 8  # below this, rounding to a whole count is over a tenth of the counting noise
 _BURN_IN, _SWEEPS = 20, 3  # of the Gibbs sampler for missing values: at the start, and for each resample
-_PRIOR_DF = 4  # steadies a gene's dispersion, as is typical of limma's estimate
-EVIDENT = 9.0  # the F statistic at which an effect counts half in the fitted means: a t of 3
+_EVIDENT = 9.0  # the F statistic at which an effect counts half in the fitted means: a t of 3
+
+
+def evident(f: np.ndarray) -> np.ndarray:
+    """The share of an effect that fitted means include, :math:`F^2 / (F^2 + 9^2)`: a smooth pretest estimator.
+
+    An unchanged gene is then measured under the null, and a clearly changed one about its own means.
+    """
+    return f**2 / (f**2 + _EVIDENT**2)
 
 
 class Scale(Protocol):
@@ -105,11 +111,10 @@ class Counts(Scale):
         self.level, self._depth, self._biological = levels(logs), depth, biological * noise_level**2
         fit = regress(logs, design, noise_level**-2)
         usual = biological + counting_variance(2**self.level)
-        self._factor = ((fit.rss / usual + _PRIOR_DF) / (fit.df + _PRIOR_DF))[:, None]
-        # The mean includes an effect as far as that is evident, so an unchanged gene is measured under the null.
+        self._factor = ((fit.rss / usual + PRIOR_DF) / (fit.df + PRIOR_DF))[:, None]
         evidence = (np.nan_to_num(fit.explained) / fit.effect.shape[1] / usual)[:, None] / self._factor
         columns = design.adjusted
-        effect = np.nan_to_num(fit.effect) * evidence**2 / (evidence**2 + EVIDENT**2) @ columns.T
+        effect = np.nan_to_num(fit.effect) * evident(evidence) @ columns.T
 
         mean = np.broadcast_to(self.level[:, None], counts.shape) + effect
         working = logs
@@ -118,7 +123,7 @@ class Counts(Scale):
             weights = present_weights(counts, 1 / self._variance(depth * 2**mean))
             self._baseline = LeastSquares(design, weights).without_tested().fitted(working - effect)
             mean = self._baseline + effect
-            working = mean + np.minimum((counts / depth + 0.1) * 2**-mean - 1, 3) / _LN2
+            working = mean + np.minimum((counts / depth + 0.1) * 2**-mean - 1, 3) / LN2
 
         expected = depth * 2**mean
         self.weights = 1 / self._variance(expected)
@@ -140,7 +145,7 @@ class Counts(Scale):
 
     def _root(self, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean of the cube root of a count over its expectation, and that root's sd for a variance factor of 1."""
-        sd = _LN2 / 3 * np.sqrt(self._variance(expected)) * expected / (expected + PRIOR_COUNT)
+        sd = LN2 / 3 * np.sqrt(self._variance(expected)) * expected / (expected + PRIOR_COUNT)
         return np.maximum(1 - self._factor * sd**2, 0.3), sd
 
     def _standardised(self, counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -160,7 +165,7 @@ class Counts(Scale):
         root = centre + sd * draw.coloured(noise) * np.sqrt(self.weights)
         counts = np.rint(np.maximum((expected + PRIOR_COUNT) * root * root * root - PRIOR_COUNT, 0))
         if (sparse := self.drawn_afresh).any():  # their reads follow a gamma-multinomial law, given their sum
-            shape = 1 / (_LN2**2 * self._biological * self._factor[sparse])
+            shape = 1 / (LN2**2 * self._biological * self._factor[sparse])
             rate = expected[sparse] * (rng.gamma(shape, 1 / shape) + 1e-12)
             counts[sparse] = rng.multinomial(self._reads, rate / rate.sum(axis=1, keepdims=True))
         return counts

@@ -8,6 +8,7 @@ An interrupted run resumes. It writes docs/calibration.tsv and docs/figures/cali
 import argparse
 import itertools
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,7 @@ def _part(part: tuple[list[int], str]) -> list[dict]:
 
 def run(stream: list[int], count: int, fixed: Setting, options: argparse.Namespace) -> pd.DataFrame:
     """Analyse ``count`` experiments that have the ``fixed`` levels."""
-    parts = [([options.seed, *stream, start], json.dumps(fixed)) for start in range(count // PART)]
+    parts = [([options.seed, *stream, start], json.dumps(fixed)) for start in range(math.ceil(count / PART))]
     found = run_parts(_part, parts, executor=options.workers, checkpoint=options.checkpoint, threads=1)
     return pd.DataFrame([row for rows in found for row in rows])
 
@@ -79,6 +80,7 @@ def main() -> None:
     parser.add_argument("--checkpoint", type=Path, help="a folder for finished parts")
     parser.add_argument("--out", type=Path, default=DOCS)
     options = parser.parse_args()
+    (options.out / "figures").mkdir(parents=True, exist_ok=True)
     rows = run([0], options.analyses, {}, options)
     levels = [{}, *({name: level} for name, odds in FACTORS.items() for level in odds)]
     table = [summary("search", each, rows) for each in levels]
@@ -90,12 +92,11 @@ def main() -> None:
             table.append(
                 summary(f"again, {method}", fixed, run([stream, number], options.repetitions, fixed, options))
             )
-    for size in (2, 3):
+    for size in (2, 3) if options.empty else ():
         fixed = {"replicates": str(size)}
         table.append(summary("empty", fixed, run([3, size], options.empty, EMPTY | fixed, options)))
     frame = pd.DataFrame(table).round(4)
     frame.to_csv(options.out / "calibration.tsv", sep="\t", index=False)
-    (options.out / "figures").mkdir(exist_ok=True)
     figure(frame).savefig(options.out / "figures" / "calibration.png", dpi=110)
     print(
         frame.to_string(), rows["refused"].str[:70].replace("", np.nan).value_counts().to_string(), sep="\n"

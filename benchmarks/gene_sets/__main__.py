@@ -104,7 +104,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--studies", nargs="*", default=STUDIES)
-    parser.add_argument("--designs", nargs="*", default=[*DESIGNS, *FURTHER])
+    parser.add_argument("--designs", nargs="*", default=DESIGNS, choices=[*DESIGNS, *FURTHER])
     parser.add_argument("--repetitions", type=int, default=400, help="in which no set moved")
     parser.add_argument("--moved", type=int, default=20, help="repetitions in which some did")
     parser.add_argument("--peers", type=int, default=20, help="how many of each the peers get")
@@ -117,8 +117,8 @@ def main() -> None:
         speed()
         return
     first = True
-    for name, design, changed in itertools.product(options.studies, options.designs, (0.0, 0.3)):
-        if FURTHER.get(design, name) == name:
+    for design, changed in itertools.product(options.designs, (0.0, 0.3)):
+        for name in [FURTHER[design]] if design in FURTHER else options.studies:
             table = cell(name, design, changed, options)
             names = [f"{kind} {method}" for kind in ("false", "found") for method in ("ours", *PEERS)]
             print(table.reindex(columns=names).round(3).to_csv(sep="\t", header=first), end="", flush=True)

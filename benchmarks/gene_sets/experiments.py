@@ -16,7 +16,7 @@ from bayesfdr.linear.values import well_measured
 from bayesfdr.sets.collection import collected
 
 COLLECTIONS = ("hallmark", "wikipathways")
-STUDIES = ("colon_kim", "gtex_brain", "flu", "colon_sveen")
+STUDIES = ("colon_kim", "gtex_brain", "flu")
 DESIGNS = ("3 v 3", "6 v 6", "6 pairs")
 FURTHER = {
     "12 v 3": "colon_sveen",

@@ -94,7 +94,7 @@ def laplace_slab(data: xr.Dataset) -> pm.Model:
 
 
 def library() -> Rows:
-    """Each model, with 100 permutations. A likelihood that is not normal may take five times the baseline."""
+    """Each model of levels, with 100 permutations. A likelihood that is not normal may take five times the baseline."""
     for model in [*map(catalog.load, catalog.names()), laplace_slab]:
         if (name := model.__name__) == "weighted_proportions":
             continue

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import linalg
 
 import bayesfdr as bf
 from bayesfdr.design import Design, Hypothesis
 from bayesfdr.linear.basis import Basis
 from bayesfdr.linear.own_effects import OwnEffects
+from bayesfdr.linear.working import Priors
 from benchmarks.calibration import experiments
 from benchmarks.calibration.settings import PLAIN
 
@@ -59,3 +61,24 @@ def test_the_raw_standard_error_is_the_spread_of_unchanged_genes(uneven):
     table = bf.table(bf.analyze(experiments.experiment(setting, np.random.default_rng(0))))
     t = table["log2fc_raw"] / table["log2fc_raw_se"]  # whose tails are heavy, so its quartile is the measure
     assert t.abs().median() / 0.6745 == pytest.approx(1, abs=0.12)
+
+
+def sided(noise):
+    design = Design(Hypothesis(np.repeat([[0.0], [1.0]], 6, axis=0)))
+    return Priors.learn(noise, design, np.ones((1, 12)), np.zeros(len(noise))).own.matter
+
+
+def test_genes_that_are_noisier_on_one_side_are_told_from_heavy_tails():
+    rng = np.random.default_rng(0)
+    noisier = np.where((rng.random((600, 1)) < 0.2) & (np.arange(12) >= 6), 3, 1)
+    assert sided(noisier * rng.normal(size=(600, 12)))
+    assert sum(sided(rng.standard_t(3, (600, 12))) for _ in range(20)) <= 3
+
+
+def test_the_null_has_the_tail_of_a_t_whose_sides_differ():
+    rng, treated = np.random.default_rng(0), np.repeat([0, 1], 5)
+    values = rng.normal(size=(20_000, 10)) * np.where((np.arange(20_000) % 2 == 0)[:, None] & treated, 5, 1)
+    data = xr.Dataset({"expression": (("gene", "sample"), values), "treated": ("sample", treated)})
+    data = data.assign_coords(sample=list("abcdefghij"))
+    p = bf.significance(bf.classical.student_t(data, bf.nulls.auto(data, 4)))["p_value"]
+    assert (p < 0.005).mean() == pytest.approx(0.005, rel=0.35)
