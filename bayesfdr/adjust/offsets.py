@@ -27,6 +27,9 @@ FEWEST_GENES = 10
 MOST_GENES = 10_000
 """These leave an error of 2% of a gene's standard error. Ten or more comparisons get a tenth as many each."""
 
+_CLEARER = 0.75  # a ratio of median deviations that 500 genes tell from 1 by four standard errors
+_MOST_EDGES = 40  # more come from pairs or subjects, which do not interact
+
 
 class Offsets(NamedTuple):
     """What to subtract from each sample, and the error that this leaves in every tested effect."""
@@ -141,6 +144,8 @@ def _comparisons(basis: np.ndarray, estimates: np.ndarray, cells: np.ndarray) ->
 
     Unchanged genes show most clearly between samples that differ in one respect. So the comparisons are the slopes
     within cells, and then the edges of a minimum spanning tree that joins each cell to those most like it.
+    Where two factors each move most genes but seldom interact, the difference of two edges is clearer than either, and
+    goes first.
     """
     size = np.linalg.norm(estimates, axis=1, keepdims=True) + 1e-300
     winsorised = estimates * np.minimum(1, np.quantile(size, 0.9) / size)
@@ -156,9 +161,29 @@ def _comparisons(basis: np.ndarray, estimates: np.ndarray, cells: np.ndarray) ->
     points = means @ np.linalg.cholesky(covariance)
     tree = minimum_spanning_tree(np.triu(cdist(points, points) + 1, 1)).tocoo()  # a zero would be no edge
     edges = (means[tree.row] - means[tree.col])[np.argsort(tree.data)]
-    found = np.concatenate([slopes, edges[np.linalg.norm(edges, axis=1) > 1e-7]])
+    edges = edges[np.linalg.norm(edges, axis=1) > 1e-7]
+    found = np.concatenate([slopes, _interactions(edges, estimates), edges])
     found = found[independent(found.T)]
     return found / np.linalg.norm(found, axis=1, keepdims=True)
+
+
+def _interactions(edges: np.ndarray, estimates: np.ndarray) -> np.ndarray:
+    """The sums and differences of two ``edges`` along which the genes spread far less than along both, least first."""
+    if not 1 < len(edges) <= _MOST_EDGES:
+        return edges[:0]
+
+    def spread(directions: np.ndarray) -> np.ndarray:
+        along = directions @ evenly(estimates, 500).T
+        deviation = np.median(np.abs(along - np.median(along, axis=1, keepdims=True)), axis=1)
+        return deviation / np.maximum(np.linalg.norm(directions, axis=1), 1e-7)
+
+    first, second = np.tile(np.triu_indices(len(edges), 1), 2)
+    both = edges[first] + np.repeat([[1], [-1]], len(first) // 2, axis=0) * edges[second]
+    own, alone = spread(both), spread(edges)
+    clearer = (own < _CLEARER * np.minimum(alone[first], alone[second])) & (
+        np.linalg.norm(both, axis=1) > 1e-7
+    )
+    return both[clearer][np.argsort(own[clearer])]
 
 
 def _differences(value: np.ndarray, variance: np.ndarray, df: np.ndarray) -> Differences:

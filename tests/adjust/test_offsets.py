@@ -102,3 +102,15 @@ def test_the_null_carries_the_error_of_normalising_on_one_control_gene():
         squares = (cells[..., 6:].mean(axis=-1) - cells[..., :6].mean(axis=-1)) ** 2
         spreads.append(np.average(squares, weights=null["weight"].transpose("resample", "gene").values))
     assert spreads[1] / spreads[0] == pytest.approx(2, rel=0.15)
+
+
+def test_an_interaction_is_levelled_although_both_factors_move_every_gene():
+    rng, (a, b) = np.random.default_rng(0), np.divmod(np.arange(32) // 8, 2)
+    changed = np.arange(600) < 180
+    values = rng.normal(rng.normal(8, 2, (600, 1)), 0.3, (600, 32)) + rng.normal(size=(600, 2)) @ [a, b]
+    values += np.outer(changed * np.abs(rng.normal(0, 1.5, 600)), a * b) + rng.normal(0, 0.3, 32)
+    sheet = pd.DataFrame({"sample": range(32), "a": np.where(a, "x", "y"), "b": np.where(b, "u", "v")})
+    view = Experiment.of(
+        bf.experiment(pd.DataFrame(values), sheet, values="log2", design="~ a * b", test="a:b")
+    )
+    assert abs(regress(view.log2, view.design).effect[~changed].mean()) < 0.05  # a gene's error is 0.21
