@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 pytest_plugins = ["tests.inputs"]
 
+sys.setrecursionlimit(10_000)  # as importing PyMC does, which Hypothesis objects to in the middle of a test
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
