@@ -29,7 +29,7 @@ type Switch = Callable[[], AbstractContextManager]
 _JOINT = joint.Joint.of
 OFF: dict[str, Switch] = {
     "removing the effects": partial(patch.object, working, "WIDTHS", 0 * working.WIDTHS),
-    "own effects": partial(patch.object, own_effects, "BALANCED", np.inf),
+    "own effects": partial(patch.object, own_effects, "MULTIPLES", own_effects.MULTIPLES[:1]),
     "noise by side": partial(patch.object, working, "sides_differ", lambda *_: False),
     "the rotation": partial(patch.object, exchange, "HALF_ROTATION", 0),
     "a shared pattern": partial(patch.object, confounding, "all_noise", lambda *_: 0.0),
@@ -44,6 +44,7 @@ RARE = ["a shared pattern", "two-state genes", "the rotation", "pi0 for correlat
 # The levels that differ from the plain setting, the share of the repetitions, and the steps.
 STUDIES = {
     "real, 2 v 2, empty": (REAL | {"replicates": "2", "changed": "0"}, 1, RARE[:3]),
+    "real, 2 v 2": (REAL | {"replicates": "2"}, 0.1, ["the rotation"]),
     "real, 3 v 3, empty": (REAL | {"changed": "0"}, 1, RARE[:2]),
     "real, 3 v 3": (REAL, 0.1, [*RARE, "removing the effects", "noise levels"]),
     "real, skewed predictor": (
@@ -62,6 +63,7 @@ STUDIES = {
         0.6,
         ["noise by side"],
     ),
+    "15 v 5, a bad sample": ({"balance": "unbalanced", "uneven": "a bad sample"}, 0.04, ["noise levels"]),
     "15 v 5, a noisier cell": ({"balance": "unbalanced", "uneven": "a noisier cell"}, 0.04, ["noise levels"]),
 }
 
@@ -78,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--repetitions", type=int, default=500)
+    parser.add_argument("--repetitions", type=int, default=400)
     repetitions, rows = parser.parse_args().repetitions, []
     for name, (levels, share, steps) in STUDIES.items():
         levels, found = settings.PLAIN | levels, []

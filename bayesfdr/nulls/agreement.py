@@ -6,8 +6,8 @@ Two studies of one tissue share patterns of noise, so unchanged genes can lean t
 The metagene :math:`M = \sum_g x_g z_g` of the standardised values is tested as one gene would be: its residuals show
 how large it can be by chance. Zellner's g-prior gives, from even odds, the probability
 :math:`\pi` that its tested part :math:`M_T` is all noise. Genes of a like earlier score then have the mean
-:math:`\mu = \lambda M_T` along the tested directions, where :math:`\lambda` is the regression of their residuals on those
-of :math:`M`. A null gene at :math:`z` gets the weight
+:math:`\mu = \lambda M_T` along the tested directions, where :math:`\lambda` is the regression of their residuals on
+those of :math:`M`. A null gene at :math:`z` gets the weight
 
 .. math:: 1 - \pi + \pi \, \frac{e^{\mu z - \mu^2 / 2}}{\text{mean over genes of } \cosh(\mu z) \, e^{-\mu^2 / 2}}
 
