@@ -127,13 +127,16 @@ def _sides(design: Design) -> np.ndarray:
 def sides_differ(design: Design, noise: np.ndarray, rng: np.random.Generator) -> bool:
     """A permutation test of white ``noise`` (gene, sample), by the genes' variance in the sides' log variance ratio.
 
-    Whole samples move, so neither heavy tails nor correlated genes can pass for such a difference.
+    Whole samples move, so neither heavy tails nor correlated genes can pass for such a difference. Beside a
+    group that is not compared the answer is always yes: that group dilutes a noisy side's variance, however few the
+    samples by which to test it.
     """
     if design.subject is not None or design.hypothesis.size > 1 or not (sides := _sides(design))[1].any():
         return False
-    compared = np.flatnonzero(sides.any(axis=0))
-    first = sides[0, compared]
+    if not design.compared.all():
+        return True
+    first = sides[0]
     labels = np.vstack([first, rng.permuted(np.tile(first, (_RELABELLINGS, 1)), axis=1)]).T.astype(np.float32)
-    squares = noise[:, compared].astype(np.float32) ** 2 + np.float32(1e-30)
+    squares = noise.astype(np.float32) ** 2 + np.float32(1e-30)
     spread = (np.log(squares @ labels) - np.log(squares @ (1 - labels))).var(axis=0)
     return bool(np.mean(spread >= 0.9999 * spread[0]) <= _LEVEL)

@@ -82,3 +82,14 @@ def test_the_null_has_the_tail_of_a_t_whose_sides_differ():
     data = data.assign_coords(sample=list("abcdefghij"))
     p = bf.significance(bf.classical.student_t(data, bf.nulls.auto(data, 4)))["p_value"]
     assert (p < 0.005).mean() == pytest.approx(0.005, rel=0.35)
+
+
+def test_a_noisy_side_is_allowed_for_beside_a_group_that_is_not_compared():
+    levels = {"design": "contrast", "replicates": "3", "uneven": "a fifth of the genes", "changed": "0"}
+    tail = []
+    for seed in range(20):
+        data = experiments.experiment(PLAIN | levels, np.random.default_rng(seed))
+        tail.append(
+            bf.significance(bf.classical.moderated_t(data, bf.nulls.auto(data, 8)))["p_value"] < 0.002
+        )
+    assert np.mean(tail) < 0.003
