@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pymc as pm
 import pytest
+import xarray as xr
 from scipy import stats
 from scipy.special import digamma, expit, polygamma, softmax
 
@@ -115,6 +116,22 @@ def test_two_modes_are_weighed_as_a_grid_weighs_them(genes, seed):
     assert idata["sample_stats"].attrs["modes"] == 2
     assert (idata["posterior"]["size"] > 0).mean() == pytest.approx(weight @ (size[:, 0] > 0), abs=0.05)
     np.testing.assert_allclose(bf.score(model, idata)["prob_de"], weight @ (yes / (no + yes)), atol=0.05)
+
+
+def test_the_search_finds_the_higher_mode_of_a_scale():
+    """A wider component of the slab can explain the same effects, at a third of the true ratio."""
+    rng, group = np.random.default_rng(0), np.repeat(range(30), 3)
+    effects = 4.5 / 2**0.5 * rng.normal(size=(600, 30)) * (rng.random((600, 1)) < 0.3)
+    data = xr.Dataset(
+        {
+            "expression": (zoo.BOTH, effects[:, group] + rng.normal(size=(600, 90))),
+            "tested": (("sample", "coefficient"), np.eye(30)[group, 1:]),
+        }
+    )
+    likelihood = Likelihood(bf.models.normal(data, p_r=0.3, prior_df=100, prior_variance=1, trend=False))
+    ratio = (4.5**2 - 2.4**2 * 2 / 3) ** 0.5  # the slab's floor of 2.4 standard errors gives the rest
+    for seed in range(3):
+        assert np.exp(mode.find_modes(likelihood, seed)[0].centre[0, 0]) == pytest.approx(ratio, rel=0.05)
 
 
 def test_the_summary_says_that_there_are_two_modes():

@@ -203,11 +203,12 @@ class _Search:
     def bumps(self, frames: Frames) -> list[Frames]:
         """Starts where the density rises again along an axis.
 
-        A component that fits nothing leaves its parameters on a plateau, and a location may suit other genes.
+        A component that fits nothing leaves its parameters on a plateau, and a location may suit other genes. So may a
+        scale, which is scanned only in a closed form, since nodes do not reach that far.
         """
         centre, axes = frames.centre[:, 0], np.eye(len(frames.centre))
         loose = np.linalg.norm(frames.root[:, :, 0], axis=1) > 0.7
-        scanned = np.flatnonzero(loose | (self.likelihood.space.unbounded & (not self.nested)))
+        scanned = np.flatnonzero(loose | self.closed | (self.likelihood.space.unbounded & (not self.nested)))
         offsets = [_FAR_SCAN if loose[i] else _NEAR_SCAN * max(1, abs(centre[i])) for i in scanned]
         if not offsets:
             return []
