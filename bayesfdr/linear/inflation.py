@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesfdr.cores import in_parallel, slices
 from bayesfdr.design import Design
 from bayesfdr.linear import subjects
 from bayesfdr.linear.basis import Basis
 from bayesfdr.linear.mixture import relative
 from bayesfdr.linear.own_effects import OwnEffects
-from bayesfdr.linear.regression import LeastSquares, present_weights
+from bayesfdr.linear.regression import PIECE, LeastSquares, present_weights
 from bayesfdr.linear.values import by_level, evenly, filled, levels
 from bayesfdr.linear.working import LEARNING_GENES, Priors, Summary
 
@@ -38,6 +39,11 @@ class Inflation:
         return cls(design, weights, Priors.learn(filled(values), design, weights[None], levels(values)))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
+        # A piece is fitted under every multiple at once.
+        pieces = slices(len(values), max(PIECE // (self.design.samples * len(self.priors.multiples)), 256))
+        return np.concatenate([np.empty(0), *in_parallel(lambda rows: self._of(values[rows]), pieces)])
+
+    def _of(self, values: np.ndarray) -> np.ndarray:
         weights, priors = present_weights(values, self.weights), self.priors
         ratio: np.ndarray = np.ones(1)
         if self.design.subject is not None:

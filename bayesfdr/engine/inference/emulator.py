@@ -10,6 +10,7 @@ import numpy as np
 import scipy.linalg
 from scipy.special import logsumexp
 
+from bayesfdr.cores import slices
 from bayesfdr.engine.compile.kernel import Draws
 from bayesfdr.engine.inference.posterior import Posterior
 from bayesfdr.engine.integrate.blocks import spaced
@@ -22,6 +23,7 @@ _TRUSTED = (
 _CHECKED, _MOST_FAILURES = 24, 6  # the draws of a check, and the failures after which it is given up
 _ASTRAY = 0.05  # an error in one gene, at which the regressors get nodes that follow the draws
 _POINTS_PER_GENE = 1.8
+_GENES_AT_ONCE = 4096
 _CANDIDATES = 4  # for each gene that may be chosen
 
 
@@ -44,10 +46,11 @@ class Emulator:
         self.exact, self.space, self.noise, self.error, self.failures = exact, exact.space, 0.0, np.inf, 0
         density, by_gene = exact.with_genes(points)
         kept = np.isfinite(density)
-        self.points, self.density, self.totals = points[kept], density[kept], by_gene[kept].sum(1)
+        self.points, self.density, self.totals = points[kept], density[kept], by_gene.sum(1)[kept]
         # The candidates are the genes that a plane fits worst, and a spread of the others.
         half = _CANDIDATES * genes_needed(self.space.size) // 2
-        order = np.argsort(-(self._nonlinear_part(by_gene[kept]) ** 2).sum(0))
+        pieces = (by_gene[kept, genes] for genes in slices(by_gene.shape[1], _GENES_AT_ONCE))
+        order = np.argsort(-np.concatenate([(self._nonlinear_part(piece) ** 2).sum(0) for piece in pieces]))
         self.genes = np.r_[order[:half], order[half:][spaced(len(order) - half, half)]]
         self.candidates = exact.of(self.genes, effort)
         self.values = self.candidates(self.space.constrain(self.points)[0])
