@@ -41,6 +41,7 @@ from .modelling.means import baseline as baseline
 from .modelling.means import effect_unit as effect_unit
 from .modelling.means import gene_effect as gene_effect
 from .modelling.means import signal as signal
+from .modelling.missing_sites import missing_sites as missing_sites
 from .modelling.odds import working_odds as working_odds
 from .modelling.own_effects import own_effects as own_effects
 from .modelling.slabs import slab_scale as slab_scale

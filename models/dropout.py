@@ -44,7 +44,8 @@ def dropout(
         slab = pt.sqrt(slab_sd**2 + pt.median(bf.widened(model, 0.0, typical)) ** 2)
         if censored := "detection_limit" in data and "present" in data:
             height = _height(model)
-            slab = pt.where(bf.estimable(model), slab, _vanishing_slab(model, height, 3 * typical**0.5))
+            vanishing = _vanishing_slab(model, height, 3 * typical**0.5)
+            slab = pt.where(bf.estimable(model), slab, vanishing)
         effect = bf.earlier_effect(model, slab, typical, nu=3)
         mu = bf.baseline(model, pm.Flat.dist(), noise=sd) + bf.signal(model, effect)
         noise = sd[:, None] * bf.noise_level(model)
@@ -53,9 +54,19 @@ def dropout(
         if censored:
             erratic = bf.prior("erratic", erratic, default=pm.Beta.dist(2, 10))
             decay = bf.prior("erratic_decay", erratic_decay, default=pm.LogNormal.dist(np.log(0.3), 0.5))
-            pm.Potential(
-                "missing", _pattern(model, effect, typical, erratic * pt.exp(-decay * height)), dims="gene"
-            )
+            erratic = erratic * pt.exp(-decay * height)
+            if "tested" in model.named_vars:  # these keep the closed form of several effects
+                if_changed = bf.missing_sites(model, effect, typical, vanishing)
+                by_level = _seen(model) + pt.where(
+                    model["r"], if_changed, _unseen(model, 0 * effect, typical)
+                )
+                pattern = pt.where(
+                    pm.Bernoulli("is_erratic", erratic, dims="gene"), _by_chance(model), by_level
+                )
+            else:
+                by_level = _seen(model) + _unseen(model, effect, typical)
+                pattern = pt.logaddexp(pt.log(1 - erratic) + by_level, pt.log(erratic) + _by_chance(model))
+            pm.Potential("missing", pattern, dims="gene")
     return model
 
 
@@ -80,23 +91,28 @@ def _vanishing_slab(model: pm.Model, height: TensorVariable, least: float) -> Te
     return least * pt.maximum(1, (height + width / 2) / (2 * pt.sqrt(least**2 + width**2)))
 
 
-def _pattern(
-    model: pm.Model, effect: TensorVariable, typical: float, erratic: TensorVariable
-) -> TensorVariable:
-    """The log probability of each protein's pattern of missing cells."""
-    present, at_random = model["present"], model["missing_at_random"]
+def _probit(model: pm.Model, mean: TensorVariable, variance: TensorVariable | float) -> TensorVariable:
+    z = (mean - model["detection_limit"]) / pt.sqrt(variance + model["detection_width"] ** 2)
+    return z * (1.5976 + 0.070566 * z**2)  # its sigmoid is Phi(z) within 0.0002, and far quicker
 
-    def probit(mean: TensorVariable, variance: TensorVariable | float) -> TensorVariable:
-        z = (mean - model["detection_limit"]) / pt.sqrt(variance + model["detection_width"] ** 2)
-        return z * (1.5976 + 0.070566 * z**2)  # its sigmoid is Phi(z) within 0.0002, and far quicker
 
-    def unseen(mean: TensorVariable, variance: TensorVariable) -> TensorVariable:
-        return pt.log(at_random + (1 - at_random) * pt.sigmoid(-probit(mean, variance)))
+def _seen(model: pm.Model) -> TensorVariable:
+    """The log probability that a protein's values are seen, by the detection curves."""
+    cells = pt.log(1 - model["missing_at_random"]) - pt.softplus(-_probit(model, model["expression"], 0))
+    return pt.where(model["present"], cells, 0).sum(axis=1)
 
-    seen = pt.where(present, pt.log(1 - at_random) - pt.softplus(-probit(model["expression"], 0)), 0).sum(
-        axis=1
-    )
-    by_level = seen + bf.missing_terms(model, effect, typical, unseen)
-    kept, lost = present.sum(axis=1), (1 - present).sum(axis=1)
-    by_chance = pt.gammaln(kept + 1) + pt.gammaln(lost + 1) - pt.gammaln(kept + lost + 2)  # at a uniform rate
-    return pt.logaddexp(pt.log(1 - erratic) + by_level, pt.log(erratic) + by_chance)
+
+def _unseen(model: pm.Model, effect: TensorVariable, typical: float) -> TensorVariable:
+    """The log probability that its missing ones are not."""
+    at_random = model["missing_at_random"]
+
+    def log_chance(mean: TensorVariable, variance: TensorVariable) -> TensorVariable:
+        return pt.log(at_random + (1 - at_random) * pt.sigmoid(-_probit(model, mean, variance)))
+
+    return bf.missing_terms(model, effect, typical, log_chance)
+
+
+def _by_chance(model: pm.Model) -> TensorVariable:
+    """The log probability of its pattern, if it loses values at a rate of its own, which is uniform."""
+    kept, lost = model["present"].sum(axis=1), (1 - model["present"]).sum(axis=1)
+    return pt.gammaln(kept + 1) + pt.gammaln(lost + 1) - pt.gammaln(kept + lost + 2)

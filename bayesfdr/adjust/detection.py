@@ -36,6 +36,14 @@ class Detection:
         """The chance that each value is seen."""
         return (1 - self.at_random) * ndtr((values - self.limit) / self.width)
 
+    def log_unseen(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The log chance that a normal value is not seen, and its first two derivatives in the ``mean``."""
+        spread = np.sqrt(variance + self.width**2)
+        z = (self.limit - mean) / spread
+        chance = self.at_random + (1 - self.at_random) * ndtr(z)
+        first = -(1 - self.at_random) * np.exp(-z * z / 2) / (np.sqrt(2 * np.pi) * spread * chance)
+        return np.log(chance), first, first * (z / spread - first)
+
     def unseen(
         self, mean: np.ndarray, sd: np.ndarray, sample: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:

@@ -135,7 +135,7 @@ def null_means(model: pm.Model) -> tuple[TensorVariable, TensorVariable]:
     return means, (means * bearing).sum(axis=1)
 
 
-def _predictions(values: np.ndarray, design: Design, weights: np.ndarray | float, ratio: float) -> np.ndarray:
+def predictions(values: np.ndarray, design: Design, weights: np.ndarray | float, ratio: float) -> np.ndarray:
     """From the fit without the tested columns, as (table, gene, sample). Complete genes need none of it.
 
     The tables are each cell's fitted mean, its degree of freedom, the two parts of its error in units of the noise
@@ -187,7 +187,7 @@ def missing_terms(
         [effect] if effect.ndim == 1 else [effect[:, i] for i in range(len(model.coords["coefficient"]))]
     )
     values, present = log2_values(model), model["present"]
-    table = summarised(model, _predictions, values, 4 + len(effects), None, None)
+    table = summarised(model, predictions, values, 4 + len(effects), None, None)
     mean = table[0] + sum(each[:, None] * table[4 + i] for i, each in enumerate(effects))
 
     # A complete gene has no tables, and its variance is not used.

@@ -7,6 +7,7 @@ from scipy.special import logsumexp
 import bayesfdr as bf
 from bayesfdr import models
 from bayesfdr.modelling import slabs
+from bayesfdr.models.dropout import _unseen
 from tests.engine import oracle
 from tests.engine.zoo import BOTH
 
@@ -136,3 +137,29 @@ def test_more_peptides_mean_less_noise():
         {"expression": (BOTH, values), "treated": ("sample", TREATED), "peptides": ("gene", peptides)}
     )
     assert bf.fit(models.normal(data))["posterior"]["peptide_slope"].mean() == pytest.approx(-0.7, abs=0.12)
+
+
+GROUPS = {"tested": (("sample", "coefficient"), np.eye(3)[[0, 0, 0, 1, 1, 1, 2, 2]][:, 1:])}
+
+
+@pytest.mark.parametrize("design", [{}, {"block": ("sample", np.arange(8) % 3)}], ids=["groups", "blocks"])
+def test_the_sites_of_a_joint_test_are_close_to_the_terms_that_they_stand_for(design, monkeypatch):
+    data = experiment(**GROUPS, **design)
+    found = log_odds(data)
+    monkeypatch.setattr(
+        bf, "missing_sites", lambda model, effect, typical, _: _unseen(model, effect, typical)
+    )
+    exact, gaps = log_odds(data), np.isnan(VALUES).sum(axis=1)
+    assert np.all(np.abs(found - exact) < np.where(gaps < 4, 0.2, 1.0) + 0.1 * np.abs(exact))
+    assert not np.allclose(found, exact)
+
+
+def test_a_joint_test_finds_a_protein_that_one_group_lacks_however_bright():
+    levels = np.arange(23.0, 36)
+    vanishing = levels[:, None] + [0.1, -0.2, 0.3, NAN, NAN, NAN, 0.2, -0.1]
+    model = models.dropout(experiment(np.vstack([vanishing, VALUES]), **GROUPS), **SETTINGS)
+    scores = bf.score(model, oracle.as_posterior())["observed"].values[: len(levels)]
+    falls = -bf.effects(model, oracle.as_posterior())["log2fc"].values[: len(levels), 0]
+    assert scores.min() > 3
+    assert np.diff(falls).min() > 0
+    assert np.all(falls > levels - LIMIT.max())
