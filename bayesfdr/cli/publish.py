@@ -24,22 +24,29 @@ def write_files(out: Path, files: Mapping[str, Any]) -> None:
 
     A `Path` names an earlier one of the files, and gives that a second name.
     """
+    from bayesfdr.cores import in_parallel
     from bayesfdr.output.store import save
     from bayesfdr.output.tables.tsv import write_table
 
+    def write(name: str) -> None:
+        path, content = staging / name, files[name]
+        if callable(content):
+            content(path)
+        elif isinstance(content, Path):
+            _link(staging / content, path)
+        elif path.suffix == ".tsv":
+            write_table(content, path)
+        elif path.suffix == ".nc":
+            save(content, path)
+        else:
+            content.savefig(path, dpi=200)
+
+    # Links wait for their files, and matplotlib is not safe in threads.
+    later = [name for name, each in files.items() if isinstance(each, Path) or hasattr(each, "savefig")]
     with replacing_together(out) as staging:
-        for name, content in files.items():
-            path = staging / name
-            if callable(content):
-                content(path)
-            elif isinstance(content, Path):
-                _link(staging / content, path)
-            elif path.suffix == ".tsv":
-                write_table(content, path)
-            elif path.suffix == ".nc":
-                save(content, path)
-            else:
-                content.savefig(path, dpi=200)
+        in_parallel(write, [name for name in files if name not in later])
+        for name in later:
+            write(name)
 
 
 def _link(source: Path, path: Path) -> None:
