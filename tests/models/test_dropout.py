@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 import xarray as xr
+from bayesfdr.models.dropout import _unseen
 from scipy import stats
 from scipy.special import logsumexp
 
 import bayesfdr as bf
 from bayesfdr import models
 from bayesfdr.modelling import slabs
-from bayesfdr.models.dropout import _unseen
 from tests.engine import oracle
 from tests.engine.zoo import BOTH
 
