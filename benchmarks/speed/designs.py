@@ -53,7 +53,7 @@ def designs() -> Rows:
         for design in _designs(values):
             _analyze(values, _input(values, timing.WARM_UP_GENES, samples, design), design)
             work = partial(_analyze, values, _input(values, 5000, samples, design), design)
-            times[design] = timing.median(partial(timing.once, work))
+            times[design] = timing.warm(work)  # the full size can need code that the small one did not
             if design:
                 what = f"{values}, {sizes.genes(5000):,} × {samples}, {design}"
                 yield Row(what, times[design], "Two groups", times[""], most=5)
