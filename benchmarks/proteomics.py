@@ -1,4 +1,4 @@
-"""What do missing values add, as evidence? Prints the figures on proteomics in docs/calibration.md.
+"""What do missing values add, as evidence?
 
 BAYESFDR_DATA=... python -m benchmarks.proteomics
 """
