@@ -22,7 +22,7 @@ def _piece_size(integrator: Integrator, genes: int) -> int:
         return 256
     if integrator.likelihood.dimensions > 1:
         return min(max(genes // 2, 128), integrator.most_items // 2)
-    return 4096 if genes > 16_384 else 2048
+    return min(4096 if genes > 16_384 else 2048, integrator.most_rows)
 
 
 class Posterior:

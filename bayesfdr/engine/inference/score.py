@@ -26,7 +26,7 @@ from bayesfdr.progress import Meter
 type Visit = Callable[[Block, Masses, np.random.Generator], None]
 
 _VALUES_AT_ONCE = 1 << 19  # draws times items in a block
-_CELLS_AT_ONCE, _BLOCK_CELLS = 1 << 24, 1 << 20  # of null data: in memory, and in a block
+_CELLS_AT_ONCE = 1 << 24  # of null data in memory
 
 
 def score(
@@ -225,10 +225,10 @@ def _blocks(integrator: Integrator, table: Table, draws: int) -> list[tuple[slic
     """Cut a table into (resamples, genes). A block spans many resamples, which share their genes' statistics."""
     likelihood, items = integrator.likelihood, _VALUES_AT_ONCE // max(draws, 8)
     if table.is_null and "resample" in table.variables[likelihood.source.roles.response].dims:
-        items = min(items, max(64, _BLOCK_CELLS // likelihood.source.length("sample")))
+        items = min(items, integrator.most_rows)
     # One latent is cheap, but an observed block also gives the effects, and should be shared among threads.
     if integrator.nested or likelihood.dimensions > (1 if table.is_null else 0):
         items = min(items, integrator.most_items)
     resamples = slices(table.resamples, max(1, min(128, items // 16)))
-    genes = min(items // (resamples[0].stop - resamples[0].start), 8192)
+    genes = min(items // (resamples[0].stop - resamples[0].start), 8192, integrator.most_rows)
     return list(itertools.product(resamples, slices(table.genes, genes)))

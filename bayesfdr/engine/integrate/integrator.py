@@ -18,6 +18,7 @@ from bayesfdr.errors import ConvergenceError
 
 type Genes = slice | np.ndarray
 
+_CELLS_AT_ONCE = 1 << 20
 _UNRESOLVED = 5  # tolerances by which a gene's last two rules differ, if quadrature has failed on it
 # Rounds of nested chains: as the only route, and as a second try after quadrature.
 _ROUNDS, _FALLBACK_ROUNDS = 200, 10
@@ -74,6 +75,11 @@ class Integrator:
     def most_items(self) -> int:
         """How many to integrate numerically at once. A search for peaks holds the cube of `dimensions` for each."""
         return 512 if self.nested else min(2048, 2**23 // max(self.likelihood.dimensions, 1) ** 3)
+
+    @property
+    def most_rows(self) -> int:
+        """How many rows of data to read at once. A density keeps many temporary arrays of their size."""
+        return max(64, _CELLS_AT_ONCE // self.likelihood.source.length("sample"))
 
     def near(self, genes: Genes, anchors: Draws, effort: int, rng: np.random.Generator) -> "Local":
         """Prepare some observed genes for many draws near ``anchors``, of which the first is central.
