@@ -16,7 +16,8 @@ STAGES = {
 def figure(table: pd.DataFrame) -> Figure:
     """Each row's realised FDR, on a square-root scale."""
     table = table.query("stage in @STAGES")
-    place = table["stage"].map(list(STAGES).index) + np.random.default_rng(0).uniform(-0.1, 0.1, len(table))
+    stages = list(table["stage"].unique())
+    place = table["stage"].map(stages.index) + np.random.default_rng(0).uniform(-0.1, 0.1, len(table))
     ax = axes(None, "", "Realised FDR")
     for column, name, colour, marker, side in (
         ("ours", "bayesfdr", BLUE, "o", -0.2),
@@ -30,7 +31,7 @@ def figure(table: pd.DataFrame) -> Figure:
     ticks = [0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.7, 1]
     ax.set_ylim(0, 1)
     ax.set_yticks(ticks, [f"{tick:.0%}" for tick in ticks])
-    ax.set_xticks(range(len(STAGES)), STAGES.values())
+    ax.set_xticks(range(len(stages)), [STAGES[stage] for stage in stages])
     drawn = finish(ax, "above")
     drawn.set_size_inches(7, 3.4)
     return drawn
