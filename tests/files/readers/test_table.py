@@ -108,9 +108,9 @@ def test_narrow_tables(write, text, rows):
         ("id,a,b\ng1,1,2\ng2,1,5,2\ng3,1,2\n", "Line 3 .*has 4 cell"),
         ('id,a,b\ng0,1,2\n"g1,1,2\ng2,1,2\n"g3,1,2\ng4,1,2\n', "quotation mark"),
         ('id,a,b\ng0,1,x\ng1,1,"x\ng2,1,x\ng3,1,x\n', "quotation mark"),
-        (gzip.compress(b"id,a\n" * 500)[:-12], "cut short"),
+        (gzip.compress(b"id,a\n" * 500, mtime=0)[:-12], "cut short"),
         (b"PK\x03\x04 broken", "as a workbook"),
-        (gzip.compress(b"X\n\0\0\0\3"), "R data file"),
+        (gzip.compress(b"X\n\0\0\0\3", mtime=0), "R data file"),
         (bytes(range(256)) * 3, "not text"),
     ],
 )
