@@ -130,13 +130,18 @@ def sides_differ(design: Design, noise: np.ndarray, rng: np.random.Generator) ->
     Whole samples move, so neither heavy tails nor correlated genes can pass for such a difference. Beside a
     group that is not compared the answer is always yes: that group dilutes a noisy side's variance, however few the
     samples by which to test it.
+
+    Ties count for the design's own split. Otherwise 3 v 3, which has ten splits, could never reach the level. 2 v 2
+    would then pass a third of the time by chance, and is not tested.
     """
     if design.subject is not None or design.hypothesis.size > 1 or not (sides := _sides(design))[1].any():
         return False
     if not design.compared.all():
         return True
+    if design.samples <= 4:
+        return False
     first = sides[0]
     labels = np.vstack([first, rng.permuted(np.tile(first, (_RELABELLINGS, 1)), axis=1)]).T.astype(np.float32)
     squares = noise.astype(np.float32) ** 2 + np.float32(1e-30)
     spread = (np.log(squares @ labels) - np.log(squares @ (1 - labels))).var(axis=0)
-    return bool(np.mean(spread >= 0.9999 * spread[0]) <= _LEVEL)
+    return bool(np.mean(spread > 1.0001 * spread[0]) < _LEVEL)

@@ -6,7 +6,7 @@ from scipy import linalg
 import bayesfdr as bf
 from bayesfdr.design import Design, Hypothesis
 from bayesfdr.linear.basis import Basis
-from bayesfdr.linear.own_effects import OwnEffects
+from bayesfdr.linear.own_effects import OwnEffects, sides_differ
 from bayesfdr.linear.working import Priors
 from benchmarks.calibration import experiments
 from benchmarks.calibration.settings import PLAIN
@@ -93,3 +93,13 @@ def test_a_noisy_side_is_allowed_for_beside_a_group_that_is_not_compared():
             bf.significance(bf.classical.moderated_t(data, bf.nulls.auto(data, 8)))["p_value"] < 0.002
         )
     assert np.mean(tail) < 0.003
+
+
+@pytest.mark.parametrize(("sd", "fewest", "most"), [(3, 90, 100), (1, 3, 18)])
+def test_a_noisy_side_is_found_among_the_ten_splits_of_three_against_three(sd, fewest, most):
+    """With even noise, the design's own split is the most extreme one time in ten."""
+    rng, treated = np.random.default_rng(0), np.repeat([0, 1], 3)
+    design = Design(Hypothesis(treated[:, None] * 1.0))
+    scale = np.where((np.arange(2000) % 5 == 0)[:, None] & treated, sd, 1)
+    found = sum(sides_differ(design, rng.normal(size=(2000, 6)) * scale, rng) for _ in range(100))
+    assert fewest <= found <= most
