@@ -82,10 +82,15 @@ def rms_correlation(residuals: np.ndarray, df: int) -> float:
     r"""From standardised residuals (gene, sample) with eigenvalues :math:`\lambda`, less what chance gives:
 
     .. math:: \alpha^2 = \frac{\operatorname{var} \lambda}{(d - 1) \bar\lambda^2} - \frac1n
+
+    One eigenvalue has no spread, and cannot rule out that all the noise is shared. The posterior then barely depends
+    on :math:`\alpha`, since F(1, 1) has so heavy a tail.
     """
+    if df <= 1:
+        return 1.0
     gram = residuals.T @ residuals
     spread = df * np.sum(gram**2) / (np.trace(gram) ** 2 + 1e-300) - 1
-    return float(np.clip(spread / max(df - 1, 1) - 1 / len(residuals), 0, 1) ** 0.5)
+    return float(np.clip(spread / (df - 1) - 1 / len(residuals), 0, 1) ** 0.5)
 
 
 def all_noise(variance: float, correlation: float, df: float) -> float:

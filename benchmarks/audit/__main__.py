@@ -4,6 +4,7 @@
 
 FOLDER keeps the peers' answers and ours, so a rerun resumes; --again repeats our side. It gets audit.tsv, with a row
 for each contrast, and for each contrast the genes on which we disagree with every peer, with their raw values.
+Where our list is short, "limma alone" is limma's list without the groups that are not compared.
 """
 
 import argparse
@@ -70,6 +71,9 @@ def audit(study: Study, contrast: str, folder: Path, again: bool) -> dict[str, o
         "sure": figures["missed"] > (1 - KEPT) * figures["sure"],
         "calls": figures["limma"] >= MANY and figures["calls"] < RATIO * figures["limma"],
     }
+    if aims["calls"]:  # limma pools all groups' variances, which flatters a noisy one
+        alone = study.alone(contrast).peers(folder / "peers").query("peer in ['limma', 'voom']")
+        figures["limma alone"] = (alone["q_value"] <= FDR).sum()
     return row | figures | {"short": ", ".join(aim for aim, short in aims.items() if short)}
 
 

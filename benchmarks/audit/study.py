@@ -2,11 +2,12 @@
 
 import hashlib
 import os
+import re
 import subprocess
 import tempfile
 import tomllib
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -73,6 +74,11 @@ class Study:
         """The default analysis's table."""
         with warnings.catch_warnings(action="ignore", category=bf.BayesFDRWarning):
             return bf.table(bf.analyze(self.experiment(contrast), seed=0))
+
+    def alone(self, contrast: str) -> "Study":
+        """The same without the conditions that this contrast does not name."""
+        kept = self.sheet.index[self.sheet["condition"].isin(re.findall(r"\w+", contrast))]
+        return replace(self, contrasts=[contrast], where=f"sample in {kept.tolist()}")
 
     def peers(self, cache: Path) -> pd.DataFrame:
         """Each peer's ``log2fc`` and ``q_value`` for each contrast and gene. They are kept in ``cache``."""

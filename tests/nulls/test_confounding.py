@@ -46,6 +46,13 @@ def test_a_pattern_that_the_residuals_allow_is_not_called(monkeypatch):
     assert called(with_pattern(2.5)).sum() > 50
 
 
+def test_one_residual_cannot_rule_out_a_shared_pattern(monkeypatch):
+    data = with_pattern(2).assign_coords(block=("sample", [0, 1, 0, 1]))
+    assert called(data).sum() == 0
+    monkeypatch.setattr(confounding, "rms_correlation", lambda *_: 0.0)
+    assert called(data).sum() > 50
+
+
 def test_a_response_beyond_that_costs_next_to_nothing(monkeypatch):
     guarded = called(with_pattern(12)).sum()
     monkeypatch.setattr(confounding, "all_noise", lambda *_: 0.0)
