@@ -27,7 +27,7 @@ from bayesfdr.linear.inflation import Inflation
 from bayesfdr.modelling.earlier import borrows
 from bayesfdr.modelling.generic import holds
 from bayesfdr.modelling.model_null import model_null
-from bayesfdr.nulls.relabel import further_matrices, refuse_threshold
+from bayesfdr.nulls.checks import further_matrices, refuse_threshold
 from bayesfdr.nulls.stable import stages, until_stable
 from bayesfdr.output.display import Analysis
 from bayesfdr.progress import reporting

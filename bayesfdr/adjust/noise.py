@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesfdr.design import Design
 from bayesfdr.design.layout import renumbered
+from bayesfdr.linear.correlation import mean_square_correlation
 from bayesfdr.linear.regression import LeastSquares, present_weights
 from bayesfdr.linear.subjects import common_ratio
 from bayesfdr.linear.values import by_level, evenly
@@ -94,6 +95,5 @@ class _Shares:
     @property
     def independent_genes(self) -> float:
         """The effective number of genes: one over their mean squared correlation in the last residuals."""
-        gram, df = self.scaled.T @ self.scaled, self.freedom.sum()
-        excess = df * np.sum(gram**2) / (np.trace(gram) ** 2 + 1e-300) - 1
-        return float(np.clip((df - 1) / max(excess, 1e-9), 1, len(self.values)))
+        square = mean_square_correlation(self.scaled, self.freedom.sum())
+        return float(1 / np.clip(square, 1 / len(self.values), 1))

@@ -7,8 +7,8 @@ from bayesfdr.engine.inference.unchanged import unchanged_genes
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from bayesfdr.modelling.generic import as_held
 from bayesfdr.notes import Note, stored
+from bayesfdr.nulls.checks import checked_resamples
 from bayesfdr.nulls.cleaned import usual_resamples
-from bayesfdr.nulls.relabel import checked_resamples
 
 
 def model_null(

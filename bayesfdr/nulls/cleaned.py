@@ -6,7 +6,7 @@ import xarray as xr
 from bayesfdr.design import Hypothesis
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_record import Null, Rules
-from bayesfdr.nulls import lazy, relabel
+from bayesfdr.nulls import checks, lazy, relabel
 from bayesfdr.nulls.resampler import Resampler
 
 POOL = 100_000  # null genes that the default makes
@@ -37,7 +37,7 @@ def auto(
     xarray.Dataset
         The experiment, with ``expression(resample, gene, sample)`` computed when it is read.
     """
-    if relabel.further_matrices(data):
+    if checks.further_matrices(data):
         return relabel.permutation(data, resamples, seed, min_lfc=min_lfc)
     resamples = usual_resamples(data) if resamples is None else resamples
     return _null(data, resamples, seed, min_lfc, "auto", "each gene's noise, shuffled among the samples")
@@ -69,8 +69,8 @@ def rotation(
 def _null(
     data: xr.Dataset, resamples: int | None, seed: int, min_lfc: float, method: str, how: str
 ) -> xr.Dataset:
-    resamples = relabel.checked_resamples(resamples)
-    if names := relabel.further_matrices(data):
+    resamples = checks.checked_resamples(resamples)
+    if names := checks.further_matrices(data):
         raise InputError(
             f"The null {method!r} cannot keep {names[0]!r} consistent with the values. Use 'auto'."
         )

@@ -21,6 +21,7 @@ import numpy as np
 from scipy.special import betaln, fdtri
 
 from bayesfdr.linear.basis import Basis
+from bayesfdr.linear.correlation import mean_square_correlation
 from bayesfdr.linear.mixture import choose
 from bayesfdr.linear.working import Draw
 
@@ -79,18 +80,8 @@ class Confounding:
 
 
 def rms_correlation(residuals: np.ndarray, df: int) -> float:
-    r"""From standardised residuals (gene, sample) with eigenvalues :math:`\lambda`, less what chance gives:
-
-    .. math:: \alpha^2 = \frac{\operatorname{var} \lambda}{(d - 1) \bar\lambda^2} - \frac1n
-
-    One eigenvalue has no spread, and cannot rule out that all the noise is shared. The posterior then barely depends
-    on :math:`\alpha`, since F(1, 1) has so heavy a tail.
-    """
-    if df <= 1:
-        return 1.0
-    gram = residuals.T @ residuals
-    spread = df * np.sum(gram**2) / (np.trace(gram) ** 2 + 1e-300) - 1
-    return float(np.clip(spread / (df - 1) - 1 / len(residuals), 0, 1) ** 0.5)
+    """Beyond what chance gives. With one df it is 1, and F(1, 1) has so heavy a tail that its value barely matters."""
+    return float(np.clip(mean_square_correlation(residuals, df) - 1 / len(residuals), 0, 1) ** 0.5)
 
 
 def all_noise(variance: float, correlation: float, df: float) -> float:

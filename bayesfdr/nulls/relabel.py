@@ -7,12 +7,12 @@ import numpy as np
 import xarray as xr
 
 from bayesfdr.data.screening import status
-from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.estimators.null_record import Null
-from bayesfdr.files import limits
+from bayesfdr.nulls.checks import checked_resamples, refuse_threshold
 from bayesfdr.nulls.exchange import permutations
+from bayesfdr.nulls.labels import blocks, condition, sample_order
 
 
 def permutation(
@@ -81,30 +81,6 @@ def _reordered(data: xr.Dataset, name: str, resamples: int, rng: np.random.Gener
     return data[name].values[np.array(list(found.values())[1 : resamples + 1])][:, order.argsort()]
 
 
-def further_matrices(data: xr.Dataset) -> list[str]:
-    """The matrices that only a relabelling keeps consistent with the values: all but the trials behind them."""
-    experiment = Experiment.of(data)
-    return [name for name, matrix in experiment.further.items() if matrix is not experiment.total]
-
-
-def sample_order(data: xr.Dataset) -> np.ndarray:
-    """Give the positions of the samples, sorted by name."""
-    return np.argsort(data["sample"].values.astype(str), kind="stable")
-
-
-def condition(data: xr.Dataset) -> np.ndarray:
-    """Give 0 for the first sample's group and 1 for the other, which is the same whichever is the control."""
-    treated = data.variables["treated"].values.astype(np.int64)
-    return treated ^ treated[sample_order(data)[0]]
-
-
-def blocks(data: xr.Dataset) -> list[np.ndarray]:
-    """Give each block's sample positions, in an order that the order of the input does not change."""
-    order = sample_order(data)
-    codes = data["block"].values[order] if "block" in data else np.zeros(len(order), int)
-    return [order[codes == code] for code in dict.fromkeys(codes)]
-
-
 def _mixed(data: xr.Dataset) -> list[tuple[np.ndarray, int]]:
     """Give the blocks that hold both conditions, each with its number of samples labelled 1."""
     observed = condition(data)
@@ -117,25 +93,6 @@ def count(data: xr.Dataset) -> int:
     mixed = _mixed(data)
     total = math.prod(math.comb(len(members), ones) for members, ones in mixed)
     return max(total // (2 if all(len(members) == 2 * ones for members, ones in mixed) else 1) - 1, 0)
-
-
-def checked_resamples(resamples: int | None) -> int:
-    """The number of resamples, which is 100 unless it is given."""
-    if resamples is not None and resamples < 1:
-        raise InputError(
-            f"resamples is {resamples}, but null data need at least 1. Leave it out for the default."
-        )
-    limits.check("resamples", resamples or 0, "The null")
-    return resamples or 100
-
-
-def refuse_threshold(name: str, min_lfc: float) -> None:
-    """For a generator whose null genes have no effects at all."""
-    if min_lfc:
-        raise InputError(
-            f"The null {name!r} has no effects within a threshold, so it cannot serve min_lfc. The default can, "
-            "unless the experiment has further matrices."
-        )
 
 
 def _relabellings(data: xr.Dataset, resamples: int, rng: np.random.Generator) -> np.ndarray:

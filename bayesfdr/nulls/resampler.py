@@ -20,7 +20,7 @@ from bayesfdr.nulls.agreement import ChanceAgreement
 from bayesfdr.nulls.confounding import Confounding
 from bayesfdr.nulls.exchange import Exchange, Maps, reordered
 from bayesfdr.nulls.joint import Joint
-from bayesfdr.nulls.relabel import sample_order
+from bayesfdr.nulls.labels import sample_order
 
 _MAPS, _JOINT_GENES = 600, 1500  # by which the genes' joint behaviour is measured
 

@@ -9,13 +9,8 @@ from bayesfdr.data.view import Experiment
 from bayesfdr.design import Design
 from bayesfdr.errors import InputError
 from bayesfdr.nulls import lazy
-from bayesfdr.nulls.relabel import (
-    blocks,
-    checked_resamples,
-    condition,
-    refuse_threshold,
-    sample_order,
-)
+from bayesfdr.nulls.checks import checked_resamples, refuse_threshold
+from bayesfdr.nulls.labels import blocks, condition, sample_order
 
 
 def freedman_lane(

@@ -6,8 +6,8 @@ import xarray as xr
 
 from bayesfdr.estimators.significance import is_stable
 from bayesfdr.nulls import generator
+from bayesfdr.nulls.checks import further_matrices
 from bayesfdr.nulls.cleaned import usual_resamples
-from bayesfdr.nulls.relabel import further_matrices
 
 MOST_DOUBLINGS = 5
 
