@@ -26,14 +26,18 @@ FEWEST = 30  # analyses by which a combination is judged
 EMPTY = {name: level for name, level in PLAIN.items() if name != "values"} | {"noise": "real", "changed": "0"}
 
 
-def _part(part: tuple[list[int], str]) -> list[dict]:
-    stream, fixed = part
-    return [analysed([*stream, number], json.loads(fixed)) for number in range(PART)]
+def _part(part: tuple[list[int], str, bool]) -> list[dict]:
+    stream, fixed, ours = part
+    return [analysed([*stream, number], json.loads(fixed), ours) for number in range(PART)]
 
 
-def run(stream: list[int], count: int, fixed: Setting, options: argparse.Namespace) -> pd.DataFrame:
-    """Analyse ``count`` experiments that have the ``fixed`` levels."""
-    parts = [([options.seed, *stream, start], json.dumps(fixed)) for start in range(math.ceil(count / PART))]
+def run(
+    stream: list[int], count: int, fixed: Setting, options: argparse.Namespace, ours: bool = True
+) -> pd.DataFrame:
+    """Analyse ``count`` experiments that have the ``fixed`` levels; without ``ours``, by limma alone."""
+    parts = [
+        ([options.seed, *stream, start], json.dumps(fixed), ours) for start in range(math.ceil(count / PART))
+    ]
     found = run_parts(_part, parts, executor=options.workers, checkpoint=options.checkpoint, threads=1)
     return pd.DataFrame([row for rows in found for row in rows])
 
@@ -59,7 +63,7 @@ def summary(stage: str, levels: Setting, rows: pd.DataFrame) -> dict[str, object
     """One row of the table, from the analyses that have these ``levels``."""
     rows = rows[(rows[list(levels)] == pd.Series(levels, dtype=object)).all(axis=1)]
     row = {"stage": stage, "levels": "; ".join(f"{name}: {level}" for name, level in levels.items()) or "all"}
-    row |= {"analyses": rows["ours"].count(), "refused": (rows["refused"] != "").sum()}
+    row |= {"analyses": rows["limma"].count(), "refused": (rows["refused"] != "").sum()}
     for method in ("ours", "limma"):
         row |= {method: rows[method].mean(), f"{method}_se": rows[method].sem()}
         row[f"{method}_true"] = rows[f"{method}_true"].mean()
@@ -89,9 +93,8 @@ def main() -> None:
     ):
         for number, fixed in enumerate(worst(rows, method, count)):
             table.append(summary(f"worst of {method}", fixed, rows))
-            table.append(
-                summary(f"again, {method}", fixed, run([stream, number], options.repetitions, fixed, options))
-            )
+            again = run([stream, number], options.repetitions, fixed, options, ours=method == "ours")
+            table.append(summary(f"again, {method}", fixed, again))
     for size in (2, 3) if options.empty else ():
         fixed = {"replicates": str(size)}
         table.append(summary("empty", fixed, run([3, size], options.empty, EMPTY | fixed, options)))
