@@ -15,7 +15,7 @@ HERE = Path(__file__).parent
 OF_THE_FORMAT = {"bayesfdr_format", "bayesfdr_kind", "_NCProperties", "coordinates"}
 
 
-@pytest.fixture(params=["format1", "format2"])
+@pytest.fixture(params=["format1", "format2", "format3"])
 def folder(request):
     return HERE / request.param
 
@@ -33,7 +33,7 @@ def test_every_stored_array_and_attribute_is_loaded(name):
             assert set(item.attrs) - OF_THE_FORMAT <= set((loaded[path] if path else loaded).attrs)
         elif b"not a netCDF variable" not in item.attrs.get("NAME", b""):
             stored = item.asstr()[()] if item.dtype == object else item[()]
-            if path.endswith("rules"):  # the weights among them have become a coordinate
+            if path.endswith("rules") and name.startswith("format2"):  # its weights have become a coordinate
                 assert (json.loads(stored) | {"floored": False}).items() >= json.loads(
                     loaded[path].item()
                 ).items()
@@ -98,3 +98,9 @@ def test_a_joint_test_keeps_its_columns_and_its_words():
     result = bf.load(HERE / "format2" / "joint.nc")
     assert {"annotation_gene_symbol", "sheet_time"} <= set(result["experiment"].coords)
     assert "for time b, time c and time d" in " ".join(str(result).split())
+
+
+def test_an_earlier_study_and_gene_sets_keep_their_groups():
+    result = bf.load(HERE / "format3")
+    assert {"alone", "gene_sets", "own_effects"} <= set(result.children)
+    assert bf.enrichment(result).iloc[0]["set"] == "rising"
