@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from hypothesis import settings
 pytest_plugins = ["tests.inputs"]
 
 sys.setrecursionlimit(10_000)  # as importing PyMC does, which Hypothesis objects to in the middle of a test
+gc.set_threshold(50_000)  # compiling makes a great many objects, and the default would search them too often
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

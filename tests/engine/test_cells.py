@@ -13,6 +13,8 @@ from bayesfdr.engine.graph.source import read
 from tests.engine import oracle, zoo
 from tests.engine.zoo import BOTH
 
+pytestmark = pytest.mark.slow
+
 POSTERIOR = oracle.as_posterior(p_r=0.5)
 GRID = np.arange(-14, 14, 0.02)
 

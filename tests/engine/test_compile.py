@@ -130,6 +130,7 @@ def test_a_damaged_cache_is_rebuilt(load, tmp_path, pattern):
     assert [load(), load()] == [True, False]
 
 
+@pytest.mark.slow
 def test_the_selection_sampler_is_in_the_same_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("BAYESFDR_CACHE", str(tmp_path))
     x = np.random.default_rng(0).normal(size=(40, 4))

@@ -16,7 +16,7 @@ from scipy.special import expit, softmax
 import bayesfdr as bf
 from tests.engine import families, oracle, zoo
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")]
 GENE = {"dims": "gene"}
 SPREAD = 0.3  # the prior sd of the log of the shared parameter
 

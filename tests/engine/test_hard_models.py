@@ -13,7 +13,7 @@ import bayesfdr as bf
 from tests.engine import oracle, zoo
 from tests.engine.test_inference import K
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")]
 P_R = expit(np.linspace(-11, 7, 73))
 
 

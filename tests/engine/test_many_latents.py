@@ -12,6 +12,8 @@ from bayesfdr import models
 from bayesfdr.engine.integrate.likelihood import Likelihood
 from tests.engine import oracle, zoo
 
+pytestmark = pytest.mark.slow
+
 
 def paired(kind, pairs, genes):
     rng, treated = np.random.default_rng(0), np.repeat([0, 1], pairs)

@@ -11,6 +11,8 @@ from bayesfdr.engine.compile import cache
 from bayesfdr.estimators.null_record import Null, Rules
 from tests.engine import oracle, zoo
 
+pytestmark = pytest.mark.slow
+
 POSTERIOR = oracle.as_posterior(p_r=0.3)
 
 

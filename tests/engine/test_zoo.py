@@ -10,7 +10,7 @@ from bayesfdr import models
 from bayesfdr.modelling import slabs
 from tests.engine import oracle, zoo
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::bayesfdr.BayesFDRWarning")]
 
 PAIRS = {"sheet": {"pair": list("pqrs") * 2}, "block": "pair"}
 DOSE = {"sheet": {"dose": [0.1, 2.2, 0.9, 1.4, 0.3, 1.9, 2.5, 1.1]}, "covariates": ["dose"]}

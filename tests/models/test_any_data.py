@@ -53,6 +53,7 @@ DESIGNS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", DESIGNS)
 @pytest.mark.parametrize("name", sorted(OF_LEVELS - {"gamma_gamma"}))
 def test_every_design(name, design):
@@ -72,6 +73,7 @@ def test_every_design(name, design):
     assert np.abs(found[1:]).max() < 0.1 * np.max(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", DESIGNS)
 def test_every_design_of_proportions(design):
     rng, (options, expected) = np.random.default_rng(0), DESIGNS[design]

@@ -142,6 +142,7 @@ def test_more_peptides_mean_less_noise():
 GROUPS = {"tested": (("sample", "coefficient"), np.eye(3)[[0, 0, 0, 1, 1, 1, 2, 2]][:, 1:])}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", [{}, {"block": ("sample", np.arange(8) % 3)}], ids=["groups", "blocks"])
 def test_the_sites_of_a_joint_test_are_close_to_the_terms_that_they_stand_for(design, monkeypatch):
     data = experiment(**GROUPS, **design)

@@ -29,7 +29,7 @@ def means(levels, count=12):
         {"values": "counts", "direction": "up"},
         {"values": "counts", "design": "covariate"},
         {"design": "pairs", "noise": "heavy tails"},
-        {"missing": "by level"},
+        pytest.param({"missing": "by level"}, marks=pytest.mark.slow),
     ],
     ids=str,
 )
@@ -39,6 +39,7 @@ def test_the_fdr_holds_with_the_power_of_limma(levels):
     assert found["ours_true"] > 0.97 * found["limma_true"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "levels",
     [
@@ -56,6 +57,7 @@ def test_the_fdr_holds_where_uneven_noise_breaks_limmas(levels):
     assert found["ours_true"] > 0.5 * found["limma_true"]  # whose list is too long, and so holds more
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("real_data")
 def test_the_fdr_holds_over_random_experiments_on_real_noise():
     levels = {name: PLAIN[name] for name in ("design", "missing", "changed", "min_lfc", "model")}
@@ -74,6 +76,7 @@ def test_plain_relabelling_fails_where_a_small_group_is_noisier():
     assert study(arrays, "permutation", sizes=(3, 9), sd_ratio=2, effect_sd=2)["realised_fdr"][0] > 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("simulate", "options"), [(arrays, {"missing": 0.4, "loading_shift": 2}), (counts, {"sd_ratio": 2.5})]
 )

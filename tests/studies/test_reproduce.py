@@ -7,6 +7,7 @@ from bayesfdr.cli.reproduce import FIGURES, RESULT, TABLES
 from bayesfdr.studies import reproduce
 
 
+@pytest.mark.slow
 def test_the_command_bears_out_the_paper(real_data, tmp_path, monkeypatch):
     monkeypatch.setattr(reproduce, "EXAMPLE_RESAMPLES", 20)
     CliRunner().invoke(

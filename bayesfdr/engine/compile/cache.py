@@ -29,7 +29,7 @@ import numpy as np
 from {__package__}.special import special
 from {vector_math.__name__} import exp, gammaln, log, log_mills, log_ndtr, logaddexp, select
 """
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 _lock = threading.Lock()
 _loaded: dict[str, Callable[..., Any]] = {}
 
